@@ -1,0 +1,5 @@
+//! Logs, `wrap` and the daemon.
+//!
+//! This crate is internal to sump and may change in any release. Programs use `sump-client`.
+
+pub mod home;

@@ -1,0 +1,55 @@
+//! Keeps other people's text from acting on a terminal.
+
+use std::borrow::Cow;
+
+/// Spells out control characters, line ends included, so that `text` stays one inert line.
+pub fn one_line(text: &str) -> Cow<'_, str> {
+    escape(text, |c| c == '\t')
+}
+
+/// Spells out control characters, but keeps the lines of `text`.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    match text.contains("\r\n") {
+        true => Cow::Owned(printable_lines(&text.replace("\r\n", "\n")).into_owned()),
+        false => printable_lines(text),
+    }
+}
+
+fn printable_lines(text: &str) -> Cow<'_, str> {
+    escape(text, |c| c == '\t' || c == '\n')
+}
+
+fn escape(text: &str, keep: impl Fn(char) -> bool) -> Cow<'_, str> {
+    // The bidirectional overrides are no control characters, yet they reorder what follows.
+    let acts = |c: char| {
+        (c.is_control() && !keep(c))
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(acts) {
+        return Cow::Borrowed(text);
+    }
+    let mut safe = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        match acts(c) {
+            true => safe.extend(c.escape_default()),
+            false => safe.push(c),
+        }
+    }
+    Cow::Owned(safe)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_and_overrides_are_spelled_out() {
+        assert_eq!(printable("a\x1b[2J\u{9b}\u{202e}é"), r"a\u{1b}[2J\u{9b}\u{202e}é");
+    }
+
+    #[test]
+    fn only_printable_keeps_line_ends() {
+        assert_eq!(printable("a\r\nb\rc\n"), "a\nb\\rc\n");
+        assert_eq!(one_line("a\nb\tc"), "a\\nb\tc");
+    }
+}

@@ -1,0 +1,21 @@
+//! The command line: one module per command.
+
+mod commands;
+mod exit;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Runs stdio MCP servers so that none can freeze its client, and explains a freeze that
+/// happened without it.
+#[derive(Parser)]
+#[command(name = "sump", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+fn main() -> ExitCode {
+    exit::report(Cli::parse().command.run())
+}

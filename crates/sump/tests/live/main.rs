@@ -1,0 +1,9 @@
+//! Tests of the real binary, with real processes and pipes.
+//!
+//! Those marked `#[ignore]` are the second suite: they need Node, Python, a browser or the MCP
+//! schemas. See docs/development.md.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+#![allow(clippy::disallowed_methods, reason = "a test's peers are its own")]
+
+mod support;

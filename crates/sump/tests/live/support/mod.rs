@@ -1,0 +1,7 @@
+//! What the tests share.
+
+mod process;
+mod sandbox;
+
+pub use process::{Running, is_running, wait_until};
+pub use sandbox::{Finished, SUMP, Sandbox, finish, repository};
