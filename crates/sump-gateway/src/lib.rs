@@ -2,4 +2,5 @@
 //!
 //! This crate is internal to sump and may change in any release. Programs use `sump-client`.
 
+pub mod config;
 pub mod home;

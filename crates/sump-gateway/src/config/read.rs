@@ -1,0 +1,119 @@
+//! Reads the top of a config: its version, `[daemon]`, `[defaults]` and the list of servers.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+
+use super::document::{Document, Member, Syntax};
+use super::server::ServerReader;
+use super::table::{Table, limit_keys};
+use super::{Config, ConfigError, DaemonConfig, NAME_RULE, VERSION, make_valid_name};
+
+pub const TOP_KEYS: &[&str] = &["version", "defaults", "daemon", "servers"];
+pub const DAEMON_KEYS: &[&str] = &["max_connections", "http", "allowed_hosts", "allowed_origins"];
+
+pub fn config(
+    document: &Document,
+    environment: &dyn Fn(&str) -> Option<String>,
+) -> Result<Config, ConfigError> {
+    let path = std::path::absolute(&document.path)
+        .map_err(|error| ConfigError::new(&document.path, None, error))?;
+    let mut config = Config { files: vec![path], ..Config::default() };
+    match fill(&mut config, document, environment) {
+        Ok(()) => Ok(config),
+        Err(error) => Err(ConfigError { files: config.files, missing: false, ..error }),
+    }
+}
+
+fn fill(
+    config: &mut Config,
+    document: &Document,
+    environment: &dyn Fn(&str) -> Option<String>,
+) -> Result<(), ConfigError> {
+    let top = Table::root(document)?;
+    let servers = match document.syntax {
+        Syntax::Toml => {
+            own_settings(config, &top)?;
+            top.get("servers")
+        }
+        Syntax::Json => Some(client_servers(&top)?),
+    };
+    let Some(servers) = servers else { return Ok(()) };
+    let servers = top.table(servers)?;
+    let folder = config.files[0].with_file_name("");
+    // A name is also that of a log file, and macOS does not tell file names apart by case.
+    let mut taken = HashMap::new();
+    for member in &servers.members {
+        let name = make_valid_name(&member.key);
+        if document.syntax == Syntax::Toml && name != member.key {
+            return Err(servers.error(member, format!("{NAME_RULE}; try `{name}`")));
+        }
+        let reader = ServerReader { table: servers.table(member)?, folder: &folder, environment };
+        let Some(server) = reader.read(name, &config.defaults, &mut config.files)? else {
+            continue;
+        };
+        if let Some(other) = taken.insert(server.name.to_ascii_lowercase(), &member.key) {
+            return Err(servers.error(member, format!("is too like `{other}`; rename one")));
+        }
+        config.servers.push(server);
+    }
+    Ok(())
+}
+
+fn client_servers<'a>(top: &Table<'a>) -> Result<&'a Member, ConfigError> {
+    if let Some(servers) = top.get("mcpServers").or(top.get("servers")) {
+        return Ok(servers);
+    }
+    top.refuse_typos(&["mcpServers"])?;
+    Err(ConfigError::new(&top.document.path, None, "has no `mcpServers` or `servers` key"))
+}
+
+fn own_settings(config: &mut Config, top: &Table<'_>) -> Result<(), ConfigError> {
+    // First, since a later version's new keys would otherwise be called mistakes.
+    if let Some(member) = top.get("version") {
+        let problem = match top.scalar(member)?.parse::<u32>() {
+            Ok(VERSION) => None,
+            Ok(later) if later > VERSION => {
+                Some(format!("this sump reads version {VERSION}, not {later}; upgrade sump"))
+            }
+            _ => Some(format!("must be {VERSION}")),
+        };
+        problem.map_or(Ok(()), |problem| Err(top.error(member, problem)))?;
+    }
+    top.allow_only(TOP_KEYS)?;
+    if let Some(member) = top.get("defaults") {
+        let defaults = top.table(member)?;
+        defaults.allow_only(&limit_keys())?;
+        for member in &defaults.members {
+            defaults.set_limit(member, &mut config.defaults)?;
+        }
+    }
+    if let Some(member) = top.get("daemon") {
+        config.daemon = daemon(&top.table(member)?)?;
+    }
+    Ok(())
+}
+
+fn daemon(table: &Table<'_>) -> Result<DaemonConfig, ConfigError> {
+    table.allow_only(DAEMON_KEYS)?;
+    let mut daemon = DaemonConfig::default();
+    if let Some(member) = table.get("max_connections") {
+        let count = table.scalar(member)?.parse::<u32>().ok().filter(|count| *count > 0);
+        let count = count.ok_or_else(|| table.error(member, "must be a whole number above 0"))?;
+        daemon.max_connections = count as usize;
+    }
+    if let Some(member) = table.get("http") {
+        let address = table.scalar(member)?.trim().replace("localhost:", "127.0.0.1:");
+        daemon.http = Some(address.parse::<SocketAddr>().map_err(|_| {
+            table.error(member, r#"must be an IP address and a port, such as "127.0.0.1:7867""#)
+        })?);
+    }
+    for (key, list) in [
+        ("allowed_hosts", &mut daemon.allowed_hosts),
+        ("allowed_origins", &mut daemon.allowed_origins),
+    ] {
+        if let Some(member) = table.get(key) {
+            list.extend(table.list(member)?.into_iter().map(str::to_owned));
+        }
+    }
+    Ok(daemon)
+}

@@ -1,0 +1,244 @@
+//! Reads one server's entry.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use sump_client::Limits;
+
+use super::document::{Member, Syntax, read_text};
+use super::expand::expand;
+use super::table::{Table, limit_keys};
+use super::{ConfigError, Scope, ServerConfig, ToolLimits, Transport, env_file};
+
+pub const COMMAND_KEYS: &[&str] = &["command", "args", "env", "env_file", "cwd"];
+pub const URL_KEYS: &[&str] = &["url", "headers"];
+pub const SERVER_KEYS: &[&str] = &["enabled", "restart", "lane", "scope", "allow", "deny", "tools"];
+pub const TOOL_KEYS: &[&str] = &["timeout", "max_timeout"];
+
+/// What clients call some of the keys in their JSON.
+pub const CLIENT_SPELLINGS: &[(&str, &str)] = &[
+    ("envFile", "env_file"),
+    ("httpUrl", "url"),
+    ("serverUrl", "url"),
+    ("includeTools", "allow"),
+    ("excludeTools", "deny"),
+    ("disabledTools", "deny"),
+];
+
+type Variables = BTreeMap<String, String>;
+
+pub struct ServerReader<'a> {
+    pub table: Table<'a>,
+    /// Where relative paths start.
+    pub folder: &'a Path,
+    pub environment: &'a dyn Fn(&str) -> Option<String>,
+}
+
+impl<'a> ServerReader<'a> {
+    /// `None` if the server is switched off. Adds its env file to `files`.
+    pub fn read(
+        mut self,
+        name: String,
+        defaults: &Limits,
+        files: &mut Vec<PathBuf>,
+    ) -> Result<Option<ServerConfig>, ConfigError> {
+        let limits = limit_keys();
+        let mut valid = [COMMAND_KEYS, URL_KEYS, SERVER_KEYS, &limits].concat();
+        match self.table.document.syntax {
+            Syntax::Toml => self.table.allow_only(&valid)?,
+            Syntax::Json => {
+                valid.extend(CLIENT_SPELLINGS.iter().map(|spelling| spelling.0));
+                valid.extend(["disabled", "type"]);
+                self.table.refuse_typos(&valid)?;
+                // These are the client's own: a bare timeout is in seconds for some clients and
+                // in milliseconds for others.
+                self.table.members.retain(|member| match member.key.as_str() {
+                    "timeout" => member.node.text().is_some(),
+                    "tools" => member.node.list().is_none(),
+                    _ => true,
+                });
+            }
+        }
+        if self.flag("enabled")? == Some(false) || self.flag("disabled")? == Some(true) {
+            return Ok(None);
+        }
+        let mut server = ServerConfig::new(name, self.transport(files)?);
+        server.limits = defaults.clone();
+        for member in self.table.members.iter().filter(|member| limits.contains(&&*member.key)) {
+            self.table.set_limit(member, &mut server.limits)?;
+        }
+        server.restart = self.flag("restart")?.unwrap_or(true);
+        if let Some(member) = self.get("lane") {
+            server.lane = Some(self.table.text(member)?.to_owned()).filter(|lane| !lane.is_empty());
+        }
+        if let Some(member) = self.get("scope") {
+            server.scope = self.scope(member)?;
+        }
+        server.allow = self.globs("allow")?;
+        server.deny = self.globs("deny")?.unwrap_or_default();
+        if let Some(member) = self.get("tools") {
+            server.tools = tools(&self.table.table(member)?)?;
+        }
+        Ok(Some(server))
+    }
+
+    /// The members that spell `key` in any way.
+    fn spellings(&self, key: &str) -> impl Iterator<Item = &'a Member> {
+        let others = CLIENT_SPELLINGS.iter().filter(move |spelling| spelling.1 == key);
+        others.map(|spelling| spelling.0).chain([key]).filter_map(|key| self.table.get(key))
+    }
+
+    fn get(&self, key: &str) -> Option<&'a Member> {
+        self.spellings(key).next()
+    }
+
+    fn flag(&self, key: &str) -> Result<Option<bool>, ConfigError> {
+        self.get(key).map(|member| self.table.flag(member)).transpose()
+    }
+
+    fn scope(&self, member: &'a Member) -> Result<Scope, ConfigError> {
+        match self.table.text(member)? {
+            "shared" => Ok(Scope::Shared),
+            "directory" => Ok(Scope::Directory),
+            "client" => Ok(Scope::Client),
+            _ => Err(self.table.error(member, r#"must be "shared", "directory" or "client""#)),
+        }
+    }
+
+    fn globs(&self, key: &str) -> Result<Option<Vec<String>>, ConfigError> {
+        let mut all = None;
+        for member in self.spellings(key) {
+            let globs = self.table.list(member)?;
+            // Taken literally they would match nothing, and a `deny` would quietly let calls in.
+            if globs.iter().any(|glob| glob.contains(['[', '{', '|', ','])) {
+                let problem = "a pattern knows only `*` and `?`; list each alternative by itself";
+                return Err(self.table.error(member, problem));
+            }
+            all.get_or_insert_with(Vec::new).extend(globs.into_iter().map(str::to_owned));
+        }
+        Ok(all)
+    }
+
+    fn transport(&self, files: &mut Vec<PathBuf>) -> Result<Transport, ConfigError> {
+        let from_file = self.env_file(files)?;
+        let refuse_any = |keys: &[&str], problem| match keys.iter().find_map(|key| self.get(key)) {
+            Some(member) => Err(self.table.error(member, problem)),
+            None => Ok(()),
+        };
+        match (self.get("command"), self.get("url")) {
+            (Some(command), _) => {
+                refuse_any(URL_KEYS, "is for a remote server, and this one has a `command`")?;
+                self.command(command, from_file)
+            }
+            (None, Some(url)) => {
+                refuse_any(&["args", "env", "cwd"], "is for a `command`, and this is a `url`")?;
+                self.url(url, &from_file)
+            }
+            (None, None) => Err(self.table.own_error("needs a `command` or a `url`")),
+        }
+    }
+
+    fn env_file(&self, files: &mut Vec<PathBuf>) -> Result<Variables, ConfigError> {
+        let Some(member) = self.get("env_file") else { return Ok(Variables::new()) };
+        let path = self.folder.join(self.expanded(member, &Variables::new())?);
+        if !files.contains(&path) {
+            files.push(path.clone());
+        }
+        let text = read_text(&path).map_err(|error| self.table.error(member, error.to_string()))?;
+        env_file::parse(&path, &text)
+    }
+
+    fn command(&self, member: &'a Member, from_file: Variables) -> Result<Transport, ConfigError> {
+        let program = self.expanded(member, &from_file)?;
+        let first_word = program.split_once(' ').map(|words| words.0);
+        if program.is_empty() || first_word.is_some_and(|word| !word.contains('/')) {
+            return Err(self
+                .table
+                .error(member, "must be a program alone; the rest goes in `args`"));
+        }
+        let mut args = Vec::new();
+        if let Some(member) = self.get("args") {
+            for arg in self.table.list(member)? {
+                args.push(self.expand(arg, &from_file).map_err(|e| self.table.error(member, e))?);
+            }
+        }
+        if Path::new(&program).ends_with("sump") && args.first().is_some_and(|a| a == "connect") {
+            return Err(self
+                .table
+                .error(member, "`sump connect` would make the daemon call itself"));
+        }
+        let cwd = self.get("cwd").map(|member| self.expanded(member, &from_file)).transpose()?;
+        let own = self.pairs("env", &from_file, |name, _| {
+            (name.is_empty() || name.contains(['=', '\0'])).then_some("is not a variable's name")
+        })?;
+        let env = from_file.into_iter().chain(own).collect();
+        Ok(Transport::Command { program, args, env, cwd: cwd.map(|cwd| self.folder.join(cwd)) })
+    }
+
+    fn url(&self, member: &'a Member, from_file: &Variables) -> Result<Transport, ConfigError> {
+        if let Some(kind) = self.get("type").filter(|kind| kind.node.text() == Some("sse")) {
+            let problem = "sump speaks Streamable HTTP, not the older SSE transport; \
+                           give the server's HTTP address, which often ends in /mcp";
+            return Err(self.table.error(kind, problem));
+        }
+        let url = self.expanded(member, from_file)?.trim().to_owned();
+        if !matches!(url.split_once("://"), Some(("http" | "https", rest)) if !rest.is_empty()) {
+            return Err(self.table.error(member, "must start with http:// or https://"));
+        }
+        let headers = self.pairs("headers", from_file, |name, value| {
+            let in_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
+            if name.is_empty() || !name.chars().all(in_token) {
+                return Some("is not a header's name");
+            }
+            value.contains(char::is_control).then_some("holds a line end or a control character")
+        })?;
+        Ok(Transport::Url { url, headers })
+    }
+
+    /// A table of names and expanded values, each of which `problem` may refuse.
+    fn pairs(
+        &self,
+        key: &str,
+        from_file: &Variables,
+        problem: impl Fn(&str, &str) -> Option<&'static str>,
+    ) -> Result<Variables, ConfigError> {
+        let Some(member) = self.get(key) else { return Ok(Variables::new()) };
+        let table = self.table.table(member)?;
+        let pair = |member: &&'a Member| {
+            let value = self.expand(table.scalar(member)?, from_file);
+            let value = value.map_err(|problem| table.error(member, problem))?;
+            match problem(&member.key, &value) {
+                Some(problem) => Err(table.error(member, problem)),
+                None => Ok((member.key.clone(), value)),
+            }
+        };
+        table.members.iter().map(pair).collect()
+    }
+
+    fn expanded(&self, member: &'a Member, from_file: &Variables) -> Result<String, ConfigError> {
+        self.expand(self.table.text(member)?, from_file).map_err(|e| self.table.error(member, e))
+    }
+
+    fn expand(&self, text: &str, from_file: &Variables) -> Result<String, String> {
+        if text.contains('\0') {
+            return Err("holds a NUL character, which no process can be given".into());
+        }
+        expand(text, &|name| from_file.get(name).cloned().or_else(|| (self.environment)(name)))
+    }
+}
+
+fn tools(table: &Table<'_>) -> Result<BTreeMap<String, ToolLimits>, ConfigError> {
+    let mut tools = BTreeMap::new();
+    for member in &table.members {
+        let tool = table.table(member)?;
+        tool.allow_only(TOOL_KEYS)?;
+        let mut limits = Limits::default();
+        tool.members.iter().try_for_each(|member| tool.set_limit(member, &mut limits))?;
+        let limits = ToolLimits {
+            timeout: tool.get("timeout").map(|_| limits.timeout),
+            max_timeout: tool.get("max_timeout").map(|_| limits.max_timeout),
+        };
+        tools.insert(member.key.clone(), limits);
+    }
+    Ok(tools)
+}
