@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod peers;
 mod process;
 mod sandbox;
 
