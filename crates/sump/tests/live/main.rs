@@ -6,4 +6,5 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 #![allow(clippy::disallowed_methods, reason = "a test's peers are its own")]
 
+mod glance;
 mod support;

@@ -1,0 +1,123 @@
+//! A quick look at one process and its descendants, for error messages and `status`.
+
+use std::time::{Duration, Instant};
+
+use sump_wire::text::one_line;
+
+use crate::parse::{self, Stat, Wait};
+use crate::{command_line, procfs};
+
+/// Between the two looks that tell a busy thread from one that has just woken.
+const PAUSE: Duration = Duration::from_millis(20);
+/// For reading files. What has not been read by then is left out.
+const READING: Duration = Duration::from_millis(20);
+const DEEPEST: usize = 8;
+
+/// Says what a process is doing, as a predicate: "is stopped (SIGSTOP)", "is busy on the CPU",
+/// "waits for its child `git`". Launchers such as `sh -c` and `npx` are looked through.
+///
+/// Blocks for at most about 50 ms. Gives `None` if there is nothing worth saying, or no /proc.
+pub fn glance(pid: u32) -> Option<String> {
+    let tree = Look::at(pid, 0, Instant::now() + READING)?;
+    if tree.has_runner() {
+        std::thread::sleep(PAUSE);
+    }
+    tree.predicate()
+}
+
+/// The memory that a process and its descendants have resident. Shared pages count in each.
+pub fn resident_bytes(pid: u32) -> Option<u64> {
+    const MOST_PROCESSES: usize = 4096;
+    procfs::stat(pid)?;
+    let (mut waiting, mut total) = (vec![pid], 0);
+    for _ in 0..MOST_PROCESSES {
+        let Some(pid) = waiting.pop() else { break };
+        total += procfs::stat(pid).map_or(0, |stat| procfs::resident_bytes(&stat));
+        waiting.extend(procfs::threads(pid).flat_map(|tid| procfs::children(pid, tid)));
+    }
+    Some(total)
+}
+
+struct Look {
+    pid: u32,
+    stat: Stat,
+    arguments: Vec<String>,
+    waits: Vec<Wait>,
+    /// Running threads, each with how often it has slept.
+    runners: Vec<(u32, u64)>,
+    children: Vec<Look>,
+}
+
+/// A thread's state, and how often it has slept.
+fn activity(pid: u32, tid: u32) -> Option<(char, u64)> {
+    let status = procfs::read(pid, &format!("task/{tid}/status"));
+    let state = parse::field(&status, "State")?.chars().next()?;
+    Some((state, parse::number(&status, "voluntary_ctxt_switches")?))
+}
+
+impl Look {
+    fn at(pid: u32, depth: usize, deadline: Instant) -> Option<Self> {
+        // On a loaded machine the time can pass before anything was read, so a few always are.
+        let in_time = |count: usize| count < 4 || Instant::now() < deadline;
+        let stat = procfs::stat(pid).filter(|stat| stat.state != 'Z')?;
+        let (mut waits, mut runners, mut children) = (Vec::new(), Vec::new(), Vec::new());
+        for (_, tid) in procfs::threads(pid).enumerate().take_while(|(count, _)| in_time(*count)) {
+            let Some((state, sleeps)) = activity(pid, tid) else { continue };
+            waits.push(parse::wait(state, &procfs::read(pid, &format!("task/{tid}/wchan"))));
+            runners.extend((state == 'R').then_some((tid, sleeps)));
+            for child in procfs::children(pid, tid) {
+                if depth < DEEPEST && in_time(children.len()) {
+                    children.extend(Self::at(child, depth + 1, deadline));
+                }
+            }
+        }
+        let arguments = parse::words(&procfs::read(pid, "cmdline"));
+        Some(Self { pid, stat, arguments, waits, runners, children })
+    }
+
+    fn has_runner(&self) -> bool {
+        !self.runners.is_empty() || self.children.iter().any(Self::has_runner)
+    }
+
+    /// A thread that has not slept since the first look. CPU time would miss one that is starved.
+    fn is_busy(&self) -> bool {
+        self.runners.iter().any(|&(tid, sleeps)| activity(self.pid, tid) == Some(('R', sleeps)))
+    }
+
+    fn predicate(&self) -> Option<String> {
+        if let [child] = &self.children[..]
+            && command_line::is_launcher(&self.arguments)
+            && let Some(said) = child.predicate()
+        {
+            return Some(said);
+        }
+        let own = match self.stat.state {
+            'T' => "is stopped (SIGSTOP)",
+            't' => "is stopped by a debugger",
+            _ if self.is_busy() => "is busy on the CPU",
+            _ if self.waits.contains(&Wait::PipeWrite) => "is blocked writing to a full pipe",
+            _ if self.waits.contains(&Wait::SocketWrite) => "is blocked writing to a full socket",
+            'D' => "waits for a disk or a network file system",
+            _ if command_line::is_launcher(&self.arguments) && self.children.len() == 1 => {
+                return None;
+            }
+            _ => return self.about_child(),
+        };
+        Some(own.to_owned())
+    }
+
+    fn about_child(&self) -> Option<String> {
+        let mut child = self.children.iter().max_by_key(|child| child.stat.start_ticks)?;
+        while let [only] = &child.children[..]
+            && command_line::is_launcher(&child.arguments)
+        {
+            child = only;
+        }
+        // An event loop or an idle reader looks the same whether or not it awaits the child.
+        let certain = self.waits.contains(&Wait::Child) || self.waits == [Wait::Poll];
+        let verb = if certain { "waits" } else { "may be waiting" };
+        let name = command_line::label(&child.stat.name, &child.arguments);
+        let more = child.predicate().map(|said| format!(", which {said}")).unwrap_or_default();
+        Some(format!("{verb} for its child `{}`{more}", one_line(&name)))
+    }
+}

@@ -1,0 +1,47 @@
+//! Reads the files of /proc. Any of them may vanish or be forbidden at any moment.
+
+use std::fs::File;
+use std::io::{self, Read};
+
+use crate::parse::{self, Stat};
+
+/// A command line or a large epoll set can be this long; what follows is left out.
+const LONGEST_FILE_BYTES: u64 = 4 << 20;
+
+/// The text of `/proc/PID/NAME`.
+pub fn try_read(pid: u32, name: &str) -> io::Result<String> {
+    let mut bytes = Vec::with_capacity(2048);
+    let file = File::open(format!("/proc/{pid}/{name}"))?;
+    #[allow(clippy::disallowed_methods, reason = "bounded by `take`")]
+    file.take(LONGEST_FILE_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The same, or nothing.
+pub fn read(pid: u32, name: &str) -> String {
+    try_read(pid, name).unwrap_or_default()
+}
+
+pub fn stat(pid: u32) -> Option<Stat> {
+    parse::stat(&read(pid, "stat"))
+}
+
+/// The numbered entries of a folder: processes, threads or descriptors.
+pub fn numbered(folder: &str) -> io::Result<impl Iterator<Item = u32> + use<>> {
+    let entries = std::fs::read_dir(folder)?;
+    Ok(entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()))
+}
+
+pub fn threads(pid: u32) -> impl Iterator<Item = u32> {
+    numbered(&format!("/proc/{pid}/task")).into_iter().flatten()
+}
+
+/// The children that one thread started.
+pub fn children(pid: u32, tid: u32) -> Vec<u32> {
+    let list = read(pid, &format!("task/{tid}/children"));
+    list.split_whitespace().filter_map(|child| child.parse().ok()).collect()
+}
+
+pub fn resident_bytes(stat: &Stat) -> u64 {
+    stat.resident_pages.saturating_mul(rustix::param::page_size() as u64)
+}
