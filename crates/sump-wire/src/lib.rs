@@ -2,5 +2,21 @@
 //!
 //! This crate is internal to sump and may change in any release. Programs use `sump-client`.
 
+mod framer;
+mod id;
+mod message;
+mod outbox;
+mod skim;
+
+pub mod batch;
+pub mod code;
+pub mod era;
+pub mod raw;
 pub mod secrets;
 pub mod text;
+
+pub use framer::{Frame, Framer};
+pub use id::Id;
+pub use message::{Invalid, Kind, Message};
+pub use outbox::Outbox;
+pub use skim::Envelope;

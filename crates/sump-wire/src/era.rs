@@ -1,0 +1,114 @@
+//! The two eras of MCP, and what a request needs to pass from one to the other.
+
+use crate::{Message, raw};
+
+/// The revisions of the handshake era, newest first.
+pub const HANDSHAKE_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+pub const STATELESS_VERSION: &str = "2026-07-28";
+
+/// The members of `_meta` that the stateless era reserves.
+pub mod meta {
+    pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+    pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+    pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+    pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+    pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+    pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
+}
+
+/// Log levels, the most verbose first.
+pub const LOG_LEVELS: [&str; 8] =
+    ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+
+/// The place of a level in [`LOG_LEVELS`].
+pub fn log_rank(level: &str) -> Option<usize> {
+    LOG_LEVELS.iter().position(|known| *known == level)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Era {
+    Handshake,
+    Stateless,
+}
+
+impl Era {
+    pub fn of_request(request: &Message) -> Self {
+        if request.meta(meta::VERSION).is_some() { Self::Stateless } else { Self::Handshake }
+    }
+}
+
+/// Who a client is and what it can do: said once in the handshake era, and on every request in the
+/// stateless one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Profile {
+    /// `clientInfo`, as JSON.
+    pub info: String,
+    /// The client's capabilities, as JSON.
+    pub capabilities: String,
+    /// One of [`LOG_LEVELS`].
+    pub log_level: Option<&'static str>,
+}
+
+impl Profile {
+    /// sump itself, with these capabilities.
+    pub fn sump(capabilities: &str) -> Self {
+        let info = format!(r#"{{"name":"sump","version":"{}"}}"#, env!("CARGO_PKG_VERSION"));
+        Self { info, capabilities: capabilities.to_owned(), log_level: None }
+    }
+
+    /// The params of this client's `initialize`.
+    pub fn initialize_params(&self) -> String {
+        let (version, Self { info, capabilities, .. }) = (HANDSHAKE_VERSIONS[0], self);
+        format!(
+            r#"{{"protocolVersion":"{version}","capabilities":{capabilities},"clientInfo":{info}}}"#
+        )
+    }
+
+    /// Makes a request of the handshake era fit for a stateless server.
+    pub fn stamp(&self, request: &Message) -> Message {
+        let mut members = vec![
+            format!(r#""{}":"{STATELESS_VERSION}""#, meta::VERSION),
+            format!(r#""{}":{}"#, meta::CLIENT_INFO, self.info),
+            format!(r#""{}":{}"#, meta::CAPABILITIES, self.capabilities),
+        ];
+        members.extend(self.log_level.map(|level| format!(r#""{}":"{level}""#, meta::LOG_LEVEL)));
+        let keep = |key: &str, value: &str| {
+            if !raw::string(key).is_some_and(|key| describes_client(&key)) {
+                members.push(format!("{key}:{value}"));
+            }
+        };
+        // A `_meta` that is no object has no members to keep.
+        let _ = raw::members(request.get(&["_meta"]).unwrap_or("{}"), keep);
+        request.with(&["_meta"], &format!("{{{}}}", members.join(",")))
+    }
+}
+
+/// Makes a stateless request fit for a server of the handshake era, which may reject leftovers.
+pub fn strip(request: &Message) -> Message {
+    let stripped = request.without(&["_meta"], describes_client);
+    match stripped.get(&["_meta"]) {
+        Some("{}") => stripped.without(&[], |key| key == "_meta"),
+        _ => stripped,
+    }
+}
+
+fn describes_client(key: &str) -> bool {
+    [meta::VERSION, meta::CLIENT_INFO, meta::CAPABILITIES, meta::LOG_LEVEL].contains(&key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stripping_undoes_stamping() {
+        for params in [r#"{"name":"x"}"#, r#"{"_meta":{"progressToken":1},"name":"x"}"#] {
+            let request = Message::request(1, "tools/call", params);
+            let profile = Profile { log_level: Some("info"), ..Profile::sump("{}") };
+            let stamped = profile.stamp(&request);
+            assert_eq!(Era::of_request(&stamped), Era::Stateless);
+            assert_eq!(stamped.meta(meta::LOG_LEVEL), Some(r#""info""#));
+            assert_eq!(strip(&stamped).to_string(), request.to_string());
+        }
+    }
+}

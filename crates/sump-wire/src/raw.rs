@@ -1,0 +1,143 @@
+//! Reads and edits JSON text in place, so that all other bytes stay as they were.
+//!
+//! Of two members with one key the last counts, as in JavaScript, Python and Go.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+
+use serde::Deserializer;
+use serde::de::{MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+/// `text` as a JSON string.
+pub fn quote(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+/// The text of a JSON string.
+pub fn string(json: &str) -> Option<Cow<'_, str>> {
+    let inside = json.strip_prefix('"')?.strip_suffix('"')?;
+    match inside.contains('\\') {
+        true => serde_json::from_str(json).ok().map(Cow::Owned),
+        false => Some(Cow::Borrowed(inside)),
+    }
+}
+
+/// The items of a JSON array.
+pub fn items(json: &str) -> Option<Vec<&str>> {
+    let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
+    Some(items.into_iter().map(RawValue::get).collect())
+}
+
+/// Checks that `json` is one object, and shows `visit` the JSON of each key and value.
+pub fn members<'a>(json: &'a str, visit: impl FnMut(&'a str, &'a str)) -> serde_json::Result<()> {
+    struct Members<F>(F);
+
+    impl<'a, F: FnMut(&'a str, &'a str)> Visitor<'a> for Members<F> {
+        type Value = ();
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> Result<(), M::Error> {
+            while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+                (self.0)(key.get(), value.get());
+            }
+            Ok(())
+        }
+    }
+
+    let mut reader = serde_json::Deserializer::from_str(json);
+    reader.deserialize_map(Members(visit))?;
+    reader.end()
+}
+
+/// The JSON at `path`.
+pub fn get<'a>(json: &'a str, path: &[&str]) -> Option<&'a str> {
+    path.iter().try_fold(json, |object, name| {
+        let mut found = None;
+        let keep = |key, value| {
+            if string(key).is_some_and(|key| key == *name) {
+                found = Some(value);
+            }
+        };
+        members(object, keep).ok()?;
+        found
+    })
+}
+
+/// The text of the string at `path`.
+pub fn get_str<'a>(json: &'a str, path: &[&str]) -> Option<Cow<'a, str>> {
+    string(get(json, path)?)
+}
+
+/// Puts the JSON `value` at `path`, making objects on the way where there are none.
+pub fn set(json: &str, path: &[&str], value: &str) -> String {
+    let nest = |path: &[&str]| {
+        path.iter().rfold(value.to_owned(), |inner, key| format!("{{{}:{inner}}}", quote(key)))
+    };
+    let mut here = json.trim_ascii();
+    for (depth, key) in path.iter().enumerate() {
+        let Some(inside) = here.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) else {
+            return splice(json, span(json, here), &nest(&path[depth..]));
+        };
+        let Some(next) = get(here, &[key]) else {
+            let comma = if inside.trim_ascii().is_empty() { "" } else { "," };
+            let member = format!("{comma}{}:{}", quote(key), nest(&path[depth + 1..]));
+            let end = span(json, inside).end;
+            return splice(json, end..end, &member);
+        };
+        here = next;
+    }
+    splice(json, span(json, here), value)
+}
+
+/// Takes the members that `unwanted` picks out of the object at `path`. `None` if it picks none.
+pub fn remove_where(json: &str, path: &[&str], unwanted: impl Fn(&str) -> bool) -> Option<String> {
+    let object = get(json, path)?;
+    let (mut kept, mut removed) = (Vec::new(), false);
+    let sort = |key, value| match string(key).is_some_and(|key| unwanted(&key)) {
+        true => removed = true,
+        false => kept.push(&json[span(json, key).start..span(json, value).end]),
+    };
+    members(object, sort).ok()?;
+    removed.then(|| splice(json, span(json, object), &format!("{{{}}}", kept.join(","))))
+}
+
+/// Where `part`, which was sliced from `whole`, lies in it.
+pub(crate) fn span(whole: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - whole.as_ptr().addr();
+    start..start + part.len()
+}
+
+fn splice(json: &str, old: Range<usize>, new: &str) -> String {
+    [&json[..old.start], new, &json[old.end..]].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn setting_changes_nothing_else() {
+        for (json, expected) in [
+            (r#"{ "a": {"b" : 1.50}, "z":1e3 }"#, r#"{ "a": {"b" : 7}, "z":1e3 }"#),
+            (r#"{"a":{ }}"#, r#"{"a":{ "b":7}}"#),
+            (r#"{"z":0}"#, r#"{"z":0,"a":{"b":7}}"#),
+            (r#"{"a":null}"#, r#"{"a":{"b":7}}"#),
+            (r#"{"\u0061":{"b":1,"b":2}}"#, r#"{"\u0061":{"b":1,"b":7}}"#),
+        ] {
+            assert_eq!(set(json, &["a", "b"], "7"), expected);
+            assert_eq!(get(expected, &["a", "b"]), Some("7"));
+        }
+    }
+
+    #[test]
+    fn removing_takes_every_member_of_that_name() {
+        let remove = |json| remove_where(json, &["a"], |key| key == "b");
+        assert_eq!(remove(r#"{"a":{"b":1,"c" : 2,"b":3}}"#).unwrap(), r#"{"a":{"c" : 2}}"#);
+        assert_eq!(remove(r#"{"a":{"c":2}}"#), None);
+    }
+}
