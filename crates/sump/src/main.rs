@@ -2,6 +2,7 @@
 
 mod commands;
 mod exit;
+mod fault;
 
 use std::process::ExitCode;
 
