@@ -9,6 +9,7 @@ mod outbox;
 mod skim;
 
 pub mod batch;
+pub mod bridge;
 pub mod code;
 pub mod era;
 pub mod raw;
