@@ -1,5 +1,6 @@
 //! The command line: one module per command.
 
+mod adopt;
 mod commands;
 mod exit;
 mod fault;

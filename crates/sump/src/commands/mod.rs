@@ -1,11 +1,13 @@
 //! The list of commands.
 
+mod adopt;
 mod fault;
 
 use crate::exit::Exit;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Adopt(adopt::Args),
     /// Run a small MCP server that misbehaves on purpose
     Fault(fault::Args),
 }
@@ -13,6 +15,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
+            Self::Adopt(args) => adopt::run(args),
             Self::Fault(args) => fault::run(args),
         }
     }

@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 #![allow(clippy::disallowed_methods, reason = "a test's peers are its own")]
 
+mod adopt;
 mod fault;
 mod fault_schema;
 mod glance;

@@ -48,6 +48,10 @@ impl Sandbox {
         for variable in ["XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME", "NOTIFY_SOCKET"] {
             command.env_remove(variable);
         }
+        // These would lead `adopt` to the developer's own configs.
+        for variable in ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "OPENCODE_CONFIG"] {
+            command.env_remove(variable);
+        }
         command
     }
 
