@@ -127,7 +127,7 @@ impl Document {
             Ok(root) => Ok(Self { path: path.into(), text, syntax, root }),
             Err((at, problem)) => {
                 let line = line_at(body.as_bytes(), at);
-                let problem = problem + &stray_character(body, line).unwrap_or_default();
+                let problem = problem + &leftover(body, line).unwrap_or_default();
                 Err(ConfigError::new(path, Some(line), problem))
             }
         }
@@ -170,16 +170,18 @@ fn line_at(text: &[u8], at: usize) -> usize {
     1 + memchr::memchr_iter(b'\n', &text[..at.min(text.len())]).count()
 }
 
-/// Names what a paste from a web page or a word processor leaves behind, and eyes miss.
-fn stray_character(text: &str, line: usize) -> Option<String> {
-    let name =
-        text.split('\n').nth(line - 1)?.trim_end_matches('\r').chars().find_map(|c| match c {
-            '“' | '”' | '‘' | '’' => Some("a curly quote"),
-            '\u{a0}' | '\u{202f}' => Some("a no-break space"),
-            '\u{200b}' | BOM => Some("a zero-width space"),
-            '\r' => Some("a carriage return without a line feed"),
-            _ => None,
-        })?;
+/// Names what a paste from a web page or a word processor leaves behind, and parsers do not.
+fn leftover(text: &str, line: usize) -> Option<String> {
+    const LEFTOVERS: [(&[&str], &str); 6] = [
+        (&["```"], "a Markdown code fence"),
+        (&["“", "”", "‘", "’"], "a curly quote"),
+        (&["\u{a0}", "\u{202f}"], "a no-break space"),
+        (&["\u{200b}", "\u{feff}"], "a zero-width space"),
+        (&["\r"], "a carriage return without a line feed"),
+        (&["NaN", "Infinity"], "NaN or Infinity"),
+    ];
+    let line = text.split('\n').nth(line - 1)?.trim_end_matches('\r');
+    let (_, name) = LEFTOVERS.iter().find(|(marks, _)| marks.iter().any(|m| line.contains(m)))?;
     Some(format!(" (the line holds {name})"))
 }
 

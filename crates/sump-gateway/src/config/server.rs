@@ -8,7 +8,9 @@ use sump_client::Limits;
 use super::document::{Member, Syntax, read_text};
 use super::expand::expand;
 use super::table::{Table, limit_keys};
-use super::{ConfigError, Scope, ServerConfig, ToolLimits, Transport, env_file};
+use super::{
+    ConfigError, NAME_RULE, Scope, ServerConfig, ToolLimits, Transport, env_file, is_valid_name,
+};
 
 pub const COMMAND_KEYS: &[&str] = &["command", "args", "env", "env_file", "cwd"];
 pub const URL_KEYS: &[&str] = &["url", "headers"];
@@ -69,7 +71,12 @@ impl<'a> ServerReader<'a> {
         }
         server.restart = self.flag("restart")?.unwrap_or(true);
         if let Some(member) = self.get("lane") {
-            server.lane = Some(self.table.text(member)?.to_owned()).filter(|lane| !lane.is_empty());
+            // Two spellings of one lane would quietly be two locks.
+            let lane = self.table.text(member)?.to_ascii_lowercase();
+            if !is_valid_name(&lane) {
+                return Err(self.table.error(member, NAME_RULE));
+            }
+            server.lane = Some(lane);
         }
         if let Some(member) = self.get("scope") {
             server.scope = self.scope(member)?;
@@ -151,7 +158,10 @@ impl<'a> ServerReader<'a> {
     fn command(&self, member: &'a Member, from_file: Variables) -> Result<Transport, ConfigError> {
         let program = self.expanded(member, &from_file)?;
         let first_word = program.split_once(' ').map(|words| words.0);
-        if program.is_empty() || first_word.is_some_and(|word| !word.contains('/')) {
+        if program.is_empty() || program.trim() != program {
+            return Err(self.table.error(member, "is empty, or has spaces around it"));
+        }
+        if first_word.is_some_and(|word| !word.contains('/')) {
             return Err(self
                 .table
                 .error(member, "must be a program alone; the rest goes in `args`"));

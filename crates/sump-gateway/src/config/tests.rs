@@ -139,7 +139,8 @@ fn an_error_names_file_line_and_cause() {
         (server("deny = ['{a,b}']"), "3: servers.a.deny: a pattern knows only"),
         (server("tools.t.max_log = 1"), "3: servers.a.tools.t.max_log: unknown key"),
         (server("[servers.A]\ncommand = 'x'"), "3: servers.A: is too like `a`"),
-        (server("lane = “home”"), "3: not valid TOML: "),
+        (server("lane = 'home.'"), "3: servers.a.lane: a name has"),
+        ("servers.a.command = 'npx '".into(), "1: servers.a.command: is empty, or has spaces"),
         ("\n[servers.a]".into(), "2: servers.a: needs a `command` or a `url`"),
         ("[servers.a__b]".into(), "1: servers.a__b: a name has"),
         ("servers.a.command = 'npx -y x'".into(), "1: servers.a.command: must be a program alone"),
@@ -169,6 +170,25 @@ fn an_error_names_file_line_and_cause() {
         let error = load("s.json", text).unwrap_err().to_string();
         assert!(error.starts_with(&format!("s.json:{expected}")), "{error}");
     }
+}
+
+#[test]
+fn what_a_paste_leaves_behind_is_named() {
+    for (file, text, cause) in [
+        ("s.toml", "```toml\nversion = 1\n```", "code fence"),
+        ("s.toml", "a = “b”", "curly quote"),
+        ("s.toml", "a\u{a0}= 1", "no-break space"),
+        ("s.json", "```json\n{}\n```", "code fence"),
+        ("s.json", r#"{"a": NaN}"#, "NaN"),
+    ] {
+        assert!(load(file, text).unwrap_err().problem.contains(cause), "{text}");
+    }
+}
+
+#[test]
+fn a_lane_is_the_same_in_any_case() {
+    let config = load("/s.toml", "servers.a = { command = 'x', lane = 'Home' }").unwrap();
+    assert_eq!(config.servers[0].lane.as_deref(), Some("home"));
 }
 
 #[test]

@@ -59,6 +59,9 @@ pub fn adopt(documents: &[Document], record: &Record, settings: &Settings) -> an
     Ok(plan)
 }
 
+/// By each entry's keys: the wrapped command line that it had, or why it keeps it.
+type EarlierWraps = HashMap<Vec<String>, Result<Option<String>, String>>;
+
 struct Planner<'a> {
     settings: &'a Settings,
     record: Record,
@@ -71,7 +74,7 @@ impl Planner<'_> {
     fn file(&mut self, original: &Document) -> anyhow::Result<(Vec<Change>, Document)> {
         let key = self.record.key_of(&original.path);
         let mut earlier = self.record.files.remove(&key).unwrap_or_default();
-        let (document, mut was) = self.unwrap_movable(original, &earlier)?;
+        let (document, mut wraps) = self.unwrap_movable(original, &earlier)?;
 
         let mut editor = Editor::new(&document);
         let mut new = FileRecord::default();
@@ -81,7 +84,13 @@ impl Planner<'_> {
                 Ok(launch) => self.entry(&mut editor, &entry, &launch, &mut new),
                 Err(reason) => Change::leave(entry.label(), reason),
             };
-            change.before = was.remove(&entry.keys).or(change.before);
+            match wraps.remove(&entry.keys) {
+                Some(Ok(line)) => change.before = line,
+                Some(Err(why)) if change.action == Action::Leave => {
+                    change.reason = Some(format!("it stays wrapped, since {why}"));
+                }
+                _ => {}
+            }
             changes.push(change);
         }
         let keys: HashSet<_> = new.wrapped.iter().map(|wrapped| &wrapped.keys).collect();
@@ -94,30 +103,35 @@ impl Planner<'_> {
         Ok((changes, editor.finish()?))
     }
 
-    /// Takes back an earlier run's `sump wrap` from each server that is now to be shared. Also
-    /// gives the command lines that those had.
+    /// Takes back an earlier run's `sump wrap` from each server that is now to be shared.
     fn unwrap_movable(
         &self,
         document: &Document,
         earlier: &FileRecord,
-    ) -> anyhow::Result<(Document, HashMap<Vec<String>, String>)> {
+    ) -> anyhow::Result<(Document, EarlierWraps)> {
         let earlier: HashMap<_, _> = earlier.wrapped.iter().map(|it| (&it.keys, it)).collect();
         let mut editor = Editor::new(document);
-        let mut was = HashMap::new();
+        let mut wraps = HashMap::new();
         for entry in entries(document).iter().filter(|_| self.config.is_some()) {
-            if let Some(wrapped) = earlier.get(&entry.keys)
-                && let Ok(launch) = entry.launch()
-                && let Some(at) = launch.wrapped_at()
-                // Flags that the user has added would be lost.
-                && launch.argv[1..at] == wrapped.words
-                && obstacle(entry, launch.argv[at]).is_none()
-                && share::movable(&editor, entry, &launch, &launch.argv[at..], self.settings).is_ok()
-            {
+            let (Some(wrapped), Ok(launch)) = (earlier.get(&entry.keys), entry.launch()) else {
+                continue;
+            };
+            let Some(at) = launch.wrapped_at() else { continue };
+            let outcome = if launch.argv[1..at] != wrapped.words {
+                Err("you have changed its flags".into())
+            } else if let Some(why) = obstacle(entry, launch.argv[at]) {
+                Err(why.into())
+            } else {
+                let movable =
+                    share::movable(&editor, entry, &launch, &launch.argv[at..], self.settings);
+                movable.map(|_| outline(&launch.argv, at + 1))
+            };
+            if outcome.is_ok() {
                 wrap::unwrap(&mut editor, &launch, at, wrapped.args_was);
-                was.extend(outline(&launch.argv, at + 1).map(|line| (entry.keys.clone(), line)));
             }
+            wraps.insert(entry.keys.clone(), outcome);
         }
-        Ok((editor.finish()?, was))
+        Ok((editor.finish()?, wraps))
     }
 
     fn entry(
@@ -176,7 +190,9 @@ fn obstacle(entry: &Entry<'_>, program: &str) -> Option<&'static str> {
         let may_be_a_path = first.contains('/') && share::names_a_variable(first);
         !may_be_a_path && !Path::new(program).is_file()
     });
-    if is_a_line {
+    if program.trim() != program {
+        Some("its `command` has spaces around it")
+    } else if is_a_line {
         Some("its `command` holds spaces and names no file; move any arguments to `args`")
     } else if program.starts_with('~') {
         Some("only the client expands the `~` in its `command`; write the full path")

@@ -116,6 +116,7 @@ fn an_entry_that_sump_could_not_start_is_left_with_the_reason() {
     for (entry, reason) in [
         (r#"{"url": "https://example.com"}"#, "remote"),
         (r#"{"command": "KEY=s3cret npx -y x"}"#, "move any arguments to `args`"),
+        (r#"{"command": " npx"}"#, "spaces around"),
         (r#"{"command": "~/bin/x"}"#, "write the full path"),
         (r#"{"command": "npx", "args": "-y x"}"#, "not a list"),
         (r#"{"command": "npx", "args": [null]}"#, "not text"),

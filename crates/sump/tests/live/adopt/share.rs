@@ -79,6 +79,20 @@ fn a_server_that_cannot_move_is_wrapped_with_the_reason() {
 }
 
 #[test]
+fn a_wrapped_server_that_cannot_move_later_stays_wrapped_with_the_reason() {
+    let home = home_with(&[(CURSOR, fixture("cursor.json"))]);
+    adopt(&home, &[]);
+    edit(&home, CURSOR, r#""--", "docker""#, r#""--no-restart", "--", "docker""#);
+    let before = home.read(CURSOR);
+    let output = adopt(&home, &["--share"]).stdout;
+    assert!(
+        output.contains("changed its flags") && output.contains("names a variable"),
+        "{output}"
+    );
+    assert_eq!(home.read(CURSOR), before);
+}
+
+#[test]
 fn a_server_that_a_list_of_names_disables_does_not_move() {
     let home = home_with(&clients());
     adopt(&home, &["--share"]);
