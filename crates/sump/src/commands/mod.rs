@@ -1,13 +1,17 @@
 //! The list of commands.
 
 mod adopt;
+mod completions;
 mod fault;
+mod manual;
 
 use crate::exit::Exit;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     Adopt(adopt::Args),
+    Completions(completions::Args),
+    Manual(manual::Args),
     /// Run a small MCP server that misbehaves on purpose
     Fault(fault::Args),
 }
@@ -16,6 +20,8 @@ impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
             Self::Adopt(args) => adopt::run(args),
+            Self::Completions(args) => completions::run(args),
+            Self::Manual(args) => manual::run(args),
             Self::Fault(args) => fault::run(args),
         }
     }

@@ -10,4 +10,5 @@ mod adopt;
 mod fault;
 mod fault_schema;
 mod glance;
+mod manual;
 mod support;
