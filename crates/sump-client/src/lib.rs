@@ -1,13 +1,65 @@
 //! An MCP client for stdio servers that no server can freeze.
+//!
+//! ```no_run
+//! use serde_json::json;
+//! use sump_client::{Error, Server};
+//!
+//! #[tokio::main(flavor = "current_thread")]
+//! async fn main() -> Result<(), Error> {
+//!     let server = Server::command("uvx").arg("mcp-server-time").start().await?;
+//!     let result = server.call_tool("get_current_time", json!({"timezone": "UTC"})).await?;
+//!     println!("{}", result.text());
+//!     server.shutdown().await;
+//!     Ok(())
+//! }
+//! ```
+//!
+//! A [`Server`] speaks either era of MCP. Its stderr is always read, and every wait and buffer has
+//! one of the [`Limits`]. If its process ends, the next call starts another. No call runs twice: a
+//! [`Failure`] says whether it may have run, and quotes the server's last output. The process and
+//! its descendants end when your program does, even by SIGKILL.
+//!
+//! It needs a tokio runtime with I/O and time enabled.
 
 #![warn(missing_docs)]
 
+mod api;
+mod failure;
 mod limits;
+mod status;
 
+#[doc(hidden)]
+mod alarm;
+#[doc(hidden)]
+mod driver;
+#[doc(hidden)]
+mod journal;
+#[doc(hidden)]
+mod process;
+#[doc(hidden)]
+mod supervisor;
+#[doc(hidden)]
+mod tail;
+
+pub use api::{
+    Builder, Call, Content, Error, Notification, Notifications, Progress, RpcError, Server,
+    ServerInfo, ServerRequest, Tool, ToolResult,
+};
+pub use failure::{Delivered, Exit, Failure, FailureKind, Phase};
 pub use limits::{LimitError, Limits};
+pub use status::{CallStatus, State, Status};
 
 /// What the other sump crates build on. Not part of the stable API.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::alarm::Alarm;
+    pub use crate::driver::{Driver, Examine};
+    pub use crate::journal::{Log, Source};
     pub use crate::limits::{LIMIT_KEYS, LimitKey};
+    pub use crate::process::Launch;
+    pub use crate::supervisor::{
+        Action, Event, Greeting, Opener, Report, Settings, Signal, Supervisor, Terms, is_standing,
+        tool_of,
+    };
+    pub use crate::tail::cut;
 }

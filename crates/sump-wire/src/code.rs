@@ -1,4 +1,4 @@
-//! The error codes of JSON-RPC and MCP. sump's own are `sump_client::ErrorKind`.
+//! The error codes of JSON-RPC and MCP. sump's own are `sump_client::FailureKind`.
 
 pub const PARSE_ERROR: i64 = -32700;
 pub const INVALID_REQUEST: i64 = -32600;

@@ -1,0 +1,138 @@
+//! Describes a server before it starts.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use sump_wire::era::Profile;
+
+use super::switchboard::{Answerer, Switchboard};
+use super::{Error, RpcError, Server, ServerRequest};
+use crate::Limits;
+use crate::driver::{Driver, Examine};
+use crate::process::Launch;
+use crate::supervisor::{Opener, Settings};
+
+/// A server that is not started yet, from [`Server::command`].
+#[must_use = "a server runs only once it is started"]
+pub struct Builder {
+    launch: Launch,
+    name: Option<String>,
+    limits: Limits,
+    restart: bool,
+    profile: Profile,
+    answerer: Option<Answerer>,
+    examine: Option<Examine>,
+}
+
+impl Builder {
+    pub(super) fn new(program: OsString) -> Self {
+        Self {
+            launch: Launch { program, ..Launch::default() },
+            name: None,
+            limits: Limits::default(),
+            restart: true,
+            profile: Profile::sump("{}"),
+            answerer: None,
+            examine: None,
+        }
+    }
+
+    /// Adds an argument.
+    pub fn arg(self, arg: impl Into<OsString>) -> Self {
+        self.args([arg])
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.launch.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Sets a variable on top of those that this program has. If its name looks secret, its value
+    /// is masked in the tail and in errors.
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.launch.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets the working directory.
+    pub fn current_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.launch.cwd = Some(folder.into());
+        self
+    }
+
+    /// Sets what errors call the server. By default that is taken from the command.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// Sets the deadlines and sizes.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Sets whether a new process takes the place of one that failed, as it does by default. Turn
+    /// it off for a server that is of no use once its state is lost.
+    pub fn restart(self, restart: bool) -> Self {
+        Self { restart, ..self }
+    }
+
+    /// Sets how this client introduces itself.
+    pub fn client_info(mut self, name: &str, version: &str) -> Self {
+        self.profile.info = json!({"name": name, "version": version}).to_string();
+        self
+    }
+
+    /// Declares the client's `capabilities`, and answers the requests that they allow the server
+    /// to make, in either era. While the server waits for an answer, `timeout` stands still.
+    ///
+    /// ```no_run
+    /// # use serde_json::json;
+    /// # use sump_client::{RpcError, Server};
+    /// let builder = Server::command("files").on_request(json!({"roots": {}}), |request| async move {
+    ///     match request.method.as_str() {
+    ///         "roots/list" => Ok(json!({"roots": [{"uri": "file:///srv/notes"}]})),
+    ///         other => Err(RpcError::method_not_found(other)),
+    ///     }
+    /// });
+    /// ```
+    pub fn on_request<F, Answer>(mut self, capabilities: Value, answer: F) -> Self
+    where
+        F: Fn(ServerRequest) -> Answer + Send + Sync + 'static,
+        Answer: Future<Output = Result<Value, RpcError>> + Send + 'static,
+    {
+        self.profile.capabilities = capabilities.to_string();
+        self.answerer = Some(Arc::new(move |request| Box::pin(answer(request))));
+        self
+    }
+
+    /// Lets timeout errors say what the process was doing.
+    #[doc(hidden)]
+    pub fn examine(self, examine: Examine) -> Self {
+        Self { examine: Some(examine), ..self }
+    }
+
+    /// Starts the process, finds its era and opens it.
+    pub async fn start(self) -> Result<Server, Error> {
+        self.limits.check()?;
+        let settings = Settings {
+            name: self.name.unwrap_or_else(|| self.launch.default_name()).into(),
+            limits: self.limits,
+            restart: self.restart,
+            opener: Opener::Sump(self.profile),
+        };
+        let driver = Driver::new(settings, self.launch, None, self.examine);
+        let (switchboard, ready) = Switchboard::start(driver, self.answerer);
+        let server = Server::new(switchboard);
+        match ready.await {
+            Ok(Ok(())) => Ok(server),
+            Ok(Err(failure)) => {
+                server.shutdown().await;
+                Err(failure.into())
+            }
+            Err(_) => Err(server.switchboard().shut_down().into()),
+        }
+    }
+}

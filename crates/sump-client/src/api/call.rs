@@ -1,0 +1,173 @@
+//! One request, from its params to its typed result.
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use sump_wire::{Message, raw};
+use tokio::sync::SemaphorePermit;
+
+use super::mailbox::Mailbox;
+use super::switchboard::Switchboard;
+use super::{Error, Progress, Server, ServerRequest};
+use crate::supervisor::Terms;
+use crate::{Failure, Limits, Phase};
+
+/// A stateless server asks for input by answering `input_required`, and could do so for ever.
+const MOST_ROUNDS: usize = 16;
+
+/// A request that is sent when it is awaited. Dropping its future cancels it.
+#[must_use = "a call is sent only when it is awaited"]
+pub struct Call<T> {
+    server: Server,
+    request: Result<Message, Error>,
+    terms: Terms,
+    on_progress: Option<Box<dyn FnMut(Progress) + Send>>,
+    result: PhantomData<fn() -> T>,
+}
+
+impl<T: DeserializeOwned> Call<T> {
+    pub(super) fn new(server: Server, request: Result<Message, Error>) -> Self {
+        Self { server, request, terms: Terms::default(), on_progress: None, result: PhantomData }
+    }
+
+    /// Asks the server for progress, each report of which renews the call's `timeout`. `show` runs
+    /// in the task that awaits the call.
+    pub fn on_progress(self, show: impl FnMut(Progress) + Send + 'static) -> Self {
+        Self { on_progress: Some(Box::new(show)), ..self }
+    }
+
+    /// Gives this call its own [`Limits::timeout`].
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.terms.timeout = Some(timeout);
+        self
+    }
+
+    /// Gives this call its own [`Limits::max_timeout`].
+    pub fn max_timeout(mut self, max_timeout: Duration) -> Self {
+        self.terms.max_timeout = Some(max_timeout);
+        self
+    }
+
+    async fn run(self) -> Result<T, Error> {
+        let Self { server, request, terms, mut on_progress, .. } = self;
+        let (switchboard, first) = (server.switchboard(), request?);
+        let Limits { timeout, max_timeout, .. } = switchboard.settings.limits;
+        let max_timeout = terms.max_timeout.unwrap_or(max_timeout);
+        if terms.timeout.or(terms.max_timeout).is_some() {
+            let timeout = terms.timeout.unwrap_or(timeout);
+            Limits { timeout, max_timeout, ..Limits::default() }.check()?;
+        }
+        let _room = make_room(switchboard, first.size(), max_timeout).await?;
+        let bad_reply = |problem: &dyn std::fmt::Display| {
+            let (name, method) = (&switchboard.settings.name, first.method());
+            Error::BadReply(format!("{name}: its reply to {method} is of no use: {problem}"))
+        };
+        let mut request = first.clone();
+        for _ in 0..MOST_ROUNDS {
+            let reply = exchange(switchboard, request, terms.clone(), &mut on_progress).await?;
+            if reply.is_error() {
+                return Err(
+                    serde_json::from_str(reply.body()).map_or_else(|e| bad_reply(&e), Error::Rpc)
+                );
+            }
+            let asks = reply.body().contains("input_required")
+                && reply.get_str(&["resultType"]).is_some_and(|kind| kind == "input_required");
+            if !asks {
+                return serde_json::from_str(reply.body()).map_err(|error| bad_reply(&error));
+            }
+            let asks = serde_json::from_str(reply.get(&["inputRequests"]).unwrap_or("{}"));
+            request = with_answers(switchboard, &first, asks.map_err(|e| bad_reply(&e))?).await?;
+            if let Some(state) = reply.get(&["requestState"]) {
+                request = request.with(&["requestState"], state);
+            }
+        }
+        Err(bad_reply(&format_args!("it still asks for input after {MOST_ROUNDS} rounds")))
+    }
+}
+
+impl<T: DeserializeOwned + 'static> IntoFuture for Call<T> {
+    type Output = Result<T, Error>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.run())
+    }
+}
+
+/// Callers that outrun the server wait here, first come first served.
+async fn make_room(
+    switchboard: &Switchboard,
+    bytes: usize,
+    max_timeout: Duration,
+) -> Result<SemaphorePermit<'_>, Failure> {
+    let places = switchboard.places_for(bytes);
+    if let Ok(room) = switchboard.room.try_acquire_many(places) {
+        return Ok(room);
+    }
+    let room = tokio::time::timeout(max_timeout, switchboard.room.acquire_many(places)).await;
+    room.ok().and_then(Result::ok).ok_or_else(|| {
+        let span = humantime::format_duration(max_timeout);
+        let cause = format!("had no room for the call within {span}");
+        Failure::timeout(Phase::Queue, &switchboard.settings.name, cause)
+            .advise("Send fewer calls, or raise max_timeout.")
+    })
+}
+
+async fn exchange(
+    switchboard: &Switchboard,
+    request: Message,
+    terms: Terms,
+    on_progress: &mut Option<Box<dyn FnMut(Progress) + Send>>,
+) -> Result<Message, Error> {
+    struct CancelOnDrop<'a>(&'a Switchboard, u64);
+
+    impl Drop for CancelOnDrop<'_> {
+        fn drop(&mut self) {
+            self.0.cancel(self.1);
+        }
+    }
+
+    let (name, max_message) = (&switchboard.settings.name, switchboard.settings.limits.max_message);
+    if request.size() > max_message {
+        return Err(Failure::too_large(name, "the request", max_message).into());
+    }
+    let progress = on_progress.as_ref().map(|_| Arc::<Mailbox>::default());
+    let (id, mut outcome) = switchboard.call(request, terms, progress.clone());
+    let pending = CancelOnDrop(switchboard, id);
+    let outcome = match progress.zip(on_progress.as_mut()) {
+        None => outcome.await,
+        Some((mailbox, on_progress)) => {
+            let mut show = |message: Message| {
+                serde_json::from_str(message.body()).into_iter().for_each(&mut *on_progress);
+            };
+            loop {
+                tokio::select! {
+                    outcome = &mut outcome => {
+                        std::iter::from_fn(|| mailbox.take()).for_each(show);
+                        break outcome;
+                    }
+                    Some(message) = mailbox.next() => show(message),
+                }
+            }
+        }
+    };
+    std::mem::forget(pending);
+    Ok(outcome.map_err(|_| switchboard.shut_down().maybe_delivered())??)
+}
+
+async fn with_answers(
+    switchboard: &Switchboard,
+    request: &Message,
+    asks: BTreeMap<String, ServerRequest>,
+) -> Result<Message, Error> {
+    let mut params = request.body().to_owned();
+    for (key, ask) in asks {
+        let answer = switchboard.answer(ask).await?;
+        params = raw::set(&params, &["inputResponses", &key], &answer.to_string());
+    }
+    Ok(request.with_body(&params))
+}

@@ -1,0 +1,85 @@
+//! Notifications waiting for a reader that may be slow. The server never waits for it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use sump_wire::Message;
+use tokio::sync::Notify;
+
+use super::Notification;
+
+const MOST_MESSAGES: usize = 1024;
+const MOST_BYTES: usize = 4 << 20;
+
+#[derive(Default)]
+pub(super) struct Mailbox {
+    mail: Mutex<Mail>,
+    arrived: Notify,
+}
+
+#[derive(Default)]
+struct Mail {
+    messages: VecDeque<Message>,
+    bytes: usize,
+    missed: u64,
+    closed: bool,
+}
+
+impl Mailbox {
+    fn mail(&self) -> MutexGuard<'_, Mail> {
+        self.mail.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Adds a message, and drops the oldest to make room.
+    pub fn put(&self, message: Message) {
+        let mail = &mut *self.mail();
+        mail.bytes += message.size();
+        while (mail.messages.len() >= MOST_MESSAGES || mail.bytes > MOST_BYTES)
+            && let Some(oldest) = mail.messages.pop_front()
+        {
+            mail.bytes -= oldest.size();
+            mail.missed += 1;
+        }
+        mail.messages.push_back(message);
+        self.arrived.notify_one();
+    }
+
+    pub fn close(&self) {
+        self.mail().closed = true;
+        self.arrived.notify_one();
+    }
+
+    pub fn take(&self) -> Option<Message> {
+        let mail = &mut *self.mail();
+        mail.messages.pop_front().inspect(|message| mail.bytes -= message.size())
+    }
+
+    pub async fn next(&self) -> Option<Message> {
+        loop {
+            let closed = self.mail().closed;
+            match self.take() {
+                None if !closed => self.arrived.notified().await,
+                message => return message,
+            }
+        }
+    }
+}
+
+/// The server's notifications, from [`Server::notifications`](crate::Server::notifications).
+///
+/// It holds up to 1,024 of them, or 4 MiB. Past that the oldest are dropped and counted.
+pub struct Notifications(pub(super) Arc<Mailbox>);
+
+impl Notifications {
+    /// The next notification, or `None` once the server is shut down.
+    pub async fn next(&mut self) -> Option<Notification> {
+        let message = self.0.next().await?;
+        let params = serde_json::from_str(message.body()).unwrap_or_default();
+        Some(Notification { method: message.method().to_owned(), params })
+    }
+
+    /// How many were dropped because they were not read in time.
+    pub fn missed(&self) -> u64 {
+        self.0.mail().missed
+    }
+}

@@ -1,0 +1,110 @@
+//! The command that starts a server, and why it may not.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use sump_wire::secrets::Secrets;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Launch {
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    /// Variables on top of sump's own.
+    pub env: Vec<(OsString, OsString)>,
+    pub cwd: Option<PathBuf>,
+}
+
+impl Launch {
+    /// A name for a server that was given none: its script or package rather than its launcher.
+    pub fn default_name(&self) -> String {
+        const LAUNCHERS: [&str; 14] = [
+            "npx", "bunx", "uvx", "uv", "pipx", "run", "node", "deno", "bun", "python", "env",
+            "sh", "bash", "java",
+        ];
+        let stem = |word: &OsString| {
+            let word = word.to_string_lossy();
+            let file = word.rsplit('/').next().unwrap_or_default();
+            file.split(['@', '.', '=']).next().unwrap_or_default().to_owned()
+        };
+        let is_name = |stem: &String| {
+            !stem.is_empty()
+                && !stem.starts_with('-')
+                && !LAUNCHERS.contains(&stem.trim_end_matches(|c: char| c.is_ascii_digit()))
+        };
+        // What follows `-c` or `-e` is a program's text.
+        let args = self.args.iter().take_while(|arg| *arg != "-c" && *arg != "-e");
+        let name = [&self.program].into_iter().chain(args).map(stem).find(is_name);
+        name.or(Some(stem(&self.program)))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("server".into())
+    }
+
+    pub(crate) fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.args).envs(self.env.iter().cloned());
+        if let Some(cwd) = &self.cwd {
+            command.current_dir(cwd);
+        }
+        command
+    }
+
+    pub(crate) fn secrets(&self) -> Secrets {
+        let text = |text: OsString| text.to_string_lossy().into_owned();
+        let variables = std::env::vars_os().chain(self.env.iter().cloned());
+        Secrets::of(variables.map(|(name, value)| (text(name), text(value))))
+    }
+
+    /// The system says "not found" for a missing folder, program or interpreter alike.
+    pub(crate) fn explain(&self, error: &io::Error) -> String {
+        let program = Path::new(&self.program);
+        let shown = program.display();
+        if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.is_dir()) {
+            return format!(
+                "could not start: its working directory {} does not exist",
+                cwd.display()
+            );
+        }
+        if error.kind() != io::ErrorKind::NotFound {
+            return format!("could not start `{shown}`: {error}");
+        }
+        let own = self.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
+        let path = own.or_else(|| std::env::var_os("PATH")).unwrap_or_default();
+        let is_searched = !self.program.as_encoded_bytes().contains(&b'/');
+        let exists = match is_searched {
+            true => std::env::split_paths(&path).any(|folder| folder.join(program).is_file()),
+            false => self.cwd.clone().unwrap_or_default().join(program).is_file(),
+        };
+        match (exists, is_searched) {
+            (true, _) => format!(
+                "could not start `{shown}`: the interpreter on its first line was not found"
+            ),
+            (false, true) => {
+                format!("command not found: `{shown}`; the PATH searched was {}", path.display())
+            }
+            (false, false) => format!("command not found: there is no file `{shown}`"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_default_name_looks_past_the_launcher() {
+        for (command, name) in [
+            ("npx -y @modelcontextprotocol/server-memory@1.2", "server-memory"),
+            ("/usr/bin/python3.11 -u home/hue_server.py", "hue_server"),
+            ("uvx mcp-server-time==1.0 --local-timezone UTC", "mcp-server-time"),
+            ("sh -c exit", "sh"),
+            ("./lights serve", "lights"),
+        ] {
+            let mut words = command.split(' ').map(OsString::from);
+            let program = words.next().unwrap();
+            let launch = Launch { program, args: words.collect(), ..Launch::default() };
+            assert_eq!(launch.default_name(), name);
+        }
+    }
+}
