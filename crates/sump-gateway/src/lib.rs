@@ -4,3 +4,8 @@
 
 pub mod config;
 pub mod home;
+pub mod log;
+pub mod signals;
+pub mod status;
+pub mod stream;
+pub mod wrap;

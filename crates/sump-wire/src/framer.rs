@@ -30,6 +30,10 @@ impl Framer {
         Self { max_bytes, state: State::Keeping(Vec::new()) }
     }
 
+    pub fn set_max_bytes(&mut self, max_bytes: usize) {
+        self.max_bytes = max_bytes;
+    }
+
     /// Takes bytes from the front of `input` until they complete a frame. `None` once all are taken.
     pub fn next(&mut self, input: &mut &[u8]) -> Option<Frame> {
         while !input.is_empty() {

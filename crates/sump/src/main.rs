@@ -4,6 +4,8 @@ mod adopt;
 mod commands;
 mod exit;
 mod fault;
+mod limit_flags;
+mod runtime;
 
 use std::process::ExitCode;
 

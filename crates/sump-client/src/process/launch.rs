@@ -19,9 +19,9 @@ pub struct Launch {
 impl Launch {
     /// A name for a server that was given none: its script or package rather than its launcher.
     pub fn default_name(&self) -> String {
-        const LAUNCHERS: [&str; 14] = [
+        const LAUNCHERS: [&str; 16] = [
             "npx", "bunx", "uvx", "uv", "pipx", "run", "node", "deno", "bun", "python", "env",
-            "sh", "bash", "java",
+            "sh", "bash", "java", "sump", "fault",
         ];
         let stem = |word: &OsString| {
             let word = word.to_string_lossy();

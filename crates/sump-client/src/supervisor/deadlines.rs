@@ -51,19 +51,29 @@ impl Supervisor {
             Life::Down | Life::Spawning => {}
             Life::Starting { .. } => self.tick_starting(now, read),
             Life::Stopping { .. } => self.tick_stopping(now),
-            Life::Ready => {
-                self.expire_calls(now, read);
-                self.release_abandoned(now, read);
-                self.expire_queue(now);
-                self.stop_if_stuck(now, read);
-                self.stop_if_unused(now);
-            }
+            Life::Ready => self.tick_ready(now, read),
+        }
+    }
+
+    fn tick_ready(&mut self, now: Instant, read: u64) {
+        // Where both deadlines pass at once, a second process serves an unread call better than
+        // an error does.
+        self.stop_if_stuck(now, read);
+        if let Life::Ready = self.life {
+            self.expire_calls(now, read);
+            self.release_abandoned(now, read);
+            self.expire_queue(now);
+            self.stop_if_unused(now);
         }
     }
 
     pub(super) fn on_call_sent(&mut self, now: Instant, call: &Waiting, timeout: Duration) {
         self.start_clock_for(now, &call.message);
-        let span = timeout.min(self.settings.limits.write_timeout);
+        self.watch(now, timeout.min(self.settings.limits.write_timeout));
+    }
+
+    /// Arranges a tick in time for a wait of `span` that begins now.
+    fn watch(&mut self, now: Instant, span: Duration) {
         self.wake_by(now + span - EXAMINE_AHEAD.min(span / 2));
     }
 
@@ -144,6 +154,7 @@ impl Supervisor {
             }
         });
         self.run.probed_at = Some(now);
+        self.watch(now, self.settings.limits.write_timeout);
     }
 
     /// Frees the slots of calls that nobody waits for, and forgets those that no longer matter.
@@ -208,7 +219,7 @@ impl Supervisor {
             |sent: &Sent| sent.end <= read && !sent.expired && sent.hold != Hold::Standing;
         if self.sent.values().any(is_owed) {
             self.run.owed_until = Some(now);
-            return self.wake_by(now + span - EXAMINE_AHEAD.min(span / 2));
+            return self.watch(now, span);
         }
         if self.is_due(now, self.run.owed_until.unwrap_or(since).max(since) + span, span) {
             let what = if unread == Some(since) { "read its input" } else { "answer a probe" };

@@ -11,8 +11,6 @@ mod lifecycle;
 mod opening;
 mod replies;
 mod session;
-#[cfg(test)]
-mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;

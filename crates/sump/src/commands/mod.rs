@@ -4,11 +4,14 @@ mod adopt;
 mod completions;
 mod fault;
 mod manual;
+mod wrap;
 
 use crate::exit::Exit;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Stand in for a server's command, so that the server cannot freeze its client
+    Wrap(wrap::Args),
     Adopt(adopt::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -19,6 +22,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
+            Self::Wrap(args) => wrap::run(args),
             Self::Adopt(args) => adopt::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Manual(args) => manual::run(args),
