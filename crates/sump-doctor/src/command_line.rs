@@ -27,9 +27,18 @@ pub fn label(name: &str, arguments: &[String]) -> String {
         let mut rest = arguments.iter().skip(1).map(String::as_str);
         let is_code = |word: &str| {
             let short = word.starts_with('-') && !word.starts_with("--");
-            word == "--eval" || (short && word.ends_with('c')) || (word == "-e" && program != "sh")
+            word == "--eval"
+                || (short && word.ends_with('c'))
+                || (word == "-e" && !SHELLS.contains(&program))
         };
-        let path = rest.find(|word| is_code(word) || !(word.starts_with('-') || *word == "run"))?;
+        let takes_value = |flag: &str| {
+            matches!(flag, "-X" | "-W" | "-r" | "-o" | "--require" | "--import" | "--loader")
+        };
+        let mut is_value = false;
+        let path = rest.find(|word| {
+            let skip = std::mem::replace(&mut is_value, takes_value(word));
+            !skip && (is_code(word) || !(word.starts_with('-') || *word == "run"))
+        })?;
         // Every package has its own `dist/index.js`.
         let telling = |part: &&str| {
             !matches!(*part, "dist" | "build" | "bin" | "src" | "lib" | "." | ".." | "")
@@ -59,6 +68,18 @@ pub fn is_launcher(arguments: &[String]) -> bool {
     LAUNCHERS.contains(&program) || LAUNCHERS.contains(&label("", arguments).as_str())
 }
 
+/// Whether the program or its script is named like an MCP server. Only the list of servers,
+/// orphans and duplicates go by this: a freeze is explained without names.
+pub fn names_mcp(name: &str, arguments: &[String]) -> bool {
+    let interprets =
+        SHELLS.contains(&program(arguments)) || INTERPRETERS.contains(&program(arguments));
+    let script = arguments.iter().skip(1).find(|word| interprets && !word.starts_with('-'));
+    let package =
+        script.is_some_and(|path| !path.contains(' ') && path.contains("modelcontextprotocol"));
+    let subcommand = arguments.iter().skip(1).any(|word| word.trim_start_matches('-') == "mcp");
+    package || subcommand || label(name, arguments).to_lowercase().contains("mcp")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -73,6 +94,8 @@ mod tests {
             ("python3", "/usr/bin/python3.11|-u|/srv/hue_server.py|x", "hue_server.py"),
             ("python3", "python3|-m|mcp_server_git", "mcp_server_git"),
             ("python3", "python3|-c|print(1)", "python3"),
+            ("python3", "python3|-X|utf8|hue.py", "hue.py"),
+            ("bash", "bash|-e|hue.sh", "hue.sh"),
             ("node", "node|/x/server-memory/dist/index.js", "server-memory"),
             ("a-very-long-pro", "/bin/a-very-long-program|x", "a-very-long-program"),
             ("sh", "sh|-c|git status", "sh"),

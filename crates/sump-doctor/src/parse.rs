@@ -9,6 +9,7 @@ pub struct Stat {
     pub state: char,
     pub parent: u32,
     pub group: u32,
+    pub cpu_ticks: u64,
     pub start_ticks: u64,
     pub resident_pages: u64,
 }
@@ -22,6 +23,11 @@ pub fn stat(text: &str) -> Option<Stat> {
         state: fields.first()?.chars().next()?,
         parent: fields.get(1)?.parse().ok()?,
         group: fields.get(2)?.parse().ok()?,
+        cpu_ticks: fields
+            .get(11)?
+            .parse::<u64>()
+            .ok()?
+            .saturating_add(fields.get(12)?.parse().ok()?),
         start_ticks: fields.get(19)?.parse().ok()?,
         resident_pages: fields.get(21)?.trim().parse().ok()?,
     })
@@ -144,12 +150,22 @@ pub fn wait(state: char, wchan: &str) -> Wait {
 /// The system call that a thread sleeps in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Call {
-    Read { fd: u32 },
-    Write { fd: u32 },
-    Futex { address: u64, timed: bool },
+    Read {
+        fd: u32,
+    },
+    Write {
+        fd: u32,
+    },
+    Futex {
+        address: u64,
+        timed: bool,
+    },
     Epoll,
     Poll,
-    Child,
+    /// `pid` is absent when any child will do.
+    Child {
+        pid: Option<u32>,
+    },
     Other,
 }
 
@@ -158,7 +174,7 @@ pub fn call(text: &str, arch: &str) -> Option<Call> {
     let mut words = text.split_whitespace();
     let number: u32 = words.next()?.parse().ok()?;
     let mut argument = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
-    let (first, _, _, fourth) = (argument()?, argument()?, argument()?, argument()?);
+    let (first, second, _, fourth) = (argument()?, argument()?, argument()?, argument()?);
     // A descriptor is an int, and the rest of its register may hold anything.
     let fd = first as u32;
     let arch = if matches!(arch, "riscv64" | "loongarch64") { "aarch64" } else { arch };
@@ -168,7 +184,10 @@ pub fn call(text: &str, arch: &str) -> Option<Call> {
         ("x86_64", 202) | ("aarch64", 98) => Call::Futex { address: first, timed: fourth != 0 },
         ("x86_64", 232 | 281 | 441) | ("aarch64", 22 | 441) => Call::Epoll,
         ("x86_64", 7 | 23 | 270 | 271) | ("aarch64", 72 | 73) => Call::Poll,
-        ("x86_64", 61 | 247) | ("aarch64", 95 | 260) => Call::Child,
+        ("x86_64", 61) | ("aarch64", 260) => Call::Child { pid: (fd as i32 > 0).then_some(fd) },
+        ("x86_64", 247) | ("aarch64", 95) => {
+            Call::Child { pid: (first == 1).then_some(second as u32) }
+        }
         ("x86_64" | "aarch64", _) => Call::Other,
         _ => return None,
     })
@@ -180,6 +199,10 @@ pub fn everything(bytes: &[u8]) {
     std::hint::black_box((stat(text), number(text, "rchar"), words(text), descriptor_limit(text)));
     std::hint::black_box((inode(text, "pipe"), mode(text), watches(text), wait('S', text)));
     std::hint::black_box((call(text, "x86_64"), call(text, "aarch64")));
+    std::hint::black_box(crate::sock_diag::replies(bytes));
+    if let Ok(snapshot) = crate::Snapshot::from_json(bytes) {
+        std::hint::black_box(crate::diagnose(&snapshot).to_string());
+    }
 }
 
 #[cfg(test)]

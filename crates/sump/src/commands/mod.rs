@@ -2,6 +2,7 @@
 
 mod adopt;
 mod completions;
+mod doctor;
 mod fault;
 mod manual;
 mod wrap;
@@ -15,6 +16,8 @@ pub enum Command {
     Adopt(adopt::Args),
     Completions(completions::Args),
     Manual(manual::Args),
+    /// Explain a frozen process, or examine all of yours
+    Doctor(doctor::Args),
     /// Run a small MCP server that misbehaves on purpose
     Fault(fault::Args),
 }
@@ -26,6 +29,7 @@ impl Command {
             Self::Adopt(args) => adopt::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Manual(args) => manual::run(args),
+            Self::Doctor(args) => doctor::run(args),
             Self::Fault(args) => fault::run(args),
         }
     }

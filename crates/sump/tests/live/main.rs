@@ -7,8 +7,8 @@
 #![allow(clippy::disallowed_methods, reason = "a test's peers are its own")]
 
 mod adopt;
+mod doctor;
 mod fault;
 mod fault_schema;
-mod glance;
 mod manual;
 mod support;

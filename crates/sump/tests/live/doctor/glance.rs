@@ -1,7 +1,5 @@
 //! The quick look that timeout errors and `status` quote.
 
-#![cfg(target_os = "linux")]
-
 use std::process::{Command, Stdio};
 
 use rustix::process::Signal;

@@ -1,0 +1,192 @@
+//! From a snapshot to findings.
+
+mod damage;
+mod deadlock;
+mod servers;
+mod stopped;
+mod unread;
+mod verdict;
+
+use std::collections::{BTreeSet, HashMap};
+
+use self::verdict::{State, Verdict};
+use crate::Remedy;
+use crate::graph::{Edge, Graph, Proof, Via};
+use crate::report::{Report, Severity};
+use crate::snapshot::{Snapshot, Wait};
+
+/// Whom a report is about. A target's neighbours have troubles of their own, which matter only
+/// when they hold the target up.
+struct Focus {
+    /// The targets and their descendants.
+    core: BTreeSet<u32>,
+    /// Those, and all that they wait for.
+    awaited: BTreeSet<u32>,
+}
+
+impl Focus {
+    fn of(graph: &Graph) -> Self {
+        let snapshot = graph.snapshot;
+        let core = match snapshot.targets.is_empty() {
+            true => snapshot.processes.iter().map(|process| process.pid).collect(),
+            false => Graph::spread(snapshot.targets.clone(), |pid| graph.children(pid).to_vec()),
+        };
+        let above: BTreeSet<u32> =
+            snapshot.targets.iter().flat_map(|&pid| graph.ancestors(pid)).collect();
+        // An ancestor's reader threads wait for all of its children, whatever the target needs.
+        let matters = |edge: &&Edge| {
+            let alone = graph.process(edge.from).is_some_and(|process| process.threads.len() == 1);
+            edge.written().is_some()
+                || !above.contains(&edge.from)
+                || (alone && edge.proof == Proof::Sure)
+        };
+        let awaited = Graph::spread(core.clone(), |pid| {
+            graph.edges(pid).iter().filter(matters).filter_map(|edge| edge.to)
+        });
+        Self { core, awaited }
+    }
+
+    fn verdicts<'a>(&self, graph: &Graph<'a>) -> Vec<Verdict<'a>> {
+        let judge = |index| {
+            let pipe = graph.pipe(index);
+            let is_own =
+                pipe.readers.iter().chain(&pipe.writers).any(|end| self.core.contains(&end.pid));
+            let is_awaited = pipe.writers.iter().any(|end| self.awaited.contains(&end.pid));
+            let verdict = (is_own || is_awaited).then(|| verdict::judge(graph, index))??;
+            (is_own || verdict.state.severity() == Severity::Frozen).then_some(verdict)
+        };
+        (0..graph.snapshot.pipes.len()).filter_map(judge).collect()
+    }
+}
+
+/// The pipes that look unread, but whose readers might yet wake.
+pub(crate) fn doubtful_pipes(snapshot: &Snapshot) -> Vec<usize> {
+    let graph = Graph::of(snapshot);
+    let cannot_wake = |edge: &Edge| {
+        let sleeps_for_good = |thread: &crate::snapshot::Thread| {
+            let wait = thread.wait;
+            !thread.stirred
+                && (thread.untimed || wait.is_read() || wait.is_write() || wait == Wait::Accept)
+        };
+        graph.process(edge.from).is_some_and(|process| process.threads.iter().all(sleeps_for_good))
+    };
+    let is_doubtful = |verdict: &Verdict| match &verdict.state {
+        State::Deadlocked(cycle) => !cycle.iter().all(cannot_wake),
+        State::Stuck | State::Full | State::Filling => true,
+        State::HeldBack(_) | State::Unattended => false,
+    };
+    Focus::of(&graph)
+        .verdicts(&graph)
+        .iter()
+        .filter(|it| is_doubtful(it))
+        .map(|it| it.index)
+        .collect()
+}
+
+/// The pipes that a rescue would act on.
+pub(crate) fn frozen_pipes(snapshot: &Snapshot) -> Vec<usize> {
+    let graph = Graph::of(snapshot);
+    Focus::of(&graph)
+        .verdicts(&graph)
+        .iter()
+        .filter(|it| it.state.needs_rescue())
+        .map(|it| it.index)
+        .collect()
+}
+
+/// Explains a snapshot.
+pub fn diagnose(snapshot: &Snapshot) -> Report {
+    let graph = Graph::of(snapshot);
+    let focus = Focus::of(&graph);
+    let verdicts = focus.verdicts(&graph);
+
+    let (mut findings, mut stuck) = (Vec::new(), BTreeSet::new());
+    for verdict in &verdicts {
+        findings.extend(unread::finding(&graph, verdict));
+        if let State::Deadlocked(cycle) = &verdict.state {
+            findings.push(deadlock::through_full_pipe(&graph, cycle));
+            stuck.extend(cycle.iter().map(|edge| edge.from));
+        } else if let State::Stuck = verdict.state {
+            stuck.extend(graph.writer(verdict.index).map(|end| end.pid));
+            // A daemon may wait for its server in a way that cannot be seen, such as `select`.
+            let serves = |pid: &u32| graph.process(*pid).is_some_and(|it| !it.listeners.is_empty());
+            stuck.extend(graph.reader(verdict.index).map(|end| end.pid).filter(serves));
+        }
+    }
+    let mut causes = deadlock::among_readers(&graph, &focus.core);
+    causes.extend(stopped::findings(&graph, &focus));
+    stuck
+        .extend(causes.iter().filter(|it| it.severity == Severity::Frozen).flat_map(|it| &it.pids));
+    findings.extend(causes);
+
+    let stuck = held_up_by(&graph, stuck);
+    for process in &snapshot.processes {
+        let frozen = stuck.contains(&process.pid);
+        if focus.core.contains(&process.pid) || (frozen && focus.awaited.contains(&process.pid)) {
+            findings.extend(damage::findings(&graph, process, frozen));
+        }
+    }
+    let servers = servers::list(&graph, &focus.core, &verdicts);
+    findings.extend(servers::findings(&graph, &focus.core, &servers));
+    findings.sort_by_key(|finding| (finding.severity, finding.kind));
+
+    let (unseen, blind) = unseen(&graph, &focus);
+    let rescued = verdicts.iter().filter(|verdict| verdict.state.needs_rescue());
+    let remedies = rescued.filter_map(|verdict| Remedy::of(&graph, verdict.index)).collect();
+    Report {
+        findings,
+        servers,
+        unseen,
+        blind,
+        examined: focus.awaited.len(),
+        watched_ms: snapshot.watched_ms,
+        remedies,
+    }
+}
+
+/// The stuck processes, and all that cannot go on without them. A child that waits for its
+/// parent's next request is merely idle.
+fn held_up_by(graph: &Graph, stuck: BTreeSet<u32>) -> BTreeSet<u32> {
+    let mut waiters: HashMap<u32, Vec<u32>> = HashMap::new();
+    for edge in graph.all_edges().filter(|edge| edge.proof != Proof::Polled) {
+        let Some(to) = edge.to else { continue };
+        if edge.written().is_some()
+            || (edge.via != Via::Child && graph.descends_from(to, edge.from))
+        {
+            waiters.entry(to).or_default().push(edge.from);
+        }
+    }
+    Graph::spread(stuck, |pid| waiters.get(&pid).cloned().unwrap_or_default())
+}
+
+/// What could not be seen, and whether that is too much to call anything healthy.
+fn unseen(graph: &Graph, focus: &Focus) -> (Vec<String>, bool) {
+    let snapshot = graph.snapshot;
+    let core = || focus.core.iter().filter_map(|&pid| graph.process(pid));
+    let hidden: Vec<String> = core().filter(|it| it.hidden).map(|it| graph.who(it.pid)).collect();
+    let is_opaque = |process: &crate::snapshot::Process| {
+        process.threads.iter().all(|it| it.wait == Wait::Unknown && !it.stirred)
+    };
+    let mut unseen = snapshot.unseen.clone();
+    if let [first, rest @ ..] = &hidden[..] {
+        let others =
+            if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        unseen.push(format!("this user may not see the descriptors of {first}{others}; try sudo"));
+    }
+    let opaque = core().any(|process| !process.hidden && is_opaque(process));
+    if opaque {
+        unseen.push("the kernel does not say where some threads sleep; try sudo".to_owned());
+    }
+    let unmeasured = |&(index, _): &crate::graph::Held| {
+        let pipe = graph.pipe(index);
+        !pipe.socket && pipe.capacity == 0 && !pipe.readers.is_empty()
+    };
+    let lost_writer = core()
+        .any(|it| it.waits_in(Wait::PipeWrite) && graph.outputs(it.pid).iter().any(unmeasured));
+    let blind = match snapshot.targets.is_empty() {
+        // Every desktop has a few processes that hide, such as ssh-agent.
+        true => core().all(|process| process.hidden),
+        false => !hidden.is_empty() || opaque || lost_writer || snapshot.sockets_hidden,
+    };
+    (unseen, blind)
+}
