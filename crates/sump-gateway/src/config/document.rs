@@ -155,13 +155,14 @@ pub fn read_text(path: &Path) -> Result<String, ConfigError> {
         let problem = format!("is larger than {} MiB, the most sump reads", MAX_FILE_BYTES >> 20);
         return Err(ConfigError::new(path, None, problem));
     }
-    let not_text = |bytes: &[u8], at| {
-        ConfigError::new(path, Some(line_at(bytes, at)), "is not UTF-8 text; save it as UTF-8")
+    let not_text = |bytes: &[u8], at, cause| {
+        ConfigError::new(path, Some(line_at(bytes, at)), format!("{cause}; save it as UTF-8 text"))
     };
-    let text = String::from_utf8(bytes)
-        .map_err(|error| not_text(error.as_bytes(), error.utf8_error().valid_up_to()))?;
+    let text = String::from_utf8(bytes).map_err(|error| {
+        not_text(error.as_bytes(), error.utf8_error().valid_up_to(), "is not UTF-8")
+    })?;
     match text.find('\0') {
-        Some(at) => Err(not_text(text.as_bytes(), at)),
+        Some(at) => Err(not_text(text.as_bytes(), at, "holds a NUL byte")),
         None => Ok(text),
     }
 }
@@ -172,12 +173,13 @@ fn line_at(text: &[u8], at: usize) -> usize {
 
 /// Names what a paste from a web page or a word processor leaves behind, and parsers do not.
 fn leftover(text: &str, line: usize) -> Option<String> {
-    const LEFTOVERS: [(&[&str], &str); 6] = [
+    const LEFTOVERS: [(&[&str], &str); 7] = [
         (&["```"], "a Markdown code fence"),
         (&["“", "”", "‘", "’"], "a curly quote"),
         (&["\u{a0}", "\u{202f}"], "a no-break space"),
         (&["\u{200b}", "\u{feff}"], "a zero-width space"),
         (&["\r"], "a carriage return without a line feed"),
+        (&["\u{1b}"], "a terminal's colour code"),
         (&["NaN", "Infinity"], "NaN or Infinity"),
     ];
     let line = text.split('\n').nth(line - 1)?.trim_end_matches('\r');

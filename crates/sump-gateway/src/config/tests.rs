@@ -179,6 +179,7 @@ fn what_a_paste_leaves_behind_is_named() {
         ("s.toml", "a = “b”", "curly quote"),
         ("s.toml", "a\u{a0}= 1", "no-break space"),
         ("s.json", "```json\n{}\n```", "code fence"),
+        ("s.json", "\u{1b}[32m{}", "colour code"),
         ("s.json", r#"{"a": NaN}"#, "NaN"),
     ] {
         assert!(load(file, text).unwrap_err().problem.contains(cause), "{text}");

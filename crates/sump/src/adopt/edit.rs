@@ -166,9 +166,12 @@ impl<'a> Editor<'a> {
         let mut comments = Vec::new();
         let mut from = inside.start;
         for item in own.chain(std::iter::once(inside.end..inside.end)) {
-            let gap = self.text.get(from..item.start).unwrap_or_default();
-            comments
-                .extend(Some(gap.trim().trim_start_matches(',').trim()).filter(|c| !c.is_empty()));
+            let gaps = match self.comma_after(from).filter(|comma| *comma < item.start) {
+                Some(comma) => [from..comma, comma + 1..item.start],
+                None => [from..item.start, 0..0],
+            };
+            let gaps = gaps.into_iter().filter_map(|gap| self.text.get(gap)).map(str::trim);
+            comments.extend(gaps.filter(|gap| !gap.is_empty()));
             from = item.end;
         }
         let (open, close) =

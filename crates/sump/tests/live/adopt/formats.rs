@@ -27,7 +27,10 @@ fn round_trip(files: &[(String, String)], runs: &[&[&str]]) {
     }
     assert!(!adopt(&home, &["--undo"]).stdout.contains("s3cret"));
     for (place, before) in files {
-        assert_eq!(&home.read(place), before);
+        let after = home.read(place);
+        // Entry by entry first, for a failure that can be read.
+        after.split("\"s").zip(before.split("\"s")).for_each(|(now, then)| assert_eq!(now, then));
+        assert_eq!(&after, before);
     }
     assert!(!home.path(CONFIG).exists() && !home.path(RECORD).exists());
 }
@@ -70,6 +73,30 @@ fn odd_layouts_come_back_to_the_same_bytes() {
     for file in json.into_iter().chain(toml) {
         RUNS.iter().for_each(|runs| round_trip(std::slice::from_ref(&file), runs));
     }
+}
+
+#[test]
+fn any_order_spacing_and_comments_come_back_to_the_same_bytes() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let gaps = ["", "", " ", "\n", "\n\t ", " /* a, ] */ ", " // b, \"c\" }\n  "];
+    let mut text = String::from("{\"mcpServers\": {");
+    for number in 0..300 {
+        let args = ["[ ]", "[ 1 ]", r#"[ "a" , "--" , ]"#, "null"][random.usize(..4)];
+        let env = ["{ }", r#"{ "A" : "1" }"#, r#"{ "A" : 1 , "B" : "2" , }"#][random.usize(..3)];
+        let mut members =
+            vec![format!(r#""args" : {args}"#), format!(r#""env" : {env}"#), r#""x" : 1"#.into()];
+        members.retain(|_| random.bool());
+        members.push(r#""command" : "npx""#.into());
+        random.shuffle(&mut members);
+        let comma = if random.bool() { "," } else { "" };
+        for token in format!(r#""s{number}" : {{ {} {comma} }} ,"#, members.join(" , ")).split(' ')
+        {
+            text += token;
+            text += gaps[random.usize(..gaps.len())];
+        }
+    }
+    let file = [(CURSOR.to_owned(), text + "}}")];
+    RUNS.iter().for_each(|runs| round_trip(&file, runs));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod files;
 mod formats;
 mod share;
+mod start;
 mod undo;
 
 use std::os::unix::fs::PermissionsExt;
