@@ -1,7 +1,9 @@
 //! What the tests share.
 
+pub mod lines;
 pub mod peers;
 mod process;
+pub mod puppet;
 mod sandbox;
 
 pub use process::{Running, is_running, wait_until};
