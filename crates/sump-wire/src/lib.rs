@@ -8,12 +8,15 @@ mod message;
 mod outbox;
 mod skim;
 
+pub mod arguments;
 pub mod batch;
 pub mod bridge;
 pub mod code;
 pub mod era;
 pub mod raw;
+pub mod schema;
 pub mod secrets;
+pub mod spelling;
 pub mod text;
 
 pub use framer::{Frame, Framer};

@@ -1,12 +1,19 @@
 //! A flag for each limit.
 
 use clap::{Arg, ArgMatches, Command};
-use sump_client::Limits;
 use sump_client::internal::LIMIT_KEYS;
+use sump_client::{LimitError, Limits};
 
 /// The default limits, changed by flags such as `--write-timeout 5s`.
 #[derive(Clone, Debug, Default)]
-pub struct LimitFlags(pub Limits);
+pub struct LimitFlags(pub Limits, Vec<(&'static str, String)>);
+
+impl LimitFlags {
+    /// Other defaults, changed by the same flags.
+    pub fn over(&self, mut limits: Limits) -> Result<Limits, LimitError> {
+        self.1.iter().try_for_each(|(key, value)| limits.set(key, value)).map(|()| limits)
+    }
+}
 
 impl clap::Args for LimitFlags {
     fn augment_args(command: Command) -> Command {
@@ -39,6 +46,7 @@ impl clap::FromArgMatches for LimitFlags {
             if let Some(value) = matches.get_one::<String>(key.name) {
                 let invalid = |error| clap::Error::raw(clap::error::ErrorKind::InvalidValue, error);
                 self.0.set(key.name, value).map_err(invalid)?;
+                self.1.push((key.name, value.clone()));
             }
         }
         Ok(())

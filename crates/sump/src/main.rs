@@ -6,6 +6,7 @@ mod exit;
 mod fault;
 mod limit_flags;
 mod runtime;
+mod visit;
 
 use std::process::ExitCode;
 

@@ -116,6 +116,19 @@ impl Builder {
 
     /// Starts the process, finds its era and opens it.
     pub async fn start(self) -> Result<Server, Error> {
+        let (server, ready) = self.spawn()?;
+        match ready.await {
+            Ok(()) => Ok(server),
+            Err(error) => {
+                server.shutdown().await;
+                Err(error)
+            }
+        }
+    }
+
+    /// Gives the handle before the server is ready, so that a start can be watched and stopped.
+    #[doc(hidden)]
+    pub fn spawn(self) -> Result<(Server, impl Future<Output = Result<(), Error>> + Send), Error> {
         self.limits.check()?;
         let settings = Settings {
             name: self.name.unwrap_or_else(|| self.launch.default_name()).into(),
@@ -125,14 +138,7 @@ impl Builder {
         };
         let driver = Driver::new(settings, self.launch, None, self.examine);
         let (switchboard, ready) = Switchboard::start(driver, self.answerer);
-        let server = Server::new(switchboard);
-        match ready.await {
-            Ok(Ok(())) => Ok(server),
-            Ok(Err(failure)) => {
-                server.shutdown().await;
-                Err(failure.into())
-            }
-            Err(_) => Err(server.switchboard().shut_down().into()),
-        }
+        let shut_down = switchboard.shut_down();
+        Ok((Server::new(switchboard), async { Ok(ready.await.map_err(|_| shut_down)??) }))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use sump_client::Limits;
 use sump_client::internal::LIMIT_KEYS;
+use sump_wire::spelling::{distance, suggestion};
 
 use super::ConfigError;
 use super::document::{Document, Member, Node, Value};
@@ -109,25 +110,11 @@ impl<'a> Table<'a> {
     }
 
     fn unknown(&self, member: &Member, valid: &[&str]) -> ConfigError {
-        let nearest = valid.iter().min_by_key(|valid| distance(&member.key, valid));
-        let advice = match nearest {
-            Some(key) if distance(&member.key, key) <= key.len().div_ceil(2) => {
-                format!("did you mean `{key}`?")
-            }
-            _ => format!("the keys here are {}", valid.join(", ")),
-        };
+        let advice = suggestion(&member.key, valid, "keys here");
         self.error(member, format!("unknown key; {advice}"))
     }
 }
 
 pub fn limit_keys() -> Vec<&'static str> {
     LIMIT_KEYS.iter().map(|key| key.name).collect()
-}
-
-/// Edits between two keys, not counting case and separators.
-fn distance(a: &str, b: &str) -> usize {
-    let plain = |key: &str| {
-        key.chars().filter(|c| !matches!(c, '_' | '-')).take(64).collect::<String>().to_lowercase()
-    };
-    strsim::osa_distance(&plain(a), &plain(b))
 }

@@ -1,10 +1,12 @@
 //! The list of commands.
 
 mod adopt;
+mod call;
 mod completions;
 mod doctor;
 mod fault;
 mod manual;
+mod tools;
 mod wrap;
 
 use crate::exit::Exit;
@@ -13,6 +15,8 @@ use crate::exit::Exit;
 pub enum Command {
     /// Stand in for a server's command, so that the server cannot freeze its client
     Wrap(wrap::Args),
+    Tools(tools::Args),
+    Call(call::Args),
     Adopt(adopt::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -26,6 +30,8 @@ impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
             Self::Wrap(args) => wrap::run(args),
+            Self::Tools(args) => tools::run(args),
+            Self::Call(args) => call::run(args),
             Self::Adopt(args) => adopt::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Manual(args) => manual::run(args),

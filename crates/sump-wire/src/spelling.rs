@@ -1,0 +1,24 @@
+//! Finds the name that somebody meant to type.
+
+/// Edits between two names, not counting case and separators.
+pub fn distance(a: &str, b: &str) -> usize {
+    let plain = |key: &str| {
+        key.chars().filter(|c| !matches!(c, '_' | '-')).take(64).collect::<String>().to_lowercase()
+    };
+    strsim::osa_distance(&plain(a), &plain(b))
+}
+
+/// The name that `typed` is closest to, if any is close.
+pub fn nearest<'a>(typed: &str, names: &[&'a str]) -> Option<&'a str> {
+    let nearest = *names.iter().min_by_key(|name| distance(typed, name))?;
+    (distance(typed, nearest) <= nearest.len().div_ceil(2)).then_some(nearest)
+}
+
+/// Asks whether the nearest name was meant, or else lists them all as `kinds`, such as "tools".
+pub fn suggestion(typed: &str, names: &[&str], kinds: &str) -> String {
+    match (nearest(typed, names), names) {
+        (Some(name), _) => format!("did you mean `{name}`?"),
+        (None, []) => format!("there are no {kinds}"),
+        (None, _) => format!("the {kinds} are {}", names.join(", ")),
+    }
+}

@@ -1,0 +1,84 @@
+//! A spinner or bar on stderr, if that is a terminal and the wait is long.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use sump_client::{Progress, Server, State};
+use sump_wire::text::one_line;
+
+/// A quick answer comes with no flicker before it.
+const QUIET: Duration = Duration::from_millis(300);
+const FRAME: Duration = Duration::from_millis(100);
+const STEPS: u64 = 1000;
+
+#[derive(Clone)]
+pub struct Meter {
+    bar: ProgressBar,
+    called: Arc<AtomicBool>,
+}
+
+fn style(middle: &str) -> ProgressStyle {
+    let template =
+        format!("{{spinner:.cyan}} {{prefix}} {middle}{{elapsed:.dim}} {{wide_msg:.dim}}");
+    ProgressStyle::with_template(&template).expect("the template is valid")
+}
+
+impl Meter {
+    pub(super) fn new(doing: String) -> Self {
+        let bar = ProgressBar::with_draw_target(Some(STEPS), ProgressDrawTarget::hidden());
+        let meter = Self { bar: bar.with_style(style("")), called: Arc::default() };
+        meter.begin(&doing);
+        meter
+    }
+
+    fn begin(&self, doing: &str) {
+        self.bar.set_prefix(one_line(doing).into_owned());
+        self.bar.set_message("");
+    }
+
+    pub fn listing(&self) {
+        self.begin("Listing tools");
+    }
+
+    pub fn calling(&self, tool: &str) {
+        self.called.store(true, Ordering::Relaxed);
+        self.begin(&format!("Calling {tool}"));
+    }
+
+    pub(super) fn has_called(&self) -> bool {
+        self.called.load(Ordering::Relaxed)
+    }
+
+    pub fn show(&self, Progress { progress, total, message, .. }: Progress) {
+        let total = total.filter(|total| *total > 0.0);
+        if let Some(total) = total {
+            self.bar.set_style(style("{bar:24.cyan} {percent}% "));
+            self.bar.set_position(((progress / total).clamp(0.0, 1.0) * STEPS as f64) as u64);
+        }
+        let message = message.or_else(|| total.is_none().then(|| progress.to_string()));
+        self.bar.set_message(one_line(&message.unwrap_or_default()).into_owned());
+    }
+
+    /// Animates it. While the server starts, its last line says what takes so long.
+    pub(super) async fn turn(&self, server: &Server) -> Infallible {
+        tokio::time::sleep(QUIET).await;
+        self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        while !self.bar.is_hidden() {
+            if server.status().state == State::Starting
+                && let Some(line) = server.tail().last()
+            {
+                self.bar.set_message(one_line(line).into_owned());
+            }
+            self.bar.tick();
+            tokio::time::sleep(FRAME).await;
+        }
+        std::future::pending().await
+    }
+
+    pub(super) fn clear(&self) {
+        self.bar.finish_and_clear();
+    }
+}
