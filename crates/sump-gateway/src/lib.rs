@@ -5,7 +5,9 @@
 pub mod config;
 pub mod home;
 pub mod log;
+pub mod relay;
 pub mod signals;
 pub mod status;
 pub mod stream;
+pub mod streamable;
 pub mod wrap;

@@ -6,6 +6,7 @@ mod completions;
 mod doctor;
 mod fault;
 mod manual;
+mod relay;
 mod tools;
 mod wrap;
 
@@ -24,6 +25,9 @@ pub enum Command {
     Doctor(doctor::Args),
     /// Run a small MCP server that misbehaves on purpose
     Fault(fault::Args),
+    /// Stand in on stdio for the remote server that the environment names
+    #[command(hide = true)]
+    Relay,
 }
 
 impl Command {
@@ -37,6 +41,7 @@ impl Command {
             Self::Manual(args) => manual::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Fault(args) => fault::run(args),
+            Self::Relay => relay::run(),
         }
     }
 }

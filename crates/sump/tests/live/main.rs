@@ -11,4 +11,5 @@ mod doctor;
 mod fault;
 mod fault_schema;
 mod manual;
+mod relay;
 mod support;

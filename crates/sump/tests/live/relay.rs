@@ -1,0 +1,218 @@
+//! `sump relay`, with the test playing both the supervisor and the remote server.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::process::Stdio;
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::support::web::Incoming;
+use crate::support::{Running, Sandbox, wait_until};
+
+const KEY: &str = "s3cret-value";
+const JSON: &str = "content-type: application/json";
+const STREAM: &str = "content-type: text/event-stream";
+
+struct Bench {
+    sandbox: Sandbox,
+    remote: TcpListener,
+    relay: Running,
+    lines: Receiver<String>,
+}
+
+impl Bench {
+    fn new() -> Self {
+        let remote = TcpListener::bind("127.0.0.1:0").unwrap();
+        remote.set_nonblocking(true).unwrap();
+        Self::at(&format!("http://{}/mcp", remote.local_addr().unwrap()), remote)
+    }
+
+    fn at(url: &str, remote: TcpListener) -> Self {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.sump(&["relay"]);
+        command.env("SUMP_RELAY_URL", url).env("SUMP_RELAY_MAX_MESSAGE", "4KiB");
+        let headers = json!({"Authorization": format!("Bearer {KEY}")});
+        command.env("SUMP_RELAY_HEADERS_SECRET", headers.to_string());
+        command.stderr(std::fs::File::create(sandbox.path("log")).unwrap());
+        let mut relay = Running::start(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
+        let stdout = BufReader::new(relay.child.stdout.take().unwrap());
+        let (sender, lines) = sync_channel(64);
+        std::thread::spawn(move || stdout.lines().try_for_each(|line| sender.send(line.unwrap())));
+        Self { sandbox, remote, relay, lines }
+    }
+
+    fn send(&self, message: Value) {
+        writeln!(self.relay.child.stdin.as_ref().unwrap(), "{message}").unwrap();
+    }
+
+    #[track_caller]
+    fn receive(&self) -> Value {
+        serde_json::from_str(&self.lines.recv_timeout(Duration::from_secs(90)).unwrap()).unwrap()
+    }
+
+    #[track_caller]
+    fn accept(&self) -> Incoming {
+        let (stream, _) = wait_until("the relay connects", || self.remote.accept().ok());
+        stream.set_nonblocking(false).unwrap();
+        Incoming::read(stream)
+    }
+
+    /// Takes a POST, which must be of `method`.
+    #[track_caller]
+    fn expect(&self, method: &str) -> (Incoming, Value) {
+        let mut request = self.accept();
+        let body = request.json();
+        assert_eq!(body["method"], method);
+        (request, body)
+    }
+
+    #[track_caller]
+    fn answer(&self, method: &str, header: &str, result: Value) -> String {
+        let (request, body) = self.expect(method);
+        let reply = json!({"id": body["id"], "result": result}).to_string();
+        request.respond(200, &[JSON, header], &reply).head
+    }
+
+    /// Opens the session `one`, and returns its GET.
+    fn open(&self) -> Incoming {
+        self.send(json!({"id": 0, "method": "initialize"}));
+        self.send(json!({"method": "notifications/initialized"}));
+        self.serve_opening("one");
+        assert_eq!(self.receive()["id"], 0);
+        self.accept()
+    }
+
+    fn serve_opening(&self, session: &str) {
+        let result = json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}});
+        self.answer("initialize", &format!("mcp-session-id: {session}"), result);
+        self.expect("notifications/initialized").0.respond(202, &[], "");
+    }
+}
+
+fn stateless(id: u64, method: &str) -> Value {
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28"});
+    let params = json!({"name": "café", "arguments": {"region": "eu"}, "_meta": meta});
+    json!({"id": id, "method": method, "params": params})
+}
+
+#[test]
+fn http_errors_become_sumps_errors_and_keep_the_secret() {
+    let bench = Bench::new();
+    let echo = format!("you sent {KEY}");
+    let huge = "x".repeat(5000);
+    for (status, header, body, kind, delivered, words) in [
+        (401, JSON, &*echo, "start_failed", "no", "OAuth"),
+        (429, JSON, "", "busy", "no", "429"),
+        (503, JSON, "", "busy", "maybe", "503"),
+        (504, JSON, "", "timeout", "maybe", "504"),
+        (500, JSON, &*echo, "exited", "maybe", "you sent ***"),
+        (307, "location: http://127.0.0.2/", "", "start_failed", "maybe", "moved"),
+        (200, "content-type: text/html", "<p>Welcome", "exited", "maybe", "Welcome"),
+        (200, STREAM, ": bye\n\n", "exited", "maybe", "without an answer"),
+        (200, JSON, &*huge, "too_large", "maybe", "max_message"),
+    ] {
+        bench.send(stateless(7, "tools/call"));
+        let (request, _) = bench.expect("tools/call");
+        assert_eq!(request.header("authorization"), Some(&*format!("Bearer {KEY}")));
+        request.respond(status, &[header], body);
+        let reply = bench.receive();
+        let (error, text) = (&reply["error"], reply.to_string());
+        assert_eq!([&error["data"]["kind"], &error["data"]["delivered"]], [kind, delivered]);
+        assert!(reply["id"] == 7 && text.contains(words) && !text.contains(KEY), "{text}");
+    }
+    let log = bench.sandbox.read("log");
+    assert!(log.contains("you sent ***") && !log.contains(KEY), "{log}");
+}
+
+#[test]
+fn only_a_call_that_was_never_sent_counts_as_undelivered() {
+    let bench = Bench::new();
+    bench.send(stateless(1, "tools/call"));
+    drop(bench.expect("tools/call"));
+    assert_eq!(bench.receive()["error"]["data"]["delivered"], "maybe");
+
+    // A socket that is bound but not listening refuses, and keeps the port from others.
+    use rustix::net::{AddressFamily, SocketType, bind, socket};
+    let closed = socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
+    bind(&closed, &std::net::SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
+    let closed = TcpListener::from(closed);
+    let mut bench = Bench::at(&format!("http://{}/", closed.local_addr().unwrap()), closed);
+    bench.send(stateless(1, "tools/call"));
+    assert_eq!(bench.receive()["error"]["data"]["delivered"], "no");
+    bench.send(stateless(2, "server/discover"));
+    assert_eq!(bench.relay.wait().code(), Some(3));
+    assert!(bench.sandbox.read("log").contains("cannot be reached"));
+}
+
+#[test]
+fn a_refused_probe_leads_on_to_the_handshake_but_a_401_is_a_failed_start() {
+    let mut bench = Bench::new();
+    bench.send(stateless(1, "server/discover"));
+    bench.expect("server/discover").0.respond(400, &[], "Missing session");
+    assert_eq!(bench.receive()["error"]["code"], -32601);
+    bench.send(stateless(2, "server/discover"));
+    bench.expect("server/discover").0.respond(401, &[], "");
+    assert_eq!(bench.relay.wait().code(), Some(3));
+    assert!(bench.sandbox.read("log").contains("does not support OAuth"));
+}
+
+#[test]
+fn an_ended_session_is_opened_again_as_it_was() {
+    let mut bench = Bench::new();
+    let unasked = bench.open().respond(200, &[STREAM], "data: {\"method\":\"news\"}\n\n");
+    assert_eq!(bench.receive()["method"], "news");
+    bench.send(json!({"id": 1, "method": "resources/subscribe", "params": {"uri": "a:b"}}));
+    let head = bench.answer("resources/subscribe", "x: y", json!({}));
+    assert!(head.contains("session-id: one") && head.contains("protocol-version: 2025-06-18"));
+    assert_eq!(bench.receive()["id"], 1);
+
+    bench.send(json!({"id": 2, "method": "tools/call"}));
+    bench.expect("tools/call").0.respond(404, &[], "");
+    bench.serve_opening("two");
+    assert!(bench.answer("resources/subscribe", "x: y", json!({})).contains("session-id: two"));
+    for mut request in [bench.accept(), bench.accept()] {
+        assert_eq!(request.header("mcp-session-id"), Some("two"));
+        match request.head.starts_with("POST") && request.json()["id"] == 2 {
+            true => request.respond(200, &[JSON], r#"{"id":2,"result":{}}"#),
+            false => request.respond(405, &[], ""),
+        };
+    }
+    assert_eq!(bench.receive()["method"], "notifications/tools/list_changed");
+    assert_eq!(bench.receive(), json!({"id": 2, "result": {}}));
+    unasked.wait_for_close();
+
+    drop(bench.relay.child.stdin.take());
+    assert!(bench.accept().respond(200, &[], "").head.starts_with("DELETE"));
+    assert_eq!(bench.relay.wait().code(), Some(0));
+}
+
+#[test]
+fn a_numbered_stream_is_resumed_and_the_call_is_not_repeated() {
+    let bench = Bench::new();
+    bench.open().respond(405, &[], "");
+    bench.send(json!({"id": 1, "method": "tools/call"}));
+    bench.expect("tools/call").0.respond(200, &[STREAM], "id: e1\nretry: 1\ndata:\n\n");
+    let again = bench.accept();
+    assert!(again.head.starts_with("GET") && again.header("last-event-id") == Some("e1"));
+    again.respond(200, &[STREAM], "data: {\"id\":1,\"result\":{}}\n\n");
+    assert_eq!(bench.receive(), json!({"id": 1, "result": {}}));
+}
+
+#[test]
+fn a_stateless_call_is_mirrored_in_headers_and_cancelled_by_closing() {
+    let bench = Bench::new();
+    bench.send(stateless(1, "tools/call"));
+    bench.expect("tools/call").0.respond(307, &["location: /mcp/"], "");
+    let (request, _) = bench.expect("tools/call");
+    assert!(request.head.starts_with("POST /mcp/ "));
+    assert_eq!(request.header("mcp-name"), Some("=?base64?Y2Fmw6k=?="));
+    request.respond(400, &[JSON], r#"{"id":1,"error":{"code":-32020}}"#);
+    let schema = json!({"properties": {"region": {"x-mcp-header": "Region"}}});
+    bench.answer("tools/list", "x: y", json!({"tools": [{"name": "café", "inputSchema": schema}]}));
+    let (request, _) = bench.expect("tools/call");
+    assert_eq!(request.header("mcp-param-region"), Some("eu"));
+    bench.send(json!({"method": "notifications/cancelled", "params": {"requestId": 1}}));
+    request.wait_for_close();
+}

@@ -1,0 +1,52 @@
+//! Just enough HTTP to be either end of a connection, byte by byte where a test needs that.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+
+use serde_json::Value;
+
+use super::process::PATIENCE;
+
+/// A request or a response whose head has been read.
+pub struct Incoming {
+    pub head: String,
+    stream: BufReader<TcpStream>,
+}
+
+impl Incoming {
+    pub fn read(stream: TcpStream) -> Self {
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        let (mut stream, mut head) = (BufReader::new(stream), String::new());
+        while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head).unwrap() > 0 {}
+        Self { head, stream }
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        let mut fields = self.head.lines().filter_map(|line| line.split_once(": "));
+        fields.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    }
+
+    pub fn text(&mut self) -> String {
+        let length = self.header("content-length").map_or(u64::MAX, |n| n.parse().unwrap());
+        std::io::read_to_string((&mut self.stream).take(length)).unwrap()
+    }
+
+    #[track_caller]
+    pub fn json(&mut self) -> Value {
+        let text = self.text();
+        serde_json::from_str(&text).unwrap_or_else(|_| panic!("no JSON: {}{text}", self.head))
+    }
+
+    /// Waits until the other end closes the connection.
+    pub fn wait_for_close(mut self) {
+        std::io::copy(&mut self.stream, &mut std::io::sink()).unwrap();
+    }
+
+    /// Begins a response, which ends when this is dropped.
+    pub fn respond(mut self, status: u16, headers: &[&str], body: &str) -> Self {
+        let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+        let response = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}\r\n{body}");
+        self.stream.get_mut().write_all(response.as_bytes()).unwrap();
+        self
+    }
+}
