@@ -1,6 +1,7 @@
 //! The command line: one module per command.
 
 mod adopt;
+mod check;
 mod commands;
 mod exit;
 mod fault;

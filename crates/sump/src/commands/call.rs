@@ -91,7 +91,7 @@ pub fn run(Args { tool: typed, words, args, options }: Args) -> anyhow::Result<E
     })
 }
 
-fn read_text(path: &str, max_bytes: usize) -> io::Result<String> {
+pub(super) fn read_text(path: &str, max_bytes: usize) -> io::Result<String> {
     let file: Box<dyn Read> = match path {
         "-" => Box::new(io::stdin()),
         path => Box::new(File::open(path)?),

@@ -4,12 +4,13 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::Context;
 use bytesize::ByteSize;
 use clap::ValueEnum;
 use serde_json::json;
 
 use crate::exit::{Exit, usage};
-use crate::fault::{Era, Fault, Plan, serve};
+use crate::fault::{Era, Fault, Plan, Witness, serve};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,6 +29,9 @@ pub struct Args {
     /// How much a flood or huge-reply writes each time, such as 1MiB
     #[arg(long, value_name = "SIZE", requires = "fault")]
     size: Option<ByteSize>,
+    /// Report to `sump check client` at this socket
+    #[arg(long, hide = true, requires = "fault")]
+    witness: Option<PathBuf>,
     /// List the faults as JSON
     #[arg(long, conflicts_with = "fault")]
     json: bool,
@@ -50,6 +54,12 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         once: args.once,
         delay: args.delay.unwrap_or(usual.delay),
         size: args.size.map_or(usual.size, |size| size.as_u64() as usize),
+        witness: args
+            .witness
+            .as_deref()
+            .map(Witness::connect)
+            .transpose()
+            .context("the check is over")?,
         ..usual
     })?;
     Ok(Exit::Fine)

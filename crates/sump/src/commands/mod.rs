@@ -2,6 +2,7 @@
 
 mod adopt;
 mod call;
+mod check;
 mod completions;
 mod doctor;
 mod fault;
@@ -23,6 +24,8 @@ pub enum Command {
     Manual(manual::Args),
     /// Explain a frozen process, or examine all of yours
     Doctor(doctor::Args),
+    /// Find out in seconds whether a client or a server can freeze
+    Check(check::Args),
     /// Run a small MCP server that misbehaves on purpose
     Fault(fault::Args),
     /// Stand in on stdio for the remote server that the environment names
@@ -40,6 +43,7 @@ impl Command {
             Self::Completions(args) => completions::run(args),
             Self::Manual(args) => manual::run(args),
             Self::Doctor(args) => doctor::run(args),
+            Self::Check(args) => check::run(args),
             Self::Fault(args) => fault::run(args),
             Self::Relay => relay::run(),
         }

@@ -1,11 +1,14 @@
 //! A small MCP server with one tool, `echo`, and one fault.
 
 mod answer;
+mod late;
 mod noise;
 mod server;
+mod witness;
 
 pub use answer::Era;
 pub use server::{Plan, serve};
+pub use witness::{Event, Witness};
 
 /// One way for a server to misbehave on purpose. The names are stable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -57,6 +60,11 @@ impl Fault {
 
     fn described(self) -> clap::builder::PossibleValue {
         clap::ValueEnum::to_possible_value(&self).expect("no fault is skipped")
+    }
+
+    /// What the server says on stderr as this fault kills it.
+    pub fn last_words(self) -> &'static str {
+        if self == Self::DiesAtStart { "bridge not found" } else { "lost the bridge" }
     }
 
     fn spoils_reply_to(self, method: &str) -> bool {

@@ -1,6 +1,6 @@
 //! The bulk that faults write.
 
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 
 /// Log lines of 128 bytes, which fill a pipe to its last byte.
 pub fn log_lines(out: impl Write, size: usize) -> io::Result<()> {
@@ -19,7 +19,10 @@ pub fn binary(mut out: impl Write, size: usize) -> io::Result<()> {
 
 /// One run of letters, which is also valid inside a JSON string.
 pub fn letters(mut out: impl Write, size: usize) -> io::Result<()> {
-    io::copy(&mut io::repeat(b'x').take(size as u64), &mut out).map(drop)
+    static RUN: [u8; 1 << 14] = [b'x'; _];
+    (0..size)
+        .step_by(RUN.len())
+        .try_for_each(|done| out.write_all(&RUN[..RUN.len().min(size - done)]))
 }
 
 /// Log notifications of about 200 bytes.

@@ -5,17 +5,23 @@ use std::io::{self, BufWriter, Read, Write};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use rustix::event::{PollFd, PollFlags, poll};
+use sump_gateway::signals::StopSignals;
 use sump_wire::{Frame, Framer, Id, Kind, Message, code};
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::answer::Answer;
-use super::{Era, Fault, noise};
+use super::late::Held;
+use super::{Era, Event, Fault, Witness, noise, witness};
 
 const MAX_REQUEST_BYTES: usize = 256 << 20;
 const CHUNK_BYTES: usize = 64 << 10;
+/// A flood that takes this long has stood still.
+const STALL: Duration = Duration::from_secs(1);
+/// Under a check the endless line stalls here, so that no client can exhaust the machine.
+const CHECKED_LINE_BYTES: usize = 512 << 20;
 
 /// A fault, and how it is to strike.
 pub struct Plan {
@@ -26,32 +32,42 @@ pub struct Plan {
     pub once: Option<PathBuf>,
     pub delay: Duration,
     pub size: usize,
+    pub witness: Option<Witness>,
 }
 
 impl Plan {
     pub fn of(fault: Fault) -> Self {
         let size = fault.usual_size().unwrap_or(0);
-        Self { fault, era: None, once: None, delay: Duration::from_secs(5), size }
+        Self { fault, era: None, once: None, delay: Duration::from_secs(5), size, witness: None }
+    }
+
+    fn note(&self, event: Event) {
+        if let Some(witness) = &self.witness {
+            witness.note(event);
+        }
     }
 
     /// Whether the fault strikes now. Creating the file settles a race between processes.
     fn strikes(&self) -> anyhow::Result<bool> {
-        let Some(path) = &self.once else { return Ok(true) };
-        match File::create_new(path) {
-            Ok(_) => Ok(true),
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-            Err(error) => Err(error).with_context(|| format!("cannot create {}", path.display())),
+        if let Some(path) = &self.once {
+            match File::create_new(path) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
+                created => created.with_context(|| format!("cannot create {}", path.display()))?,
+            };
         }
+        self.note(Event::Strike);
+        Ok(true)
     }
 }
 
 /// Serves on stdio until the input ends, if the fault lets it.
 pub fn serve(plan: &Plan) -> anyhow::Result<()> {
     match plan.fault {
-        Fault::DiesAtStart if plan.strikes()? => die("bridge not found"),
+        Fault::DiesAtStart if plan.strikes()? => die(plan.fault),
         Fault::HangsAtStart if plan.strikes()? => hang(),
         Fault::IgnoresStop if plan.strikes()? => {
-            ignore_stop_signals()?;
+            // A handler, once installed, stays for the life of the process.
+            crate::runtime::run(async { Ok(StopSignals::listen().map(drop)?) })?;
             let _ = Server::new(plan)?.run();
             hang()
         }
@@ -65,6 +81,7 @@ struct Server<'a> {
     input: File,
     out: BufWriter<File>,
     framer: Framer,
+    held: Option<Held>,
 }
 
 impl<'a> Server<'a> {
@@ -72,20 +89,40 @@ impl<'a> Server<'a> {
         let input = io::stdin().as_fd().try_clone_to_owned()?.into();
         let out = io::stdout().as_fd().try_clone_to_owned()?.into();
         let out = BufWriter::with_capacity(CHUNK_BYTES, out);
-        Ok(Self { plan, input, out, framer: Framer::new(MAX_REQUEST_BYTES) })
+        Ok(Self { plan, input, out, framer: Framer::new(MAX_REQUEST_BYTES), held: None })
     }
 
     fn run(mut self) -> anyhow::Result<()> {
-        if self.plan.fault == Fault::StopsReading && self.read_into_a_call()? {
+        let checked = self.plan.witness.is_some();
+        if self.plan.fault == Fault::StopsReading && !checked && self.read_into_a_call()? {
             hang();
         }
         let mut chunk = vec![0; CHUNK_BYTES];
         loop {
+            self.wait_while_holding()?;
             match self.input.read(&mut chunk)? {
-                0 => return self.take(b"\n"),
+                0 => break,
                 count => self.take(&chunk[..count])?,
             }
         }
+        self.take(b"\n")?;
+        Ok(self.release()?)
+    }
+
+    /// Waits for input, or else until the held reply is due.
+    fn wait_while_holding(&mut self) -> anyhow::Result<()> {
+        let Some(held) = &self.held else { return Ok(()) };
+        let left = held.until.saturating_duration_since(Instant::now()).try_into()?;
+        if poll(&mut [PollFd::new(&self.input, PollFlags::IN)], Some(&left))? == 0 {
+            self.release()?;
+        }
+        Ok(())
+    }
+
+    fn release(&mut self) -> io::Result<()> {
+        let Some(held) = self.held.take() else { return Ok(()) };
+        self.out.write_all(&held.reply)?;
+        self.out.flush()
     }
 
     /// Serves a byte at a time, so that the rest of the first tool call stays in the pipe.
@@ -127,29 +164,51 @@ impl<'a> Server<'a> {
     }
 
     fn reply(&mut self, id: &Id, request: &Message) -> anyhow::Result<()> {
-        let Plan { fault, era, delay, size, .. } = *self.plan;
-        let answer = Answer::to(request.method(), request.body(), era);
-        let out = &mut self.out;
-        if !fault.spoils_reply_to(request.method()) || !self.plan.strikes()? {
-            return Ok(answer.write(out, id, |_| Ok(()))?);
+        let plan = self.plan;
+        let answer = Answer::to(request.method(), request.body(), plan.era);
+        let is_echo = matches!(answer, Answer::Echo { .. });
+        if is_echo {
+            plan.note(Event::Call);
         }
+        match (plan.fault, &plan.witness) {
+            (Fault::RepliesLate, Some(_)) if is_echo => return self.reply_late(id, &answer),
+            (Fault::StopsReading, Some(_)) if plan.strikes()? => return self.clog(id, &answer),
+            _ => {}
+        }
+        let strikes = plan.fault.spoils_reply_to(request.method()) && plan.strikes()?;
+        if strikes && !self.strike(id)? {
+            return Ok(());
+        }
+        let is_huge = strikes && plan.fault == Fault::HugeReply;
+        let pad = |out: &mut _| if is_huge { noise::letters(out, plan.size) } else { Ok(()) };
+        answer.write(&mut self.out, id, pad)?;
+        if is_echo {
+            plan.note(Event::Reply);
+        }
+        Ok(())
+    }
+
+    /// Does what the fault does before a reply, and says whether the reply is still to be sent.
+    fn strike(&mut self, id: &Id) -> anyhow::Result<bool> {
+        let Plan { fault, delay, size, ref witness, .. } = *self.plan;
+        let out = &mut self.out;
         // Replies to earlier requests are not this fault's to hold back.
         out.flush()?;
+        let (began, was_closed) = (Instant::now(), witness::input_is_closed());
         match fault {
             Fault::StderrFlood => noise::log_lines(io::stderr(), size)?,
             Fault::StderrNoNewline => noise::letters(io::stderr(), size)?,
             Fault::StderrBinary => noise::binary(io::stderr(), size)?,
-            Fault::StdoutText => noise::stray_text(&mut *out)?,
-            Fault::NotificationFlood => noise::notifications(&mut *out, size)?,
+            Fault::StdoutText => noise::stray_text(out)?,
+            Fault::NotificationFlood => noise::notifications(out, size)?,
             Fault::RepliesLate => std::thread::sleep(delay),
-            Fault::NeverAnswers => return Ok(()),
-            Fault::DiesMidCall => die("lost the bridge"),
-            Fault::HugeReply => return Ok(answer.write(out, id, |out| noise::letters(out, size))?),
+            Fault::NeverAnswers => return Ok(false),
+            Fault::DiesMidCall => die(fault),
             Fault::EndlessLine => {
                 write!(out, r#"{{"jsonrpc":"2.0","id":{id},"result":{{"content":[{{"text":""#)?;
-                loop {
-                    noise::letters(&mut *out, CHUNK_BYTES)?;
-                }
+                let most = if witness.is_some() { CHECKED_LINE_BYTES } else { usize::MAX };
+                noise::letters(out, most)?;
+                hang()
             }
             Fault::ClosesStdout => {
                 let null = File::options().write(true).open("/dev/null")?;
@@ -158,22 +217,55 @@ impl<'a> Server<'a> {
                 hang()
             }
             Fault::GrandchildKeepsPipes => {
-                Command::new(std::env::current_exe()?).args(["fault", "hangs-at-start"]).spawn()?;
-                die("lost the bridge")
+                let mut child = Command::new(std::env::current_exe()?);
+                child.args(["fault", "hangs-at-start"]);
+                if let Some(witness) = witness {
+                    child.arg("--witness").arg(&witness.path);
+                }
+                child.spawn()?;
+                die(fault)
             }
             Fault::None
             | Fault::DiesAtStart
             | Fault::HangsAtStart
             | Fault::StopsReading
-            | Fault::IgnoresStop => {}
+            | Fault::IgnoresStop
+            | Fault::HugeReply => {}
         }
-        answer.write(out, id, |_| Ok(()))?;
-        Ok(out.flush()?)
+        let abandoned = began.elapsed() > STALL && !was_closed && witness::input_is_closed();
+        self.plan.note(if abandoned { Event::Abandoned } else { Event::Flooded });
+        Ok(true)
+    }
+
+    /// `stops-reading` under a check, whose client sends too little to fill a pipe by itself.
+    fn clog(&mut self, id: &Id, answer: &Answer) -> anyhow::Result<()> {
+        if witness::clog_input() {
+            self.plan.note(Event::Clogged);
+        }
+        answer.write(&mut self.out, id, |_| Ok(()))?;
+        self.out.flush()?;
+        hang()
+    }
+
+    fn reply_late(&mut self, id: &Id, answer: &Answer) -> anyhow::Result<()> {
+        let (mut reply, now) = (Vec::new(), Instant::now());
+        answer.write(&mut reply, id, |_| Ok(()))?;
+        if let Some(held) = &self.held {
+            let (event, next) = held.on_call(reply, now);
+            event.into_iter().for_each(|event| self.plan.note(event));
+            self.release()?;
+            self.held = Some(next);
+        } else if self.plan.strikes()? {
+            self.held = Some(Held::first(reply, now, self.plan.delay));
+        } else {
+            self.out.write_all(&reply)?;
+        }
+        Ok(())
     }
 }
 
-fn die(reason: &str) -> ! {
-    let _ = writeln!(io::stderr(), "fatal: {reason}");
+fn die(fault: Fault) -> ! {
+    let _ = writeln!(io::stderr(), "fatal: {}", fault.last_words());
     std::process::exit(3)
 }
 
@@ -181,13 +273,4 @@ fn hang() -> ! {
     loop {
         std::thread::park();
     }
-}
-
-/// A handler, once installed, stays for the life of the process.
-fn ignore_stop_signals() -> io::Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    let _inside = runtime.enter();
-    [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()]
-        .into_iter()
-        .try_for_each(|kind| signal(kind).map(drop))
 }

@@ -7,6 +7,8 @@
 #![allow(clippy::disallowed_methods, reason = "a test's peers are its own")]
 
 mod adopt;
+mod check_client;
+mod check_server;
 mod doctor;
 mod fault;
 mod fault_schema;

@@ -5,6 +5,7 @@ pub mod peers;
 mod process;
 pub mod puppet;
 mod sandbox;
+pub mod verdicts;
 pub mod web;
 
 pub use process::{Running, is_running, wait_until};

@@ -1,0 +1,103 @@
+//! The process of a program under check.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::io::ErrorKind;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use sump_doctor::{Finding, Severity};
+
+use crate::exit::usage;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Code(i32),
+    Signal(i32),
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with code {code}"),
+            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
+        }
+    }
+}
+
+/// The leader of a new process group, all of which is killed when this is dropped.
+pub struct Program {
+    pub child: Child,
+}
+
+impl Program {
+    pub fn start(
+        words: &[OsString],
+        prepare: impl FnOnce(&mut Command) -> &mut Command,
+    ) -> anyhow::Result<Self> {
+        let mut command = Command::new(&words[0]);
+        match prepare(command.args(&words[1..]).process_group(0)).spawn() {
+            Ok(child) => Ok(Self { child }),
+            Err(error) => {
+                let problem = format!("cannot start `{}`: {error}", words[0].display());
+                Err(match error.kind() {
+                    ErrorKind::NotFound | ErrorKind::PermissionDenied => usage(problem),
+                    _ => anyhow::anyhow!(problem),
+                })
+            }
+        }
+    }
+
+    /// How the leader ended. It is left unreaped, so that nobody else can be given the group's id.
+    pub fn ending(&self) -> Option<Ending> {
+        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        let status = waitid(WaitId::Pid(Pid::from_child(&self.child)), peek).ok()??;
+        status.exit_status().map(Ending::Code).or(status.terminating_signal().map(Ending::Signal))
+    }
+
+    pub fn signal_group(&self, signal: Signal) {
+        let _ = kill_process_group(Pid::from_child(&self.child), signal);
+    }
+
+    /// The group's living processes, by id and name. `None` where there is no /proc.
+    pub fn group(&self) -> Option<Vec<(u32, String)>> {
+        let member = |entry: std::fs::DirEntry| {
+            let pid = entry.file_name().to_str()?.parse().ok()?;
+            let text = std::fs::read(entry.path().join("stat")).ok()?;
+            let stat = sump_doctor::parse::stat(&String::from_utf8_lossy(&text))?;
+            (stat.group == self.child.id() && stat.state != 'Z').then_some((pid, stat.name))
+        };
+        Some(std::fs::read_dir("/proc").ok()?.flatten().filter_map(member).collect())
+    }
+
+    /// What the doctor makes of the program and its descendants.
+    pub fn findings(&self) -> Vec<String> {
+        let pid = self.child.id();
+        let findings = sump_doctor::examine(pid).map(|report| report.findings).unwrap_or_default();
+        let group = self.group().unwrap_or_default();
+        // The doctor follows pipes, and through this process they lead to the other checks.
+        let is_ours = |finding: &Finding| {
+            finding.severity != Severity::Note
+                && group.iter().any(|(pid, _)| finding.pids.contains(pid))
+        };
+        let summaries: Vec<_> =
+            findings.into_iter().filter(is_ours).map(|found| found.summary).collect();
+        match summaries.is_empty() {
+            true => sump_doctor::glance(pid)
+                .map(|doing| format!("the program {doing}"))
+                .into_iter()
+                .collect(),
+            false => summaries,
+        }
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        self.signal_group(Signal::KILL);
+        // The leader may have moved to another group.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,77 @@
+//! Checks of how a server takes requests, plain and awkward.
+
+use std::time::{Duration, Instant};
+
+use sump_client::Limits;
+use sump_wire::{Id, Message};
+
+use super::talk::{Talk, Trouble};
+use super::{Known, ample};
+use crate::check::output::quoted;
+use crate::check::{Row, roughly};
+
+/// A ping that waits this long behind a call was held up by it, not by chance.
+const HELD_UP: Duration = Duration::from_secs(1);
+const PINGS: usize = 7;
+
+pub fn answers_call(talk: &mut Talk, known: &Known) -> Result<Row, Trouble> {
+    let Some(call) = &known.call else {
+        return Ok(Row::not_tested("tools act on the world, so none is called without --call"));
+    };
+    let began = Instant::now();
+    let reply = talk.ask("tools/call", call).map_err(|trouble| trouble.when("on the call"))?;
+    let took = began.elapsed();
+    if reply.is_error() || reply.get(&["isError"]) == Some("true") {
+        let error = quoted(reply.body().as_bytes());
+        return Ok(Row::fail(format!("answered with an error: {error}")));
+    }
+    let setting = (took * 4 > Limits::default().timeout).then(|| ("timeout", ample(took)));
+    Ok(Row { setting, ..Row::pass(format!("in {}", roughly(took))) })
+}
+
+pub fn overlapping(talk: &mut Talk, known: &Known) -> Result<Row, Trouble> {
+    let (method, params) = known.work();
+    let (work, began) = (talk.request(method, params), Instant::now());
+    let pings: Vec<Id> = (0..PINGS).map(|_| talk.request_ping()).collect();
+    let one_at_a_time = |row| Row { setting: Some(("max_in_flight", "1".into())), ..row };
+    let times: Result<Vec<Instant>, Trouble> =
+        [&work].into_iter().chain(&pings).map(|id| Ok(talk.reply(id)?.at)).collect();
+    let sent = format!("{} requests sent at once", PINGS + 1);
+    Ok(match times {
+        Ok(at) if at[1] >= at[0] && at[1] - began > HELD_UP => one_at_a_time(Row::advice(format!(
+            "serves one request at a time: a ping waited {} behind {method}",
+            roughly(at[1] - began)
+        ))),
+        Ok(_) => Row::pass(format!("answered {sent}")),
+        Err(Trouble::Server(what)) => one_at_a_time(Row::fail(format!("{what} on one of {sent}"))),
+        Err(own) => return Err(own),
+    })
+}
+
+pub fn survives_cancellation(talk: &mut Talk, known: &Known) -> Result<Row, Trouble> {
+    let (method, params) = known.work();
+    let id = talk.request(method, params);
+    talk.send(Message::cancellation(&id, "a check of cancellation"));
+    talk.send(Message::cancellation(&Id::from_text("never sent"), "a check of cancellation"));
+    // A server may fall over only once the cancelled work unwinds, after the first ping.
+    for _ in 0..2 {
+        talk.ping().map_err(|trouble| trouble.when("after a cancellation"))?;
+        talk.wait(Duration::from_millis(200), Talk::is_gone)?;
+    }
+    Ok(Row::pass(format!("carried on after a cancelled {method}, and an unknown id")))
+}
+
+pub fn large(talk: &mut Talk, _: &Known) -> Result<Row, Trouble> {
+    let params = format!(r#"{{"_meta":{{"padding":"{}"}}}}"#, "x".repeat(1 << 20));
+    let on_it = |trouble: Trouble| trouble.when("on a request of 1 MiB");
+    let reply = talk.ask("tools/list", &params).map_err(on_it)?;
+    talk.ping().map_err(on_it)?;
+    let took_it = if reply.is_error() { "refused" } else { "answered" };
+    Ok(Row::pass(format!("{took_it} a request of 1 MiB, and carried on")))
+}
+
+pub fn survives_malformed_line(talk: &mut Talk, _: &Known) -> Result<Row, Trouble> {
+    talk.send(r#"{"jsonrpc":"2.0","method":"#);
+    talk.ping().map_err(|trouble| trouble.when("after a line that is not JSON"))?;
+    Ok(Row::pass("carried on after a line that is not JSON"))
+}

@@ -1,0 +1,114 @@
+//! `sump check server`: every check has a server that fails it and one that passes.
+
+use serde_json::json;
+
+use crate::support::verdicts::Verdicts;
+use crate::support::{SUMP, Sandbox, finish, peers};
+
+/// For servers that answer or exit, however loaded the machine is.
+const PATIENT: &str = "server --timeout 60s";
+
+fn check(options: &str, command: &[&str]) -> Verdicts {
+    Verdicts::of(&Sandbox::new(), options, command)
+}
+
+#[test]
+fn a_healthy_server_of_either_era_fails_nothing() {
+    for (era, words) in [("handshake", "only the handshake"), ("stateless", "only the stateless")] {
+        check(&format!("{PATIENT} --call echo text=hi"), &[SUMP, "fault", "none", "--era", era])
+            .expect("fail", "")
+            .expect("not_tested", "")
+            .expect_words("survives-probe", "detail", words);
+    }
+}
+
+#[test]
+fn no_tool_is_called_unless_the_user_names_one() {
+    let sandbox = Sandbox::new();
+    let server = [SUMP, "fault", "dies-mid-call", "--once", "called"];
+    Verdicts::of(&sandbox, PATIENT, &server)
+        .expect("fail", "")
+        .expect("not_tested", "answers-call")
+        .expect_words("survives-probe", "detail", "both eras");
+    assert!(!sandbox.path("called").exists());
+    Verdicts::of(&sandbox, &format!("{PATIENT} --only answers-call --call echo text=hi"), &server)
+        .expect_all("fail", 1);
+}
+
+#[test]
+fn a_server_that_dies_at_start_is_quoted_and_nothing_else_passes() {
+    check(PATIENT, &[SUMP, "fault", "dies-at-start"])
+        .expect("fail", "ready")
+        .expect("pass", "")
+        .expect_words("ready", "output", "bridge not found");
+}
+
+#[test]
+fn advice_alone_exits_0() {
+    check(&format!("{PATIENT} --only quiet-stderr"), &[SUMP, "fault", "stderr-flood"])
+        .expect_all("advice", 0)
+        .expect_words("quiet-stderr", "detail", "at once");
+}
+
+#[test]
+fn a_stray_line_stays_text_on_the_terminal_and_in_junit_with_secrets_masked() {
+    let sandbox = Sandbox::new();
+    let server = r#"printf '<b>&"\033[2J %s\n' "$API_TOKEN"; exec "$0" fault none"#;
+    let mut command = sandbox.sump(&["check", "server", "--timeout", "60s", "--junit", "out.xml"]);
+    command.args(["--only", "clean-stdout", "--", "sh", "-c", server, SUMP]);
+    let shown = finish(command.env("API_TOKEN", "hunter2hunter2")).expect_code(1).stdout;
+    assert!(shown.contains(r#"<b>&"\u{1b}[2J ***"#), "{shown}");
+    assert!(shown.contains("why:") && shown.contains("sump wrap -- sh -c"), "{shown}");
+    let junit = sandbox.read("out.xml");
+    assert!(junit.contains(r#"tests="1" failures="1""#), "{junit}");
+    assert!(junit.contains(r#"&lt;b&gt;&amp;&quot;\u{1b}[2J ***">"#), "{junit}");
+}
+
+fn flawed(flaw: &str, only: &str) -> Verdicts {
+    let options = format!("server --timeout 15s --only {only} --call work");
+    check(&options, &[&peers::python(), &peers::script("servers/flawed.py"), flaw])
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn each_flaw_fails_its_own_check() {
+    let names = "ready,survives-probe,answers-call,clean-stdout,overlapping-requests,\
+        survives-cancellation,large-request,survives-malformed-line,exits-on-eof,exits-on-sigterm,\
+        leaves-nothing";
+    flawed("none", names).expect("fail", "").expect("not_tested", "");
+    for name in names.split(',') {
+        flawed(name, name).expect_all("fail", 1);
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn what_is_legal_but_awkward_gets_advice_and_a_setting() {
+    flawed("quiet-stderr", "quiet-stderr").expect_words("quiet-stderr", "detail", "14 B for each");
+    flawed("deaf-to-probes", "survives-probe").expect_all("advice", 0);
+    let serial = flawed("serial", "overlapping-requests");
+    assert_eq!(serial.expect_all("advice", 0).report["settings"], json!({"max_in_flight": "1"}));
+    let slow = flawed("slow-exit", "exits-on-eof");
+    assert!(slow.expect_all("advice", 0).report["settings"]["stop_timeout"].is_string());
+}
+
+#[test]
+#[ignore = "needs Python and Node"]
+fn the_reference_servers_fail_nothing() {
+    let call = format!("{PATIENT} --call get_current_time timezone=UTC");
+    check(&call, &[&peers::pypi("mcp-server-time"), "--local-timezone", "UTC"])
+        .expect("fail", "")
+        .expect_words("survives-probe", "detail", "both eras");
+    check(PATIENT, &[&peers::npm("mcp-server-filesystem"), "."]).expect("fail", "").expect_words(
+        "survives-probe",
+        "detail",
+        "-32601",
+    );
+}
+
+#[test]
+fn a_mistyped_tool_is_wrong_usage_rather_than_the_servers_failure() {
+    let args =
+        ["check", "server", "--timeout", "60s", "--call", "ecko", "--", SUMP, "fault", "none"];
+    assert!(Sandbox::new().run(&args).expect_code(2).stderr.contains("did you mean `echo`?"));
+}
