@@ -92,6 +92,10 @@ impl Driver {
         self.reports.pop_front()
     }
 
+    pub fn has_reports(&self) -> bool {
+        !self.reports.is_empty()
+    }
+
     /// While it is paused, stdout is not read and the deadlines stand still.
     pub fn pause(&mut self, paused: bool) {
         if paused {

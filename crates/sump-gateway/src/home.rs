@@ -90,3 +90,13 @@ pub fn write_private(file: &Path, contents: &[u8]) -> io::Result<()> {
     draft.persist(file)?;
     Ok(())
 }
+
+/// The path of sump's own program. After an upgrade it is the new one's.
+pub fn own_program() -> PathBuf {
+    let program = std::env::current_exe().unwrap_or_else(|_| "sump".into());
+    // That is how Linux shows a file that was replaced while it ran.
+    program
+        .to_str()
+        .and_then(|path| path.strip_suffix(" (deleted)"))
+        .map_or(program.clone(), Into::into)
+}

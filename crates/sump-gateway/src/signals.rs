@@ -6,13 +6,17 @@ use std::task::{Context, Poll};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// SIGTERM, SIGINT and SIGHUP. The first stops servers in order, and a second kills them.
-pub struct StopSignals([Signal; 3]);
+pub struct StopSignals(Vec<Signal>);
 
 impl StopSignals {
     pub fn listen() -> io::Result<Self> {
-        let [term, int, hup] =
-            [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()];
-        Ok(Self([signal(term)?, signal(int)?, signal(hup)?]))
+        let mut signals = Self::without_hangup()?;
+        signals.0.push(signal(SignalKind::hangup())?);
+        Ok(signals)
+    }
+
+    pub fn without_hangup() -> io::Result<Self> {
+        Ok(Self(vec![signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
     }
 
     pub async fn next(&mut self) {

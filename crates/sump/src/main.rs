@@ -3,6 +3,7 @@
 mod adopt;
 mod check;
 mod commands;
+mod daemon;
 mod exit;
 mod fault;
 mod limit_flags;

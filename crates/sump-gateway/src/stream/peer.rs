@@ -90,9 +90,10 @@ impl Peer {
         }
     }
 
-    /// The size of the unfinished line that it has sent.
-    pub fn unfinished_bytes(&self) -> usize {
-        self.framer.held()
+    /// What is held beside the outbox: input that was not taken yet, and parts of batches.
+    pub fn held_bytes(&self) -> usize {
+        let first_in_line = self.inbox.front().map_or(0, Message::size);
+        self.framer.held() + self.unframed.len() + first_in_line + self.batches.held()
     }
 
     fn take_frame(&mut self, frame: Frame) {

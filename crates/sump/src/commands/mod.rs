@@ -4,10 +4,16 @@ mod adopt;
 mod call;
 mod check;
 mod completions;
+mod connect;
 mod doctor;
 mod fault;
+mod logs;
 mod manual;
 mod relay;
+mod restart;
+mod serve;
+mod status;
+mod stop;
 mod tools;
 mod wrap;
 
@@ -19,6 +25,12 @@ pub enum Command {
     Wrap(wrap::Args),
     Tools(tools::Args),
     Call(call::Args),
+    Serve(serve::Args),
+    Connect(connect::Args),
+    Status(status::Args),
+    Logs(logs::Args),
+    Restart(restart::Args),
+    Stop(stop::Args),
     Adopt(adopt::Args),
     Completions(completions::Args),
     Manual(manual::Args),
@@ -39,6 +51,12 @@ impl Command {
             Self::Wrap(args) => wrap::run(args),
             Self::Tools(args) => tools::run(args),
             Self::Call(args) => call::run(args),
+            Self::Serve(args) => serve::run(args),
+            Self::Connect(args) => connect::run(args),
+            Self::Status(args) => status::run(args),
+            Self::Logs(args) => logs::run(args),
+            Self::Restart(args) => restart::run(args),
+            Self::Stop(args) => stop::run(args),
             Self::Adopt(args) => adopt::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Manual(args) => manual::run(args),

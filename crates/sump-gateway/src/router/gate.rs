@@ -1,0 +1,105 @@
+//! A fair wait for a limited number of places: a server's slots, or a lane's one place.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Instant;
+
+use super::{CallId, ClientId};
+
+/// Each client's calls wait in a line of their own, and the lines take turns. So a call waits for
+/// at most one call of each other client, however many those have sent.
+pub(super) struct Gate {
+    places: usize,
+    holders: BTreeMap<CallId, ClientId>,
+    lines: BTreeMap<ClientId, Line>,
+    turns: VecDeque<ClientId>,
+}
+
+#[derive(Default)]
+struct Line {
+    waiting: VecDeque<CallId>,
+    holding: usize,
+    /// When it last gave a place back.
+    served_at: Option<Instant>,
+}
+
+impl Gate {
+    pub fn new(places: usize) -> Self {
+        Self { places, holders: BTreeMap::new(), lines: BTreeMap::new(), turns: VecDeque::new() }
+    }
+
+    pub fn join(&mut self, client: ClientId, call: CallId) {
+        let line = self.lines.entry(client).or_default();
+        if line.waiting.is_empty() {
+            self.turns.push_back(client);
+        }
+        line.waiting.push_back(call);
+    }
+
+    /// Gives a free place to the call whose turn it is.
+    pub fn admit(&mut self) -> Option<CallId> {
+        let client = self.turns.pop_front_if(|_| self.holders.len() < self.places)?;
+        let line = self.lines.get_mut(&client)?;
+        let call = line.waiting.pop_front()?;
+        if !line.waiting.is_empty() {
+            self.turns.push_back(client);
+        }
+        line.holding += 1;
+        self.holders.insert(call, client);
+        Some(call)
+    }
+
+    /// Takes a call out, whether it waits, holds a place or is not here.
+    pub fn leave(&mut self, now: Instant, client: ClientId, call: CallId) {
+        let Some(line) = self.lines.get_mut(&client) else { return };
+        if self.holders.remove(&call).is_some() {
+            line.holding -= 1;
+            line.served_at = Some(now);
+        } else if let Some(place) = line.waiting.iter().position(|waiting| *waiting == call) {
+            line.waiting.remove(place);
+            if line.waiting.is_empty() {
+                self.turns.retain(|turn| *turn != client);
+            }
+        }
+        if line.holding == 0 && line.waiting.is_empty() {
+            self.lines.remove(&client);
+        }
+    }
+
+    /// Since when a call that came at `arrived` has waited behind other clients alone. `None` while
+    /// its own client holds a place.
+    pub fn behind_others_since(&self, client: ClientId, arrived: Instant) -> Option<Instant> {
+        let line = self.lines.get(&client).filter(|line| line.holding == 0)?;
+        Some(line.served_at.unwrap_or(arrived).max(arrived))
+    }
+
+    pub fn oldest_holder(&self) -> Option<CallId> {
+        self.holders.keys().next().copied()
+    }
+
+    pub fn waiting(&self) -> usize {
+        self.lines.values().map(|line| line.waiting.len()).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_greedy_client_gets_one_turn_in_each_round() {
+        let (mut gate, now) = (Gate::new(1), Instant::now());
+        let client_of = |call| if call < 10 { 1 } else { call };
+        for call in [1, 2, 3, 4, 20, 30, 40] {
+            gate.join(client_of(call), call);
+        }
+        gate.leave(now, 30, 30);
+        let serve = || {
+            let call = gate.admit()?;
+            assert_eq!(gate.admit(), None);
+            gate.leave(now, client_of(call), call);
+            Some(call)
+        };
+        assert_eq!(std::iter::from_fn(serve).collect::<Vec<_>>(), [1, 20, 40, 2, 3, 4]);
+        assert!(gate.lines.is_empty());
+    }
+}

@@ -1,0 +1,65 @@
+//! The router's part of a status: calls, queues, lanes and counts.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
+
+use sump_client::State;
+use sump_client::internal::tool_of;
+
+use super::calls::{Call, Stage};
+use super::{InstanceId, Router};
+use crate::status::{CallStatus, LISTED_CALLS, LaneStatus, ServerStatus, Tally, millis};
+
+impl Router {
+    /// Each server in the config's order, with the instances whose supervisors know the rest.
+    pub fn servers(&self, now: Instant) -> Vec<(ServerStatus, Vec<InstanceId>)> {
+        let mut servers = BTreeMap::new();
+        for (name, server) in &self.servers {
+            let mut status = ServerStatus::new(name, &server.tally);
+            status.lane = server.config.lane.clone();
+            status.state = if server.stopped { State::Stopped } else { State::Idle };
+            servers.insert(name, (status, server.instances.values().copied().collect()));
+        }
+        for call in self.calls.values().filter(|call| call.stage != Stage::Ending) {
+            let Some((status, _)) = servers.get_mut(&call.server) else { continue };
+            let (count, listed) = match call.is_sent() {
+                true => (&mut status.in_flight, &mut status.calls),
+                false => (&mut status.queued, &mut status.waiting),
+            };
+            *count += 1;
+            if listed.len() < LISTED_CALLS {
+                listed.push(self.describe(now, call));
+            }
+        }
+        self.in_order().filter_map(|(name, _)| servers.remove(name)).collect()
+    }
+
+    pub fn lanes(&self, now: Instant) -> Vec<LaneStatus> {
+        let names: BTreeSet<&str> =
+            self.servers.values().filter_map(|it| it.config.lane.as_deref()).collect();
+        let describe = |name: &str| {
+            let gate = self.lanes.get(name);
+            let holder = gate.and_then(|gate| self.calls.get(&gate.oldest_holder()?));
+            LaneStatus {
+                name: name.to_owned(),
+                holder: holder.map(|call| self.describe(now, call)),
+                queued: gate.map_or(0, |gate| gate.waiting()),
+            }
+        };
+        names.into_iter().map(describe).collect()
+    }
+
+    pub fn tallies(&self) -> Vec<(String, Tally)> {
+        self.in_order().map(|(name, server)| (name.to_string(), server.tally.clone())).collect()
+    }
+
+    fn describe(&self, now: Instant, call: &Call) -> CallStatus {
+        CallStatus {
+            server: call.server.to_string(),
+            method: sump_client::internal::cut(call.request.method(), 128).into_owned(),
+            tool: tool_of(&call.request),
+            client: self.clients.get(&call.client).map(|client| client.origin.label.clone()),
+            age_ms: millis(now - if call.is_sent() { call.sent_at } else { call.since }),
+        }
+    }
+}

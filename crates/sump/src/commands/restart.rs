@@ -1,0 +1,46 @@
+//! `sump restart`: replaces a server's process.
+
+use std::io::{self, Write};
+
+use sump_client::State;
+use sump_gateway::home::Home;
+use sump_gateway::socket::{dial, method};
+use sump_wire::text::one_line;
+
+use crate::daemon::{explain, wait_for};
+use crate::exit::{Exit, usage};
+
+/// Replace the process of one of the daemon's servers, and wait until the new one is ready
+///
+/// Its calls in flight fail. A server that was stopped, or has failed, takes calls again.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The server's name in the config
+    server: String,
+    /// Print the server's status as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(Args { server: name, json }: Args) -> anyhow::Result<Exit> {
+    let home = Home::from_env().map_err(usage)?;
+    let server = crate::runtime::run(async move {
+        let params = serde_json::json!({"server": name}).to_string();
+        dial::ask_or_start(&home, method::RESTART, &params).await.map_err(explain)?;
+        wait_for(&home, &name, |server| !matches!(server.state, State::Starting | State::Stopping))
+            .await
+    })?;
+    let name = &server.name;
+    if json {
+        writeln!(io::stdout(), "{:#}", serde_json::to_value(&server)?)?;
+    }
+    let outcome = match (server.pid, &server.last_failure) {
+        (Some(pid), _) => format!("{name} is ready, as pid {pid}"),
+        (None, Some(cause)) => anyhow::bail!("{name}: {}. See: sump logs {name}", one_line(cause)),
+        (None, None) => format!("{name} has no process; the next call starts one"),
+    };
+    if !json {
+        writeln!(io::stdout(), "{outcome}")?;
+    }
+    Ok(Exit::Fine)
+}
