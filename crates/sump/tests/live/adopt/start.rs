@@ -56,6 +56,21 @@ fn ask(home: &Sandbox, entry: &Entry, path: &str, request: Value) -> Value {
     result.unwrap_or_else(|| panic!("{:?}: {output:?}", entry.argv))
 }
 
+#[track_caller]
+fn echo(home: &Sandbox, entry: &Entry, path: &str) -> Value {
+    let call = json!(["tools/call", {"name": "echo", "arguments": {"text": "hello"}}]);
+    ask(home, entry, path, call)["content"][0]["text"].take()
+}
+
+/// Runs its `sump stop` at the end, since `sump connect` leaves a daemon behind.
+struct StopsDaemon(Command);
+
+impl Drop for StopsDaemon {
+    fn drop(&mut self) {
+        finish(&mut self.0);
+    }
+}
+
 /// Adopts every client, and checks that each server starts as it did. Gives how many went through
 /// `wrap` and how many through `connect`.
 fn start_all(home: &Sandbox, args: &[&str]) -> [usize; 2] {
@@ -68,8 +83,9 @@ fn start_all(home: &Sandbox, args: &[&str]) -> [usize; 2] {
         // A shared server must be found even by a desktop app's short PATH.
         let path = if after.argv[1] == "wrap" { search_path(home) } else { "/usr/bin:/bin".into() };
         home.write("started", "");
-        let result = ask(home, after, &path, json!(["tools/list", {}]));
-        assert!(!result["tools"].as_array().unwrap().is_empty());
+        // A new daemon for each, or a merged server would be running already.
+        let _daemon = StopsDaemon(home.sump(&["stop"]));
+        assert_eq!(echo(home, after, &path), "hello");
 
         let started = home.read("started");
         let lines: Vec<&str> = started.lines().collect();
@@ -87,6 +103,7 @@ fn call_a_real_server(home: &Sandbox, args: &[&str]) {
     let entry = json!({"command": peers::pypi("mcp-server-time")});
     home.write(CURSOR, one_server(&entry.to_string()));
     adopt(home, args);
+    let _daemon = StopsDaemon(home.sump(&["stop"]));
     let zones = json!({"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"});
     let call = json!(["tools/call", {"name": "convert_time", "arguments": zones}]);
     let result = ask(home, &entries(&values(home, CURSOR))[0], "/usr/bin:/bin", call);
@@ -99,7 +116,40 @@ fn every_wrapped_server_starts_with_its_arguments_variables_and_folder() {
 }
 
 #[test]
+fn every_shared_server_starts_with_its_arguments_variables_and_folder() {
+    assert_eq!(start_all(&home_with(&clients()), &["--share"]), [9, 15]);
+}
+
+#[test]
+fn a_shared_relative_command_is_each_projects_own() {
+    // The default folders, and a config folder that the client's servers are not told of.
+    for config_home in [None, Some("elsewhere")] {
+        let home = home_with(&[(CURSOR, one_server(r#"{"command": "./server"}"#))]);
+        let mut adopt = command(&home, &["--share", "--yes"]);
+        adopt
+            .env_remove("SUMP_HOME")
+            .envs(config_home.map(|it| ("XDG_CONFIG_HOME", home.path(it))));
+        finish(&mut adopt).expect_code(0);
+        let mut stop = StopsDaemon(home.sump(&["stop"]));
+        stop.0.env_remove("SUMP_HOME");
+
+        let mut entry = entries(&values(&home, CURSOR)).remove(0);
+        assert_eq!(entry.argv[1..], ["connect", "a"]);
+        for (project, program) in [("shop", "npx"), ("blog", "uvx")] {
+            let server =
+                home.write(&format!("{project}/server"), home.read(&format!("bin/{program}")));
+            set_mode(&server, 0o755);
+            entry.cwd = home.path(project).to_str().map(String::from);
+            assert_eq!(echo(&home, &entry, "/usr/bin:/bin"), "hello");
+            assert!(home.read("started").starts_with(program));
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs mcp-server-time"]
-fn a_real_server_answers_once_wrapped() {
-    call_a_real_server(&home_with(&[(CURSOR, "")]), &[]);
+fn a_real_server_answers_once_wrapped_and_once_shared() {
+    for args in [&[][..], &["--share"]] {
+        call_a_real_server(&home_with(&[(CURSOR, "")]), args);
+    }
 }
