@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::builder::StyledStr;
 use clap::{Arg, Command, CommandFactory};
+use sump_client::internal::LIMIT_KEYS;
 
 use crate::Cli;
 use crate::exit::Exit;
@@ -71,7 +72,7 @@ fn section(out: &mut impl Write, command: &Command) -> io::Result<()> {
         writeln!(out, "\n{about}")?;
     }
     writeln!(out, "\n```text\n{}\n```", command.clone().render_usage())?;
-    let shown = |arg: &&Arg| !arg.is_hide_set() && arg.get_id() != "help";
+    let shown = |arg: &&Arg| !arg.is_hide_set() && arg.get_id() != "help" && !is_limit(arg);
     for (index, arg) in command.get_arguments().filter(shown).enumerate() {
         if index == 0 {
             writeln!(out, "\n| Argument | Meaning |\n|---|---|")?;
@@ -80,10 +81,18 @@ fn section(out: &mut impl Write, command: &Command) -> io::Result<()> {
         let short = short.map(|short| format!("-{short}, ")).unwrap_or_default();
         writeln!(out, "| `{short}{}` | {} |", arg.to_string().replace('|', r"\|"), meaning(arg))?;
     }
+    if command.get_arguments().any(is_limit) {
+        writeln!(out, "\nEach [limit](config.md#limits) is a flag too, such as `--timeout 30s`.")?;
+    }
     match command.get_after_long_help().or(command.get_after_help()) {
         Some(more) => writeln!(out, "\n```text\n{}\n```", more.to_string().trim_end()),
         None => Ok(()),
     }
+}
+
+/// The config's page lists the limits once for all commands.
+fn is_limit(arg: &Arg) -> bool {
+    LIMIT_KEYS.iter().any(|key| arg.get_id() == key.name)
 }
 
 fn meaning(arg: &Arg) -> String {
