@@ -1,4 +1,4 @@
-"""A small server that fails the one `sump check server` check that it is told to.
+"""A small server with the one flaw that it is told to have, for `sump check server` to find.
 
 Usage: flawed.py CHECK|serial|deaf-to-probes|slow-exit|none
 """

@@ -7,10 +7,14 @@ use rustix::process::Signal;
 use crate::support::verdicts::Verdicts;
 use crate::support::{Running, SUMP, Sandbox, finish, is_running, peers, repository, wait_until};
 
-/// Pipes three calls into the server, which inherits stderr.
-const PIPELINE: &str = r#"for id in 1 2 3; do
-    echo '{"id":'$id',"method":"tools/call","params":{"name":"echo","arguments":{"text":"hi"}}}'
-done | "$SUMP_CHECK_SERVER" >/dev/null"#;
+/// A shell client that may use `calls`, which prints three of them.
+fn shell(script: &str) -> String {
+    let call = r#""method":"tools/call","params":{"name":"echo","arguments":{"text":"hi"}}"#;
+    format!(r#"calls() {{ printf '{{"id":%s,{call}}}\n' 1 2 3; }}; {script}"#)
+}
+
+/// Lets the server inherit stderr.
+const PIPELINE: &str = r#"calls | "$SUMP_CHECK_SERVER" >/dev/null"#;
 
 /// For clients that end by themselves, however loaded the machine is.
 const PATIENT: &str = "client --timeout 60s";
@@ -33,12 +37,13 @@ fn a_program_that_never_calls_is_not_tested_and_does_not_exit_0() {
 #[test]
 fn a_client_that_lets_the_server_inherit_stderr_drains_it_and_shows_its_last_words() {
     let only = "stderr-flood,stderr-no-newline,stderr-binary,dies-at-start,dies-mid-call";
-    check(&format!("{PATIENT} --only {only}"), &["sh", "-c", PIPELINE]).expect_all("pass", 0);
+    check(&format!("{PATIENT} --only {only}"), &["sh", "-c", &shell(PIPELINE)])
+        .expect_all("pass", 0);
 }
 
 #[test]
 fn a_client_that_discards_stderr_fails_to_show_why_the_server_died() {
-    let quiet = format!("{PIPELINE} 2>/dev/null");
+    let quiet = shell(&format!("{PIPELINE} 2>/dev/null"));
     check(&format!("{PATIENT} --only stderr-flood,dies-mid-call"), &["sh", "-c", &quiet])
         .expect("fail", "dies-mid-call")
         .expect_words("dies-mid-call", "fix", "quote the end of its stderr");
@@ -46,14 +51,37 @@ fn a_client_that_discards_stderr_fails_to_show_why_the_server_died() {
 
 #[test]
 fn a_program_that_fails_with_a_healthy_server_passes_nothing() {
-    let failing = format!("{PIPELINE}; exit 4");
+    let failing = shell(&format!("{PIPELINE}; exit 4"));
     check(PATIENT, &["sh", "-c", &failing]).expect("fail", "none").expect("pass", "");
 }
 
 #[test]
-fn an_interrupt_ends_the_program_and_a_server_that_left_its_group() {
+fn draining_only_after_giving_up_is_not_draining() {
+    let script = shell(&format!(
+        r#"grep -q 'fault none' {{server}} && {{ {PIPELINE}; exit; }}
+        mkfifo stalled closed
+        {{ calls; read -r _ <stalled; exec >&-; echo >closed; }} | {{server}} 2>&1 >/dev/null |
+            {{ read -r _; sleep 2; echo >stalled; read -r _ <closed; cat >/dev/null; }}"#
+    ));
+    check(&format!("{PATIENT} --only stderr-flood"), &["sh", "-c", &script])
+        .expect_all("fail", 1)
+        .expect_words("stderr-flood", "detail", "gave up");
+}
+
+#[test]
+fn a_server_that_the_client_left_in_another_session_is_reported_and_ends_with_the_check() {
     let sandbox = Sandbox::new();
-    let script = "echo $$ >client; sleep 300 | setsid sh -c 'echo $$ >server; exec {server}'";
+    let script = shell("{ calls | setsid sh -c 'echo $$ >server; exec {server}' & } | head -n 3");
+    Verdicts::of(&sandbox, "client --timeout 12s --only ignores-stop", &["sh", "-c", &script])
+        .expect_words("ignores-stop", "detail", "left the server running");
+    let server = sandbox.read("server").trim().parse().unwrap();
+    wait_until("the server is gone", || (!is_running(server)).then_some(()));
+}
+
+#[test]
+fn an_interrupt_ends_the_program_and_its_server() {
+    let sandbox = Sandbox::new();
+    let script = "echo $$ >client; sleep 300 | sh -c 'echo $$ >server; exec {server}'";
     let args = ["check", "client", "--timeout", "5m", "--", "sh", "-c", script];
     let mut check = Running::start(&mut sandbox.sump(&args));
     let pids = ["client", "server"]
