@@ -7,11 +7,15 @@
 #![allow(clippy::disallowed_methods, reason = "a test's peers are its own")]
 
 mod adopt;
+mod calling;
 mod check_client;
 mod check_server;
 mod doctor;
 mod fault;
 mod fault_schema;
+mod library;
 mod manual;
+mod promises;
 mod relay;
 mod support;
+mod wrap;

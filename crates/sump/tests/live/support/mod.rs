@@ -1,10 +1,13 @@
 //! What the tests share.
 
+pub mod background;
 pub mod lines;
 pub mod peers;
 mod process;
 pub mod puppet;
 mod sandbox;
+pub mod sessions;
+pub mod terminal;
 pub mod verdicts;
 pub mod web;
 
