@@ -121,8 +121,9 @@ impl Driver {
         let stdout_closed = self.paused_since.is_none() && self.poll_stdout(cx);
         let signalled = self.process.as_mut().is_some_and(|process| process.poll_child_signal(cx));
         let due = self.poll_alarm(cx);
-        let has_exited = |process: &Process| process.group.leader_has_exited();
-        if (stdout_closed || signalled || due) && self.process.as_ref().is_some_and(has_exited) {
+        if (stdout_closed || signalled || due)
+            && self.process.as_ref().is_some_and(Process::is_done)
+        {
             self.end_process();
         } else if stdout_closed {
             self.send(Event::StdoutClosed);
@@ -254,8 +255,12 @@ impl Driver {
                 self.read_waiting();
                 self.send(Event::TookBack { read });
             }
-            (Action::Signal(Signal::Terminate), Some(process)) => process.group.terminate(),
-            (Action::Signal(Signal::Kill), Some(process)) => process.group.kill(),
+            (Action::Signal(Signal::Terminate), Some(process)) => process.terminate(),
+            // No signal would tell of the end of what the leader has left behind.
+            (Action::Signal(Signal::Kill), Some(process)) if process.group.leader_has_exited() => {
+                self.end_process();
+            }
+            (Action::Signal(Signal::Kill), Some(process)) => process.kill(),
             (Action::Abandon, Some(_)) => self.end_process(),
             (Action::Examine, Some(_)) => self.start_examining(),
         }

@@ -32,6 +32,8 @@ pub struct Process {
     closes_stdin: bool,
     stdout: Option<pipe::Receiver>,
     child_exits: Signal,
+    /// It has had SIGTERM, and not SIGKILL.
+    terminating: bool,
 }
 
 impl Process {
@@ -52,6 +54,7 @@ impl Process {
             written: 0,
             closes_stdin: false,
             child_exits,
+            terminating: false,
         })
     }
 
@@ -118,6 +121,22 @@ impl Process {
         let read = rustix::io::read(stdout, &mut bytes[..]).unwrap_or(0);
         bytes.truncate(read);
         bytes
+    }
+
+    pub fn terminate(&mut self) {
+        self.terminating = true;
+        self.group.terminate();
+    }
+
+    pub fn kill(&mut self) {
+        self.terminating = false;
+        self.group.kill();
+    }
+
+    /// Whether the rest of the group may be killed. A launcher dies of SIGTERM at once, while the
+    /// server behind it, which holds stdout, may still be saving its work.
+    pub fn is_done(&self) -> bool {
+        !(self.terminating && self.stdout.is_some()) && self.group.leader_has_exited()
     }
 
     /// Whether some child of this program has changed state since the last poll.
