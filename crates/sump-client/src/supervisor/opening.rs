@@ -165,7 +165,7 @@ impl Supervisor {
             self.greet(now, initialized(reply));
         } else if discover.is_some() && wrong_era {
             self.set_opening(Opening::Own { discover, initialize: None, probe });
-        } else if probe == Probe::Skipped && self.profile().is_some() {
+        } else if probe == Probe::Skipped && self.profile().is_some() && is_unknown_opening(reply) {
             // The era that was remembered no longer holds.
             let discover = self.send_discover();
             self.set_opening(Opening::Own { discover, initialize: None, probe: Probe::FellBack });
@@ -203,6 +203,14 @@ impl Supervisor {
         self.report(Report::Ready(self.run.greeting.clone()));
         self.announce_restart();
     }
+}
+
+/// Whether a stateless server could have refused `initialize` so. Any other error is the server's
+/// reason, which the answer to a probe would hide.
+fn is_unknown_opening(reply: &Message) -> bool {
+    use code::{INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, UNSUPPORTED_VERSION};
+    let codes = [UNSUPPORTED_VERSION, METHOD_NOT_FOUND, INVALID_REQUEST, INVALID_PARAMS];
+    reply.error_code().is_some_and(|code| codes.contains(&code))
 }
 
 fn discovered(reply: &Message) -> Option<Greeting> {
