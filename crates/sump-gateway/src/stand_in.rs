@@ -53,7 +53,7 @@ pub async fn run(upstream: &mut impl Upstream, mut signals: StopSignals) -> io::
     }
     let patience = if signalled { Duration::from_millis(500) } else { Duration::MAX };
     tokio::select! {
-        _ = tokio::time::timeout(patience, stand_in.stdio.close()) => {}
+        closed = tokio::time::timeout(patience, stand_in.stdio.close()) => closed.unwrap_or(Ok(()))?,
         () = signals.next() => signalled = true,
     }
     Ok(signalled || !upstream.supervisor().is_failing())

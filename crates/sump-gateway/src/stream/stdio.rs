@@ -16,8 +16,8 @@ use super::{Endpoint, READ_BYTES};
 pub struct Stdio {
     pub input: Endpoint,
     pub output: Endpoint,
-    /// Its sender is dropped when the thread that relays the output has written all.
-    relayed: Option<oneshot::Receiver<()>>,
+    /// How the thread that relays the output has ended.
+    relayed: Option<oneshot::Receiver<io::Result<()>>>,
 }
 
 impl Stdio {
@@ -40,11 +40,16 @@ impl Stdio {
         Ok(Self { input, output, relayed })
     }
 
-    /// Waits until all that was written has reached the real stdout.
-    pub async fn close(self) {
+    /// Waits until all that was written has reached the real stdout. A reader that has left is
+    /// no error; a full disk is.
+    pub async fn close(self) -> io::Result<()> {
         drop(self.output);
-        if let Some(relayed) = self.relayed {
-            let _ = relayed.await;
+        let Some(relayed) = self.relayed else { return Ok(()) };
+        match relayed.await {
+            Ok(Err(error)) if error.kind() != io::ErrorKind::BrokenPipe => {
+                Err(io::Error::other(format!("cannot write to stdout: {error}")))
+            }
+            Ok(_) | Err(_) => Ok(()),
         }
     }
 }
@@ -75,14 +80,17 @@ fn own_pipe(pipe: impl Into<OwnedFd>) -> io::Result<Endpoint> {
 fn relay(
     mut from: impl Read + Send + 'static,
     mut to: impl Write + Send + 'static,
-) -> io::Result<oneshot::Receiver<()>> {
-    let (running, ended) = oneshot::channel();
+) -> io::Result<oneshot::Receiver<io::Result<()>>> {
+    let (outcome, ended) = oneshot::channel();
     std::thread::Builder::new().name("sump-relay".into()).spawn(move || {
-        let (_running, mut buffer) = (running, vec![0; READ_BYTES]);
+        let (mut written, mut buffer) = (Ok(()), vec![0; READ_BYTES]);
         // `io::copy` would splice, which holds the pipe's lock while it waits for a terminal.
-        while let Ok(read @ 1..) = from.read(&mut buffer)
-            && to.write_all(&buffer[..read]).is_ok()
-        {}
+        while written.is_ok()
+            && let Ok(read @ 1..) = from.read(&mut buffer)
+        {
+            written = to.write_all(&buffer[..read]);
+        }
+        let _ = outcome.send(written);
     })?;
     Ok(ended)
 }
