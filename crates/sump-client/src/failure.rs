@@ -171,6 +171,10 @@ impl Failure {
         self
     }
 
+    pub(crate) fn advise_only(self, advice: &str) -> Self {
+        Self { advice: String::new(), ..self }.advise(advice)
+    }
+
     pub(crate) fn rewrite_cause(&mut self, rewrite: impl FnOnce(&str) -> String) {
         self.cause = rewrite(&self.cause);
     }

@@ -7,7 +7,7 @@ use std::fmt;
 use std::ops::Range;
 
 use serde::Deserializer;
-use serde::de::{MapAccess, Visitor};
+use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// `text` as a JSON string.
@@ -22,6 +22,28 @@ pub fn string(json: &str) -> Option<Cow<'_, str>> {
         true => serde_json::from_str(json).ok().map(Cow::Owned),
         false => Some(Cow::Borrowed(inside)),
     }
+}
+
+/// Reads JSON as `T`. Half a surrogate pair, which JavaScript leaves where it cuts a string inside
+/// an emoji, becomes U+FFFD.
+pub fn decode<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    serde_json::from_str(json).or_else(|_| serde_json::from_str(&well_formed(json)))
+}
+
+fn well_formed(json: &str) -> String {
+    let unit = |at| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut mended, mut next) = (json.to_owned(), 0);
+    for at in memchr::memchr_iter(b'\\', json.as_bytes()) {
+        if at >= next {
+            next = at + 2;
+            match (unit(at), unit(at + 6)) {
+                (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => next = at + 12,
+                (Some(0xd800..0xe000), _) => mended.replace_range(at + 2..at + 6, "fffd"),
+                _ => {}
+            }
+        }
+    }
+    mended
 }
 
 /// The items of a JSON array.

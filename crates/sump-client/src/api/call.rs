@@ -61,6 +61,7 @@ impl<T: DeserializeOwned> Call<T> {
             let timeout = terms.timeout.unwrap_or(timeout);
             Limits { timeout, max_timeout, ..Limits::default() }.check()?;
         }
+        let deadline = tokio::time::Instant::now() + max_timeout;
         let _room = make_room(switchboard, first.size(), max_timeout).await?;
         let bad_reply = |problem: &dyn std::fmt::Display| {
             let (name, method) = (&switchboard.settings.name, first.method());
@@ -70,17 +71,21 @@ impl<T: DeserializeOwned> Call<T> {
         for _ in 0..MOST_ROUNDS {
             let reply = exchange(switchboard, request, terms.clone(), &mut on_progress).await?;
             if reply.is_error() {
-                return Err(
-                    serde_json::from_str(reply.body()).map_or_else(|e| bad_reply(&e), Error::Rpc)
-                );
+                return Err(raw::decode(reply.body()).map_or_else(|e| bad_reply(&e), Error::Rpc));
             }
             let asks = reply.body().contains("input_required")
                 && reply.get_str(&["resultType"]).is_some_and(|kind| kind == "input_required");
             if !asks {
-                return serde_json::from_str(reply.body()).map_err(|error| bad_reply(&error));
+                return raw::decode(reply.body()).map_err(|error| bad_reply(&error));
             }
-            let asks = serde_json::from_str(reply.get(&["inputRequests"]).unwrap_or("{}"));
-            request = with_answers(switchboard, &first, asks.map_err(|e| bad_reply(&e))?).await?;
+            let asks = raw::decode(reply.get(&["inputRequests"]).unwrap_or("{}"));
+            let answers = with_answers(switchboard, &first, asks.map_err(|e| bad_reply(&e))?);
+            // Between rounds the supervisor knows nothing of the call, so its wait must end here.
+            request = tokio::select! {
+                request = answers => request?,
+                () = switchboard.ended() => Err(switchboard.shut_down().maybe_delivered())?,
+                () = tokio::time::sleep_until(deadline) => Err(unanswered(switchboard))?,
+            };
             if let Some(state) = reply.get(&["requestState"]) {
                 request = request.with(&["requestState"], state);
             }
@@ -142,7 +147,7 @@ async fn exchange(
         None => outcome.await,
         Some((mailbox, on_progress)) => {
             let mut show = |message: Message| {
-                serde_json::from_str(message.body()).into_iter().for_each(&mut *on_progress);
+                raw::decode(message.body()).into_iter().for_each(&mut *on_progress);
             };
             loop {
                 tokio::select! {
@@ -157,6 +162,12 @@ async fn exchange(
     };
     std::mem::forget(pending);
     Ok(outcome.map_err(|_| switchboard.shut_down().maybe_delivered())??)
+}
+
+fn unanswered(switchboard: &Switchboard) -> Failure {
+    let cause = "asked for input, and got none within max_timeout";
+    let failure = Failure::timeout(Phase::Reply, &switchboard.settings.name, cause);
+    failure.maybe_delivered().advise("Answer sooner, or raise max_timeout.")
 }
 
 async fn with_answers(

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use sump_wire::Message;
+use sump_wire::{Message, raw};
 use tokio::sync::Notify;
 
 use super::Notification;
@@ -74,7 +74,7 @@ impl Notifications {
     /// The next notification, or `None` once the server is shut down.
     pub async fn next(&mut self) -> Option<Notification> {
         let message = self.0.next().await?;
-        let params = serde_json::from_str(message.body()).unwrap_or_default();
+        let params = raw::decode(message.body()).unwrap_or_default();
         Some(Notification { method: message.method().to_owned(), params })
     }
 

@@ -72,6 +72,7 @@ impl Server {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Page {
+            #[serde(deserialize_with = "super::types::null_as_empty")]
             tools: Vec<Tool>,
             next_cursor: Option<String>,
         }
@@ -82,8 +83,12 @@ impl Server {
             let json: Box<serde_json::value::RawValue> = self.request("tools/list", params).await?;
             let bad =
                 |problem| Error::BadReply(format!("{}: its list of tools {problem}", self.name()));
-            let page: Page = serde_json::from_str(json.get())
-                .map_err(|error| bad(format!("is of no use: {error}")))?;
+            let page: Page =
+                raw::decode(json.get()).map_err(|error| bad(format!("is of no use: {error}")))?;
+            // An empty cursor is a cursor, but some servers mean none, and start over.
+            if cursors.contains("") && page.tools.first() == tools.first() {
+                return Ok(tools);
+            }
             tools.extend(page.tools);
             bytes += json.get().len();
             let Some(cursor) = page.next_cursor else { return Ok(tools) };

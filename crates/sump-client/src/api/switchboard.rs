@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::{Context, Poll, Waker};
 
 use serde_json::Value;
-use sump_wire::{Id, Kind, Message, code};
+use sump_wire::{Id, Kind, Message, code, raw};
 use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::task::AbortHandle;
 
@@ -118,6 +118,8 @@ impl Switchboard {
         };
         if lines.open {
             lines.callers.insert(id, Caller { outcome, progress });
+        } else {
+            let _ = outcome.send(Err(Box::new(self.shut_down())));
         }
         Self::send_and_unlock(lines, Event::FromClient(request.with_id(id), terms));
         (id, receiver)
@@ -166,7 +168,11 @@ impl Switchboard {
                 lines.greeting = greeting;
                 lines.starter.take().map(|starter| starter.send(Ok(())));
             }
-            Report::Unavailable(failure) => {
+            Report::Unavailable(mut failure) => {
+                // After a failed start there is no handle to call again.
+                if failure.exit.is_some() {
+                    *failure = failure.clone().advise_only("Run its command by hand to see more.");
+                }
                 lines.starter.take().map(|starter| starter.send(Err(failure)));
             }
             Report::Down => {}
@@ -179,7 +185,7 @@ impl Switchboard {
         let (switchboard, key) = (self.clone(), id.clone());
         let task = tokio::spawn(async move {
             let mut answering = Answering { switchboard, id, answer: None };
-            let params = serde_json::from_str(ask.body()).unwrap_or_default();
+            let params = raw::decode(ask.body()).unwrap_or_default();
             let request = ServerRequest { method: ask.method().to_owned(), params };
             answering.answer = Some(answering.switchboard.answer(request).await);
         });

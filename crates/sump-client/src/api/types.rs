@@ -27,20 +27,25 @@ pub struct Tool {
 #[non_exhaustive]
 pub struct ToolResult {
     /// The result as text, images and the like.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "null_as_empty")]
     pub content: Vec<Content>,
     /// The result as data.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub structured_content: Option<Value>,
     /// Whether the tool failed. `content` then says why.
-    #[serde(default, deserialize_with = "null_as_false")]
+    #[serde(default, deserialize_with = "null_as_empty")]
     pub is_error: bool,
     /// Its other members, such as `_meta`.
     #[serde(flatten)]
     pub other: Map<String, Value>,
 }
 
-fn null_as_false<'a, D: serde::Deserializer<'a>>(json: D) -> Result<bool, D::Error> {
+/// Go writes `null` for an empty list.
+pub(super) fn null_as_empty<'a, T, D>(json: D) -> Result<T, D::Error>
+where
+    T: Default + Deserialize<'a>,
+    D: serde::Deserializer<'a>,
+{
     Option::deserialize(json).map(Option::unwrap_or_default)
 }
 

@@ -115,7 +115,7 @@ fn show(result: &str, json: bool) -> serde_json::Result<Output> {
         let exit = if failed { Exit::Problem } else { Exit::Fine };
         return Ok(Output { exit, ..Output::fine(line(result)) });
     }
-    let ToolResult { content, is_error, .. } = serde_json::from_str(result)?;
+    let ToolResult { content, is_error, .. } = raw::decode(result)?;
     let text = match content.is_empty() {
         true => raw::get(result, &["structuredContent"]).map(line).unwrap_or_default(),
         false => content.into_iter().map(describe).map(line).collect(),
