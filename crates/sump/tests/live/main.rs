@@ -16,6 +16,7 @@ mod fault_schema;
 mod library;
 mod manual;
 mod promises;
+mod real_servers;
 mod relay;
 mod support;
 mod wrap;

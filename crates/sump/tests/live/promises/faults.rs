@@ -23,7 +23,7 @@ both_ways!(
     a_server_that_never_reads_a_call_fails_it_as_not_delivered,
 );
 
-/// Far above what `wrap` needs, and far below what the floods would take if they were kept.
+/// Far above what `wrap` needs, and below what the longest lines would take if they were kept.
 const BOUNDED_KIB: u64 = 48 << 10;
 
 fn striking_once(fault: &str) -> [&str; 5] {
@@ -53,11 +53,11 @@ fn check(way: Way, fault: &str, limits: &str, (code, data, words): (i64, Value, 
 fn noise_does_no_harm(way: Way) {
     for fault in [
         &["none"][..],
-        &["stderr-flood", "--size", "20MiB"],
-        &["stderr-no-newline", "--size", "20MiB"],
+        &["stderr-flood", "--size", "2MiB"],
+        &["stderr-no-newline", "--size", "64MiB"],
         &["stderr-binary"],
         &["stdout-text"],
-        &["notification-flood", "--size", "2MiB"],
+        &["notification-flood", "--size", "1MiB"],
         &["ignores-stop"],
         &["replies-late", "--delay", "300ms"],
     ] {

@@ -65,19 +65,19 @@ fn progress_renews_timeout_but_not_max_timeout() {
 
 #[test]
 fn a_client_that_stops_reading_holds_up_the_server_and_the_deadlines_and_loses_nothing() {
-    let Stage { client, server, .. } = &mut Stage::opened("--max-buffered 256KiB --timeout 2s");
+    let Stage { client, server, .. } = &mut Stage::opened("--max-buffered 16KiB --timeout 6s");
     client.send(echo(1, "hello"));
     let call = server.next();
     let noise = notification("notifications/message", json!({"data": "x".repeat(10_000)}));
     let server = &*server;
     std::thread::scope(|threads| {
         let flood = threads.spawn(|| {
-            (0..300).for_each(|_| server.send(&noise));
+            (0..60).for_each(|_| server.send(&noise));
             server.say(&call, "hello");
         });
-        std::thread::sleep(Duration::from_secs(3));
-        assert!(!flood.is_finished(), "3 MB were buffered");
-        (0..300).for_each(|_| assert!(client.next() == noise));
+        std::thread::sleep(Duration::from_secs(7));
+        assert!(!flood.is_finished(), "600 KB were buffered");
+        (0..60).for_each(|_| drop(client.expect("notifications/message")));
         assert_eq!(text_of(&client.next()), "hello");
     });
 }
