@@ -49,8 +49,7 @@ def launcher() -> None:
 def timer_signal() -> None:
     signal.signal(signal.SIGALRM, lambda *_: None)
     signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
-    zeros = Path("/dev/zero").open("rb", buffering=0)  # noqa: SIM115 - open until the exit
-    background(lambda: sip(zeros, 100, 0.05))
+    background(lambda: sip(Path("/dev/zero").open("rb", buffering=0), 100, 0.05))
     launcher()
 
 
