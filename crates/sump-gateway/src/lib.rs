@@ -6,6 +6,7 @@ pub mod config;
 pub mod connect;
 pub mod daemon;
 pub mod home;
+pub mod http;
 pub mod log;
 pub mod relay;
 pub mod router;

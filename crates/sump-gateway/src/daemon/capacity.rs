@@ -68,6 +68,10 @@ impl Daemon {
         Ok(Ticket(self.clone()))
     }
 
+    pub(crate) fn max_connections(&self) -> usize {
+        self.hub().max_connections()
+    }
+
     pub(crate) fn lobby_size(&self) -> usize {
         self.hub().lobby_size()
     }

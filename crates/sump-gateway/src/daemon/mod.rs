@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use sump_client::Limits;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 pub use capacity::Ticket;
 pub use link::{Link, Room};
@@ -39,6 +39,7 @@ struct Shared {
     chores: keeper::Chores,
     surveys: survey::Requests,
     stop_asked: Notify,
+    stopping: watch::Sender<bool>,
 }
 
 impl Daemon {
@@ -96,6 +97,11 @@ impl Daemon {
     /// Does what SIGTERM does.
     pub fn shut_down(&self) {
         self.0.stop_asked.notify_one();
+    }
+
+    /// Waits until the daemon has begun to shut down.
+    pub async fn stopping(&self) {
+        let _ = self.0.stopping.subscribe().wait_for(|stopping| *stopping).await;
     }
 
     /// Puts an edited config in force, or keeps the old one and remembers why.

@@ -57,6 +57,7 @@ impl Serving {
             chores,
             surveys,
             stop_asked: Notify::new(),
+            stopping: Default::default(),
         }));
         let (keeper, surveyor) = (daemon.clone(), daemon.clone());
         let thread = |name: &str| std::thread::Builder::new().name(name.into());
@@ -86,6 +87,7 @@ impl Serving {
                 () = daemon.0.stop_asked.notified() => {}
             }
             systemd::notify("STOPPING=1");
+            daemon.0.stopping.send_replace(true);
             daemon.say("stopping, once live calls are done");
             daemon.update(|hub, now| hub.router.shut_down(now));
             signals.next().await;

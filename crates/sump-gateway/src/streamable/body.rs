@@ -7,10 +7,11 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::Body;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Budget {
     max_each: usize,
-    left: Arc<AtomicUsize>,
+    max_together: usize,
+    used: Arc<AtomicUsize>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -25,7 +26,12 @@ pub enum Unread {
 
 impl Budget {
     pub fn new(max_each: usize, max_together: usize) -> Self {
-        Self { max_each, left: Arc::new(max_together.max(max_each).into()) }
+        Self::default().resized(max_each, max_together)
+    }
+
+    /// The same account under other limits.
+    pub fn resized(&self, max_each: usize, max_together: usize) -> Self {
+        Self { max_each, max_together: max_together.max(max_each), used: self.used.clone() }
     }
 
     pub fn buffer(&self) -> Buffer {
@@ -39,8 +45,8 @@ impl Budget {
     }
 
     fn spend(&self, size: usize) -> Result<usize, Unread> {
-        let spend = |left: usize| left.checked_sub(size);
-        self.left.fetch_update(Relaxed, Relaxed, spend).map_err(|_| Unread::NoRoom)
+        let spend = |used: usize| Some(used + size).filter(|sum| *sum <= self.max_together);
+        self.used.fetch_update(Relaxed, Relaxed, spend).map_err(|_| Unread::NoRoom)
     }
 
     /// A whole body. One that announces too great a length is refused unread.
@@ -91,7 +97,7 @@ impl Buffer {
     }
 
     pub fn take(&mut self) -> Bytes {
-        self.budget.left.fetch_add(self.bytes.len(), Relaxed);
+        self.budget.used.fetch_sub(self.bytes.len(), Relaxed);
         std::mem::take(&mut self.bytes).into()
     }
 }

@@ -13,6 +13,7 @@ use super::VERSION_HEADER;
 
 const METHOD_HEADER: &str = "mcp-method";
 const NAME_HEADER: &str = "mcp-name";
+pub const ARGUMENT_PREFIX: &str = "mcp-param-";
 const ANNOTATION: &str = "x-mcp-header";
 
 /// No real schema nests a routing argument deeper, and each level reads the schema again.
@@ -82,7 +83,8 @@ fn find(schema: &str, path: &[String], found: &mut Vec<(HeaderName, Vec<String>)
     }
     let _ = raw::members(raw::get(schema, &["properties"]).unwrap_or("{}"), |key, property| {
         let path = [path, &[raw::string(key).unwrap_or_default().into_owned()]].concat();
-        let header = raw::get_str(property, &[ANNOTATION]).map(|name| format!("mcp-param-{name}"));
+        let header =
+            raw::get_str(property, &[ANNOTATION]).map(|name| format!("{ARGUMENT_PREFIX}{name}"));
         match header.and_then(|header| header.parse().ok()) {
             Some(header) => found.push((header, path)),
             None => find(property, &path, found),

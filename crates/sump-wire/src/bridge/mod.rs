@@ -24,6 +24,7 @@ use std::time::{Duration, Instant};
 use crate::era::Profile;
 use crate::{Id, Kind, Message, code};
 
+pub use parking::parked_state;
 pub use stateless::{check_meta, is_stateless};
 
 /// How every `requestState` that a bridge makes up begins.

@@ -127,14 +127,24 @@ impl Bridge {
     }
 }
 
-pub(super) fn wrap_foreign(reply: Message) -> Message {
-    let state = shape::mentions(reply.body(), STATE_PREFIX)
-        .then(|| reply.get_str(&["requestState"]))
-        .flatten()
+/// The `requestState` with which a result parks a call, or a retry resumes one.
+pub fn parked_state(message: &Message) -> Option<String> {
+    prefixed_state(message).filter(|state| unwrap_foreign(state).is_none())
+}
+
+fn prefixed_state(message: &Message) -> Option<String> {
+    shape::mentions(message.body(), STATE_PREFIX).then_some(())?;
+    message
+        .get_str(&["requestState"])
         .filter(|state| state.starts_with(STATE_PREFIX))
-        .map(|state| raw::quote(&format!("{STATE_PREFIX}{FOREIGN}{state}")));
-    match state {
-        Some(state) => reply.with(&["requestState"], &state),
+        .map(Into::into)
+}
+
+pub(super) fn wrap_foreign(reply: Message) -> Message {
+    match prefixed_state(&reply) {
+        Some(state) => {
+            reply.with(&["requestState"], &raw::quote(&format!("{STATE_PREFIX}{FOREIGN}{state}")))
+        }
         None => reply,
     }
 }

@@ -13,6 +13,7 @@ mod check_server;
 mod doctor;
 mod fault;
 mod fault_schema;
+mod http;
 mod library;
 mod manual;
 mod promises;

@@ -7,6 +7,7 @@ mod process;
 pub mod puppet;
 mod sandbox;
 pub mod sessions;
+pub mod site;
 pub mod terminal;
 pub mod verdicts;
 pub mod web;

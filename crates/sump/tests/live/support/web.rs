@@ -37,6 +37,22 @@ impl Incoming {
         serde_json::from_str(&text).unwrap_or_else(|_| panic!("no JSON: {}{text}", self.head))
     }
 
+    #[track_caller]
+    pub fn expect_status(self, status: u16) -> Self {
+        assert_eq!(self.status(), status, "{}", self.head);
+        self
+    }
+
+    pub fn status(&self) -> u16 {
+        self.head.split(' ').nth(1).map_or(0, |status| status.parse().unwrap())
+    }
+
+    /// The next message in a stream of events. `None` at its end.
+    pub fn event(&mut self) -> Option<Value> {
+        let mut lines = (&mut self.stream).lines().map(Result::unwrap);
+        lines.find_map(|line| Some(serde_json::from_str(line.strip_prefix("data: ")?).unwrap()))
+    }
+
     /// Waits until the other end closes the connection.
     pub fn wait_for_close(mut self) {
         std::io::copy(&mut self.stream, &mut std::io::sink()).unwrap();
@@ -49,4 +65,18 @@ impl Incoming {
         self.stream.get_mut().write_all(response.as_bytes()).unwrap();
         self
     }
+}
+
+/// Sends a request such as `GET /healthz`. Under HTTP/1.0 a stream comes without chunk marks.
+pub fn send(address: &str, line: &str, headers: &[&str], body: &str) -> TcpStream {
+    let mut head = format!("{line} HTTP/1.0\r\n");
+    for (name, value) in [("host", address), ("content-length", &body.len().to_string())] {
+        if !headers.iter().any(|header| header.starts_with(name)) {
+            head += &format!("{name}: {value}\r\n");
+        }
+    }
+    head.extend(headers.iter().flat_map(|header| [header, "\r\n"]));
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream.write_all(format!("{head}\r\n{body}").as_bytes()).unwrap();
+    stream
 }

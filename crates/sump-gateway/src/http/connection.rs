@@ -1,0 +1,214 @@
+//! Accepts connections, and cuts off those that are too many or too slow.
+
+use std::io::{self, IoSlice, Write};
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use axum::Router;
+use hyper::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use sump_client::Failure;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::{Sleep, sleep, timeout};
+
+use super::reply;
+use crate::daemon::{Daemon, Ticket};
+
+/// The wait for a request's headers, and so also for the next request on an idle connection.
+const HEADER_TIME: Duration = Duration::from_secs(10);
+const HEADER_BYTES: usize = 64 * 1024;
+/// How long a client may leave a response unread.
+const WRITE_TIME: Duration = Duration::from_secs(30);
+/// Closing with input unread resets the connection, which can destroy the response on its way.
+const LINGER_TIME: Duration = Duration::from_secs(1);
+const MOST_LINGERING: usize = 8;
+const LAST_READS: Duration = Duration::from_secs(5);
+/// Without descriptors, accepting fails again at once.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// The open connections. Each holds a receiver, and is told through it to finish.
+pub struct Connections(watch::Sender<()>);
+
+impl Connections {
+    /// Accepts until the daemon begins to stop, so that a load balancer then turns to another.
+    pub(super) fn accept(listener: TcpListener, daemon: Daemon, routes: Router) -> Self {
+        let open = watch::Sender::new(());
+        let connections = Self(open.clone());
+        tokio::spawn(async move {
+            let lingering = Arc::new(Semaphore::new(MOST_LINGERING));
+            loop {
+                let accepted = tokio::select! {
+                    accepted = listener.accept() => accepted,
+                    () = daemon.stopping() => return,
+                };
+                let Ok((stream, peer)) = accepted else {
+                    sleep(ACCEPT_PAUSE).await;
+                    continue;
+                };
+                // A connection counts before it has shown a token, so some are kept for the socket.
+                let most = daemon.max_connections() - daemon.max_connections() / 4;
+                let ticket = match open.receiver_count() < most {
+                    true => daemon.admit(),
+                    false => Err(reply::busy(&format!("HTTP has its limit of {most} connections"))),
+                };
+                match ticket {
+                    Ok(ticket) => drop(tokio::spawn(serve(
+                        stream,
+                        peer,
+                        routes.clone(),
+                        open.subscribe(),
+                        ticket,
+                    ))),
+                    Err(busy) => turn_away(stream, &busy, &lingering),
+                }
+            }
+        });
+        connections
+    }
+
+    /// Lets clients read the responses that have begun, for a bounded time.
+    pub async fn finish(self) {
+        self.0.send_replace(());
+        let _ = timeout(LAST_READS, self.0.closed()).await;
+    }
+}
+
+async fn serve(
+    stream: TcpStream,
+    peer: SocketAddr,
+    routes: Router,
+    mut finish: watch::Receiver<()>,
+    _ticket: Ticket,
+) {
+    let _ = stream.set_nodelay(true);
+    let mut stream = Impatient { stream, stalled: None };
+    let routes = TowerToHyperService::new(routes);
+    let service = service_fn(|mut request: Request<Incoming>| {
+        request.extensions_mut().insert(peer);
+        routes.call(request)
+    });
+    let mut connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEADER_TIME)
+        .max_buf_size(HEADER_BYTES)
+        .serve_connection(TokioIo::new(&mut stream), service);
+    // Whatever goes wrong is the client's to report.
+    tokio::select! {
+        _ = &mut connection => {}
+        _ = finish.changed() => {
+            Pin::new(&mut connection).graceful_shutdown();
+            let _ = connection.await;
+            return;
+        }
+    }
+    drop(connection);
+    linger(stream.stream).await;
+}
+
+fn turn_away(stream: TcpStream, busy: &Failure, lingering: &Arc<Semaphore>) {
+    let body = busy.reply(None).to_string();
+    let response = format!(
+        "HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\
+         content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    // A new socket has room for this, though the runtime does not know that yet.
+    let Ok(mut stream) = stream.into_std() else { return };
+    let _ = stream.write_all(response.as_bytes());
+    if let Ok(place) = lingering.clone().try_acquire_owned()
+        && let Ok(stream) = TcpStream::from_std(stream)
+    {
+        tokio::spawn(async move {
+            linger(stream).await;
+            drop(place);
+        });
+    }
+}
+
+async fn linger(mut stream: TcpStream) {
+    let _ = stream.shutdown().await;
+    let mut unwanted = vec![0; 16 * 1024];
+    let drain = async { while stream.read(&mut unwanted).await.is_ok_and(|size| size > 0) {} };
+    let _ = timeout(LINGER_TIME, drain).await;
+}
+
+/// A stream whose writes fail once they have made no progress for [`WRITE_TIME`].
+struct Impatient<S> {
+    stream: S,
+    stalled: Option<Pin<Box<Sleep>>>,
+}
+
+impl<S: AsyncRead + Unpin> AsyncRead for Impatient<S> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(cx, buffer)
+    }
+}
+
+impl<S: AsyncWrite + Unpin> AsyncWrite for Impatient<S> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write_vectored(cx, slices);
+        if written.is_ready() {
+            self.stalled = None;
+            return written;
+        }
+        let stalled = self.stalled.get_or_insert_with(|| Box::pin(sleep(WRITE_TIME)));
+        stalled.as_mut().poll(cx).map(|()| Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_reader_may_be_slow_but_may_not_stop() {
+        let (stream, mut client) = tokio::io::duplex(1);
+        let mut stream = Impatient { stream, stalled: None };
+        let read_slowly = async {
+            for _ in 0..3 {
+                sleep(WRITE_TIME * 2 / 3).await;
+                client.read_u8().await.unwrap();
+            }
+        };
+        tokio::join!(stream.write_all(b"1234"), read_slowly).0.unwrap();
+        let unread = timeout(WRITE_TIME * 2, stream.write_all(b"5")).await.unwrap();
+        assert_eq!(unread.unwrap_err().kind(), io::ErrorKind::TimedOut);
+    }
+}

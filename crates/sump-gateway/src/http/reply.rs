@@ -1,0 +1,81 @@
+//! Responses that are written in one piece.
+
+use axum::body::Body;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use sump_client::{Failure, FailureKind};
+use sump_wire::{Id, Message, code};
+
+use crate::streamable::JSON;
+use crate::streamable::body::Unread;
+
+/// A request that goes no further. Its body is a JSON-RPC error on every route.
+pub struct Refusal(StatusCode, Box<Message>);
+
+impl Refusal {
+    pub fn new(status: StatusCode, problem: impl AsRef<str>) -> Self {
+        Self::of(status, Message::error(None, code::INVALID_REQUEST, problem.as_ref(), None))
+    }
+
+    pub fn of(status: StatusCode, error: Message) -> Self {
+        Self(status, Box::new(error))
+    }
+
+    pub fn bad(error: Message) -> Self {
+        Self::of(StatusCode::BAD_REQUEST, error)
+    }
+
+    pub fn busy(cause: &str) -> Self {
+        Self::of(StatusCode::SERVICE_UNAVAILABLE, busy(cause).reply(None))
+    }
+
+    /// The same refusal as the answer to this request, if it is one.
+    pub fn to(self, id: Option<&Id>) -> Self {
+        Self::of(self.0, Message::error(id, 0, "", None).with_body(self.1.body()))
+    }
+}
+
+impl From<Unread> for Refusal {
+    fn from(unread: Unread) -> Self {
+        match unread {
+            Unread::TooLarge { max_bytes } => {
+                let failure = Failure::too_large(&"sump".into(), "the request", max_bytes);
+                Self::of(StatusCode::PAYLOAD_TOO_LARGE, failure.reply(None))
+            }
+            Unread::NoRoom => Self::busy("other requests fill max_buffered"),
+            Unread::Broken(cause) => Self::new(StatusCode::BAD_REQUEST, cause),
+        }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        json(self.0, self.1.to_string())
+    }
+}
+
+pub fn busy(cause: &str) -> Failure {
+    Failure::new(FailureKind::Busy, &"sump".into(), cause).advise("Try again later.")
+}
+
+pub fn no_room() -> Failure {
+    busy("responses that clients have yet to read fill max_buffered").maybe_delivered()
+}
+
+/// For a call whose link or session has ended.
+pub fn cut_off() -> Failure {
+    let cause = "the session was ended, or the daemon is shutting down";
+    Failure::new(FailureKind::Stopped, &"sump".into(), cause).maybe_delivered()
+}
+
+pub fn not_found(problem: String) -> Refusal {
+    Refusal::new(StatusCode::NOT_FOUND, problem)
+}
+
+pub fn json(status: StatusCode, body: impl Into<Body>) -> Response {
+    let mut response = (status, [(header::CONTENT_TYPE, JSON)], body.into()).into_response();
+    if status == StatusCode::SERVICE_UNAVAILABLE {
+        response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+    }
+    response
+}
