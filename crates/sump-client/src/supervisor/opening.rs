@@ -54,7 +54,7 @@ impl Supervisor {
         let reopens = self.queue.front().is_some_and(|next| next.message.method() == "initialize");
         let (discover, initialize) = match &self.settings.opener {
             Opener::Client if reopens => return self.session.forget(),
-            Opener::Client if self.session.initialize.is_none() => return self.resume_parked(),
+            Opener::Client if self.session.initialize.is_none() => return self.replay(),
             Opener::Client => (None, self.send_initialize()),
             Opener::Sump(_) if self.session.skips_probe => (None, self.send_initialize()),
             Opener::Sump(_) => (self.send_discover(), None),
@@ -185,7 +185,6 @@ impl Supervisor {
         self.session.skips_probe = greeting.era == Era::Handshake;
         self.run.greeting = Some(Arc::new(greeting));
         self.replay();
-        self.resume_parked();
         self.become_ready(now);
     }
 

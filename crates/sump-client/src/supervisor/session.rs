@@ -118,22 +118,20 @@ impl Supervisor {
 
     /// Sets a process up as the last one was, once it has answered the opening.
     pub(super) fn replay(&mut self) {
+        self.parked.drain(..).rev().for_each(|listen| self.queue.push_front(listen));
         let initialized = match self.own_era() {
             Some(Era::Stateless) => return self.listen(),
             Some(Era::Handshake) => Some(Message::notification(INITIALIZED, "{}")),
             None => self.session.initialized.clone(),
         };
         initialized.into_iter().for_each(|initialized| self.write(initialized));
-        if let Some(level) = self.session.log_level.filter(|_| self.offers(&["logging"])) {
+        let logs = self.own_era().is_none() || self.offers(&["logging"]);
+        if let Some(level) = self.session.log_level.filter(|_| logs) {
             self.write_own(Message::request(0, SET_LEVEL, &json!({"level": level}).to_string()));
         }
         for subscribe in self.session.subscriptions.values().cloned().collect::<Vec<_>>() {
             self.write_own(subscribe);
         }
-    }
-
-    pub(super) fn resume_parked(&mut self) {
-        self.parked.drain(..).rev().for_each(|listen| self.queue.push_front(listen));
     }
 
     fn offers(&self, capability: &[&str]) -> bool {

@@ -6,6 +6,7 @@ pub mod peers;
 mod process;
 pub mod puppet;
 mod sandbox;
+pub mod served;
 pub mod sessions;
 pub mod site;
 pub mod terminal;

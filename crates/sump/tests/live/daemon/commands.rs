@@ -1,0 +1,111 @@
+//! `status`, `logs`, `restart` and `stop`.
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+
+use super::{failure, opened, with_puppet};
+use crate::support::lines::{Lines, echo, text_of};
+use crate::support::served::{Served, call, fault_table};
+use crate::support::{SUMP, Sandbox, is_running};
+
+#[test]
+fn the_status_tells_of_calls_failures_and_a_stopped_process() {
+    let (served, mut puppets) = with_puppet("");
+    let mut client = served.attach("hue");
+    client.send(echo(1, ""));
+    let mut first = opened(&mut puppets);
+    first.expect("tools/call");
+    first.die();
+    client.reply();
+    client.send(echo(2, ""));
+    let mut second = opened(&mut puppets);
+    let answered = second.expect("tools/call");
+    second.say(&answered, "");
+    client.reply();
+    client.send(call(3, "sun\x1b[2Jrise", ""));
+    second.expect("tools/call");
+    kill_process(Pid::from_raw(second.pid as i32).unwrap(), Signal::STOP).unwrap();
+
+    let hue = served.wait_for("hue", "condition", "is stopped (SIGSTOP)");
+    let expected =
+        json!(["ready", second.pid, 1, 1, "was killed by SIGKILL", {"exited": 1, "result": 1}]);
+    assert_eq!(
+        json!(
+            ["state", "pid", "restarts", "in_flight", "last_failure", "outcomes"]
+                .map(|key| &hue[key])
+        ),
+        expected
+    );
+    assert!(
+        hue["memory_bytes"].as_u64() > Some(0) && hue["latency_ms"]["p99"].as_f64() > Some(0.0)
+    );
+    let text = served.sandbox.run(&["status"]).expect_code(0).stdout;
+    assert!(
+        text.contains(&format!(r"hue.sun\u{{1b}}[2Jrise from pid {}", std::process::id())),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_status_shows_a_wrapped_server_for_as_long_as_it_runs() {
+    let served = Served::configured(Sandbox::new(), "");
+    let (mut wrap, mut client) = Lines::start(
+        &mut served.sandbox.sump(&["wrap", "--name", "hue", "--", SUMP, "fault", "none"]),
+    );
+    client.ask(echo(1, ""));
+    let hue = served.wait_for("hue", "outcomes", json!({"result": 1}));
+    assert_eq!((&hue["wrap_pid"], &hue["state"]), (&json!(wrap.pid()), &json!("ready")));
+    assert!(served.status()["pid"].is_null(), "status must not start a daemon");
+    wrap.signal(Signal::KILL);
+    wrap.wait();
+    assert_eq!(served.status()["servers"], json!([]));
+}
+
+#[test]
+fn a_stopped_server_stays_stopped_until_it_is_restarted() {
+    let served = Served::start(Sandbox::new(), &fault_table("hue", "none", ""));
+    let mut client = served.attach("hue");
+    client.ask(echo(1, ""));
+    let pid = served.server("hue")["pid"].as_u64().unwrap();
+    served.sandbox.run(&["stop", "hue"]).expect_code(0);
+    assert!(!is_running(pid as u32));
+    assert_eq!(failure(&client.ask(echo(2, ""))), ("stopped", "no"));
+    let restarted = served.sandbox.run(&["restart", "hue", "--json"]).expect_code(0).json();
+    assert!(restarted["state"] == "ready" && restarted["pid"] != pid);
+    assert_eq!(text_of(&client.ask(echo(3, "back"))), "back");
+}
+
+#[test]
+fn restart_and_stop_say_what_is_wrong() {
+    let served = Served::configured(Sandbox::new(), &fault_table("dead", "dies-at-start", ""));
+    assert!(served.sandbox.run(&["stop"]).expect_code(0).stdout.contains("no daemon"));
+    assert!(
+        served
+            .sandbox
+            .run(&["restart", "dead"])
+            .expect_code(3)
+            .stderr
+            .contains("exited with code 3")
+    );
+    for command in ["restart", "stop", "logs"] {
+        assert!(served.sandbox.run(&[command, "dad"]).expect_code(2).stderr.contains("dad"));
+    }
+}
+
+#[test]
+fn logs_shows_the_end_as_text_and_follows_across_rotations() {
+    let (served, mut puppets) = with_puppet("max_log = \"1KiB\"");
+    let client = served.attach("hue");
+    client.send(echo(1, ""));
+    let mut hue = opened(&mut puppets);
+    let (_logs, mut followed) =
+        Lines::start(&mut served.sandbox.sump(&["logs", "hue", "-f", "--json"]));
+    assert!(followed.next()["text"].as_str().unwrap().starts_with("sump: started"));
+    for number in 0..20 {
+        let line = format!("{number} \x1b[2J {}", "x".repeat(100));
+        hue.log(&format!("{line}\n"));
+        assert_eq!(followed.next()["text"], line);
+    }
+    let shown = served.sandbox.run(&["logs", "hue", "-n", "2"]).expect_code(0).stdout;
+    assert!(shown.lines().count() == 2 && shown.contains(r"Z 19 \u{1b}[2J"), "{shown}");
+}

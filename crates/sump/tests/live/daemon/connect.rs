@@ -1,0 +1,97 @@
+//! `sump connect`.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::{argument, failure, message, opened, puppet_table, with_puppet};
+use crate::support::Sandbox;
+use crate::support::lines::{Lines, echo, request, text_of};
+use crate::support::puppet::Puppets;
+use crate::support::served::{Served, call, fault_table};
+
+#[test]
+fn a_race_of_connects_starts_one_daemon_and_one_server() {
+    let served = Served::configured(Sandbox::new(), &fault_table("hue", "none", ""));
+    let mut racers: Vec<_> =
+        (0..10).map(|_| Lines::start(&mut served.sandbox.sump(&["connect", "hue"]))).collect();
+    for (_, client) in &mut racers {
+        assert_eq!(text_of(&client.ask(echo(1, "hi"))), "hi");
+    }
+    let status = served.status();
+    assert_eq!(
+        (&status["connections"], &status["servers"][0]["outcomes"]["result"]),
+        (&json!(11), &json!(10))
+    );
+}
+
+#[test]
+fn it_outlives_the_daemon_and_sets_the_next_one_up_as_the_last() {
+    let sandbox = Sandbox::new();
+    let mut puppets = Puppets::new(&sandbox, "hue");
+    let config = puppet_table("hue", &puppets, "");
+    let served = Served::configured(sandbox, &config);
+    let (_connect, mut client) = Lines::start(&mut served.sandbox.sump(&["connect", "hue"]));
+    client.send(request(1, "resources/subscribe", json!({"uri": "hue://lamp"})));
+    let mut first = opened(&mut puppets);
+    let subscribe = first.next();
+    first.answer(&subscribe, json!({}));
+    client.reply();
+    client.open();
+    client.send(echo(2, "in flight"));
+    first.expect("tools/call");
+
+    served.kill();
+    let lost = client.reply();
+    assert_eq!((&lost["id"], failure(&lost)), (&json!(2), ("exited", "maybe")));
+    assert!(message(&lost).contains("the daemon went away"));
+
+    client.send(echo(3, "later"));
+    let mut second = opened(&mut puppets);
+    second.expect("resources/subscribe");
+    let later = second.expect("tools/call");
+    second.say(&later, argument(&later));
+    assert_eq!(text_of(&client.reply()), "later");
+}
+
+#[test]
+fn a_client_that_never_opened_keeps_its_subscriptions_too() {
+    let (served, mut puppets) = with_puppet("");
+    let (_connect, mut client) = Lines::start(&mut served.sandbox.sump(&["connect", "hue"]));
+    client.send(request(1, "resources/subscribe", json!({"uri": "hue://lamp"})));
+    let mut first = opened(&mut puppets);
+    let subscribe = first.next();
+    first.answer(&subscribe, json!({}));
+    client.reply();
+    served.kill();
+    client.send(echo(2, ""));
+    opened(&mut puppets).expect("resources/subscribe");
+}
+
+#[test]
+fn a_frozen_daemon_does_not_freeze_the_client() {
+    let served = Served::start(Sandbox::new(), &fault_table("hue", "none", ""));
+    let (_connect, mut client) = Lines::start(&mut served.sandbox.sump(&["connect"]));
+    client.ask(call(1, "hue__echo", ""));
+    served.daemon.as_ref().unwrap().signal(Signal::STOP);
+    let reply = client.ask(call(2, "hue__echo", ""));
+    assert!(message(&reply).contains("did not answer") && failure(&reply).1 == "maybe", "{reply}");
+}
+
+#[test]
+fn after_its_input_ends_every_call_is_answered() {
+    let served = Served::start(Sandbox::new(), &fault_table("hue", "none", ""));
+    let (mut connect, mut client) = Lines::start(&mut served.sandbox.sump(&["connect", "hue"]));
+    client.send_all_and_end((0..5000).map(|id| format!("{}\n", echo(id, "hi"))).collect());
+    assert_eq!(client.rest().iter().filter(|reply| text_of(reply) == "hi").count(), 5000);
+    assert!(connect.wait().success());
+}
+
+#[test]
+fn a_wrong_name_or_a_broken_config_is_wrong_usage() {
+    let served = Served::configured(Sandbox::new(), "[servers.hue]\ncomand = \"x\"\n");
+    assert!(served.sandbox.run(&["connect", "hue"]).expect_code(2).stderr.contains("sump.toml:2"));
+    served.configure(&fault_table("hue", "none", ""));
+    assert!(
+        served.sandbox.run(&["connect", "huh"]).expect_code(2).stderr.contains("there are: hue")
+    );
+}
