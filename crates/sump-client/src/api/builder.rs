@@ -12,7 +12,7 @@ use super::{Error, RpcError, Server, ServerRequest};
 use crate::Limits;
 use crate::driver::{Driver, Examine};
 use crate::process::Launch;
-use crate::supervisor::{Opener, Settings};
+use crate::supervisor::{Event, Opener, Settings};
 
 /// A server that is not started yet, from [`Server::command`].
 #[must_use = "a server runs only once it is started"]
@@ -21,6 +21,7 @@ pub struct Builder {
     name: Option<String>,
     limits: Limits,
     restart: bool,
+    handshake_first: bool,
     profile: Profile,
     answerer: Option<Answerer>,
     examine: Option<Examine>,
@@ -33,6 +34,7 @@ impl Builder {
             name: None,
             limits: Limits::default(),
             restart: true,
+            handshake_first: false,
             profile: Profile::sump("{}"),
             answerer: None,
             examine: None,
@@ -77,6 +79,12 @@ impl Builder {
     /// it off for a server that is of no use once its state is lost.
     pub fn restart(self, restart: bool) -> Self {
         Self { restart, ..self }
+    }
+
+    /// Sets whether a server that speaks both eras is opened with `initialize`. Some tools can ask
+    /// the client for input only in that era.
+    pub fn handshake_first(self, handshake_first: bool) -> Self {
+        Self { handshake_first, ..self }
     }
 
     /// Sets how this client introduces itself.
@@ -136,7 +144,10 @@ impl Builder {
             restart: self.restart,
             opener: Opener::Sump(self.profile),
         };
-        let driver = Driver::new(settings, self.launch, None, self.examine);
+        let mut driver = Driver::new(settings, self.launch, None, self.examine);
+        if self.handshake_first {
+            driver.send(Event::ExpectHandshake);
+        }
         let (switchboard, ready) = Switchboard::start(driver, self.answerer);
         let shut_down = switchboard.shut_down();
         Ok((Server::new(switchboard), async { Ok(ready.await.map_err(|_| shut_down)??) }))

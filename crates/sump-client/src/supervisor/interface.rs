@@ -42,6 +42,8 @@ pub enum Event {
     FromClient(Message, Terms),
     /// Asks for a process without a call. If sump opens, `Ready` or `Unavailable` follows.
     Start,
+    /// The next process gets `initialize` first, and the probe for its era only if it refuses that.
+    ExpectHandshake,
     /// The client will send no more: finish its calls, then close.
     InputEnded,
     /// Replace the process, and forget failures.

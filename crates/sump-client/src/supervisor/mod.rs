@@ -103,6 +103,7 @@ impl Supervisor {
                 (Kind::Request | Kind::Notification, None) => self.enqueue(now, message, terms),
             },
             Event::Start => self.on_start(),
+            Event::ExpectHandshake => self.session.skips_probe = true,
             Event::InputEnded => self.on_input_ended(now),
             Event::Restart => self.on_restart(now),
             Event::Stop => self.on_stop(now, Mode::Held),

@@ -80,6 +80,8 @@ pub struct ServerConfig {
     pub restart: bool,
     pub lane: Option<String>,
     pub scope: Scope,
+    /// Whether it is opened with `initialize` even if it speaks both eras.
+    pub handshake_first: bool,
     pub tools: BTreeMap<String, ToolLimits>,
     /// Globs of the only tools to offer. `None` offers all.
     pub allow: Option<Vec<String>>,
@@ -97,6 +99,7 @@ impl ServerConfig {
             restart: true,
             lane: None,
             scope: Scope::Shared,
+            handshake_first: false,
             tools: BTreeMap::new(),
             allow: None,
             deny: vec![],

@@ -14,7 +14,8 @@ use super::{
 
 pub const COMMAND_KEYS: &[&str] = &["command", "args", "env", "env_file", "cwd"];
 pub const URL_KEYS: &[&str] = &["url", "headers"];
-pub const SERVER_KEYS: &[&str] = &["enabled", "restart", "lane", "scope", "allow", "deny", "tools"];
+pub const SERVER_KEYS: &[&str] =
+    &["enabled", "restart", "lane", "scope", "era", "allow", "deny", "tools"];
 pub const TOOL_KEYS: &[&str] = &["timeout", "max_timeout"];
 
 /// What clients call some of the keys in their JSON.
@@ -80,6 +81,13 @@ impl<'a> ServerReader<'a> {
         }
         if let Some(member) = self.get("scope") {
             server.scope = self.scope(member)?;
+        }
+        if let Some(member) = self.get("era") {
+            server.handshake_first = match self.table.text(member)? {
+                "auto" => false,
+                "handshake" => true,
+                _ => return Err(self.table.error(member, r#"must be "auto" or "handshake""#)),
+            };
         }
         server.allow = self.globs("allow")?;
         server.deny = self.globs("deny")?.unwrap_or_default();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use sump_client::internal::{Driver, Launch, Report};
+use sump_client::internal::{Driver, Event, Launch, Report};
 
 use super::Daemon;
 use super::hub::Hub;
@@ -25,7 +25,11 @@ impl Hub {
         let log = known.unwrap_or_else(|| Arc::new(ServerLog::new(daemon.home(), name, max_log)));
         self.logs.insert(name.clone(), (max_log, log.clone()));
         let launch = launch(&blueprint);
-        let driver = Driver::new(blueprint.settings, launch, Some(log), Some(sump_doctor::glance));
+        let mut driver =
+            Driver::new(blueprint.settings, launch, Some(log), Some(sump_doctor::glance));
+        if blueprint.config.handshake_first {
+            driver.send(Event::ExpectHandshake);
+        }
         self.running.insert(id, Box::new(Running { driver, task: None }));
         let shared = daemon.clone();
         daemon.0.runtime.spawn(std::future::poll_fn(move |cx| shared.poll_instance(cx, id)));

@@ -106,6 +106,6 @@ impl Catalog {
 /// costs one start.
 pub(super) fn key(config: &ServerConfig, directory: Option<&Path>) -> String {
     let mut hasher = DefaultHasher::new();
-    (format!("{:?}", config.transport), directory).hash(&mut hasher);
+    (format!("{:?}", config.transport), config.handshake_first, directory).hash(&mut hasher);
     format!("{}-{:016x}", config.name, hasher.finish())
 }

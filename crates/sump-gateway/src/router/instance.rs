@@ -93,8 +93,8 @@ impl Instance {
 
 /// Whether a running process of `old` can go on under `new`.
 fn same_process(old: &ServerConfig, new: &ServerConfig) -> bool {
-    (&old.transport, &old.limits, old.restart, old.scope)
-        == (&new.transport, &new.limits, new.restart, new.scope)
+    (&old.transport, &old.limits, old.restart, old.scope, old.handshake_first)
+        == (&new.transport, &new.limits, new.restart, new.scope, new.handshake_first)
 }
 
 impl Router {

@@ -157,3 +157,15 @@ fn a_chatty_servers_logs_stay_within_max_log() {
     let size: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
     assert!((100 * 1024..=300 * 1024).contains(&size), "{size}");
 }
+
+#[test]
+fn era_handshake_opens_with_initialize_and_falls_back_if_that_is_refused() {
+    let (served, mut puppets) = with_puppet("era = \"handshake\"");
+    let client = served.attach("hue");
+    client.send(echo(1, ""));
+    let mut hue = puppets.next();
+    let opening = hue.expect("initialize");
+    hue.refuse(&opening, -32022);
+    hue.accept_stateless(serde_json::json!({}));
+    assert!(hue.expect("tools/call")["params"]["_meta"].is_object());
+}
