@@ -70,14 +70,19 @@ impl Hub {
     /// When all that is held passes `max_buffered`, disconnects the client that holds the most.
     pub(super) fn evict_if_over_budget(&mut self, daemon: &Daemon, now: Instant) -> bool {
         let budget = self.config.defaults.max_buffered;
-        if self.mail_bytes + self.router.held_bytes().min(budget / 2) <= budget {
+        let held = self.mail_bytes + self.router.held_bytes().min(budget / 2);
+        if held <= budget {
             return false;
         }
-        let worst = self.clients.iter().max_by_key(|(_, it)| it.bytes + it.front_bytes);
-        let Some((&id, Mailbox { label, .. })) = worst.map(|(id, it)| (id, &**it)) else {
+        let size = |mailbox: &Mailbox| mailbox.bytes + mailbox.front_bytes;
+        let Some((&id, worst)) = self.clients.iter().max_by_key(|(_, it)| size(it)) else {
             return false;
         };
-        daemon.say(&format!("disconnected {label}, which holds too much of max_buffered"));
+        // What `max_message` allows must get through, even if it is larger than `max_buffered`.
+        if worst.messages.len() <= 1 && held - size(worst) <= budget {
+            return false;
+        }
+        daemon.say(&format!("disconnected {}, which holds too much of max_buffered", worst.label));
         self.disconnect(now, id);
         true
     }

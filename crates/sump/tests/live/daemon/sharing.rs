@@ -190,6 +190,26 @@ fn a_client_that_stops_reading_holds_up_nobody_and_is_disconnected() {
 }
 
 #[test]
+fn one_message_may_be_larger_than_max_buffered() {
+    let config = fault_table("hue", "none", "[defaults]\nmax_buffered = \"256KiB\"");
+    let (served, text) = (Served::start(Sandbox::new(), &config), "x".repeat(1 << 20));
+    assert!(text_of(&served.attach("hue").ask(echo(1, &text))) == text);
+}
+
+#[test]
+fn clients_that_each_hold_half_a_line_cannot_fill_the_memory() {
+    let served = Served::start(Sandbox::new(), "[defaults]\nmax_buffered = \"1MiB\"");
+    let mut hoarders: Vec<Lines> = (0..8).map(|_| served.client()).collect();
+    for hoarder in &mut hoarders {
+        hoarder.ask(request(1, "ping", json!({})));
+        hoarder.send_bytes(&vec![b' '; 300_000]);
+    }
+    wait_until("some are disconnected", || {
+        (served.status()["connections"].as_u64()? <= 5).then_some(())
+    });
+}
+
+#[test]
 fn scopes_give_a_process_to_each_directory_or_client() {
     let command = ["sh", "-c", r#"echo "$$ $PWD" >> "$HOME/$1"; exec "$0" fault none"#, SUMP];
     let table = |scope: &str| {
