@@ -114,7 +114,7 @@ fn a_client_that_pipelines_and_ends_its_input_is_slowed_down_and_fully_answered(
     );
     let replies = client.rest();
     assert_eq!(replies.len(), 5000);
-    assert!(replies.iter().all(|reply| text_of(reply) == reply["id"].to_string()));
+    assert!(replies.iter().all(|reply| text_of(reply).parse().ok() == reply["id"].as_u64()));
 }
 
 #[test]
