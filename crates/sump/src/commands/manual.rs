@@ -72,7 +72,12 @@ fn section(out: &mut impl Write, command: &Command) -> io::Result<()> {
         writeln!(out, "\n{about}")?;
     }
     writeln!(out, "\n```text\n{}\n```", command.clone().render_usage())?;
-    let shown = |arg: &&Arg| !arg.is_hide_set() && arg.get_id() != "help" && !is_limit(arg);
+    // The config's page lists the limits once for all. A lone `--timeout` is a command's own.
+    let takes_limits =
+        command.get_arguments().filter(|arg| is_limit(arg)).count() == LIMIT_KEYS.len();
+    let shown = |arg: &&Arg| {
+        !(arg.is_hide_set() || arg.get_id() == "help" || takes_limits && is_limit(arg))
+    };
     for (index, arg) in command.get_arguments().filter(shown).enumerate() {
         if index == 0 {
             writeln!(out, "\n| Argument | Meaning |\n|---|---|")?;
@@ -81,7 +86,7 @@ fn section(out: &mut impl Write, command: &Command) -> io::Result<()> {
         let short = short.map(|short| format!("-{short}, ")).unwrap_or_default();
         writeln!(out, "| `{short}{}` | {} |", arg.to_string().replace('|', r"\|"), meaning(arg))?;
     }
-    if command.get_arguments().any(is_limit) {
+    if takes_limits {
         writeln!(out, "\nEach [limit](config.md#limits) is a flag too, such as `--timeout 30s`.")?;
     }
     match command.get_after_long_help().or(command.get_after_help()) {
@@ -90,7 +95,6 @@ fn section(out: &mut impl Write, command: &Command) -> io::Result<()> {
     }
 }
 
-/// The config's page lists the limits once for all commands.
 fn is_limit(arg: &Arg) -> bool {
     LIMIT_KEYS.iter().any(|key| arg.get_id() == key.name)
 }
