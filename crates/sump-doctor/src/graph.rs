@@ -50,6 +50,10 @@ pub struct Graph<'a> {
     inputs: HashMap<u32, Vec<Held>>,
     outputs: HashMap<u32, Vec<Held>>,
     edges: HashMap<u32, Vec<Edge<'a>>>,
+    readers: Vec<Vec<End>>,
+    writers: Vec<Vec<End>>,
+    /// Each pipe's [`Self::writer`] and [`Self::reader`].
+    principals: Vec<(Option<End>, Option<End>)>,
 }
 
 fn listed<T>(map: &HashMap<u32, Vec<T>>, pid: u32) -> &[T] {
@@ -65,6 +69,17 @@ impl<'a> Graph<'a> {
             inputs: HashMap::new(),
             outputs: HashMap::new(),
             edges: HashMap::new(),
+            readers: snapshot
+                .pipes
+                .iter()
+                .map(|pipe| one_sided(&pipe.readers, &pipe.writers))
+                .collect(),
+            writers: snapshot
+                .pipes
+                .iter()
+                .map(|pipe| one_sided(&pipe.writers, &pipe.readers))
+                .collect(),
+            principals: Vec::new(),
         };
         for process in &snapshot.processes {
             graph.children.entry(process.parent).or_default().push(process.pid);
@@ -78,6 +93,8 @@ impl<'a> Graph<'a> {
         }
         let awake = snapshot.processes.iter().filter(|process| !process.is_stopped());
         graph.edges = awake.map(|process| (process.pid, graph.waits_of(process))).collect();
+        graph.principals =
+            (0..snapshot.pipes.len()).map(|index| graph.principals_of(index)).collect();
         graph
     }
 
@@ -123,14 +140,52 @@ impl<'a> Graph<'a> {
 
     /// The ends that are meant to be read. Whoever also writes, such as a parent that kept both
     /// ends, counts only if there is nobody else.
-    pub fn readers(&self, index: usize) -> Vec<End> {
-        let pipe = self.pipe(index);
-        one_sided(&pipe.readers, &pipe.writers)
+    pub fn readers(&self, index: usize) -> &[End] {
+        &self.readers[index]
     }
 
-    pub fn writers(&self, index: usize) -> Vec<End> {
-        let pipe = self.pipe(index);
-        one_sided(&pipe.writers, &pipe.readers)
+    pub fn writers(&self, index: usize) -> &[End] {
+        &self.writers[index]
+    }
+
+    /// Of all that inherited a pipe, the one that a person would call its writer.
+    pub fn writer(&self, index: usize) -> Option<End> {
+        self.principals[index].0
+    }
+
+    /// The one whose job it is to read. A sibling may hold the same end by accident.
+    pub fn reader(&self, index: usize) -> Option<End> {
+        self.principals[index].1
+    }
+
+    fn principals_of(&self, index: usize) -> (Option<End>, Option<End>) {
+        let (writers, readers) = (self.writers(index), self.readers(index));
+        let is_blocked = |end: &End| {
+            self.edges(end.pid).iter().any(|it| it.via == Via::Write(index) && it.thread.is_some())
+        };
+        let launchers = self.launchers_among(writers);
+        let rank = |end: &End| {
+            (!is_blocked(end), launchers.contains(&end.pid), end.pid, end.fd != 2, end.fd)
+        };
+        let writer = writers.iter().copied().min_by_key(rank);
+
+        let above: Vec<u32> = writer.into_iter().flat_map(|end| self.ancestors(end.pid)).collect();
+        let launchers = self.launchers_among(readers);
+        let rank =
+            |end: &End| (!above.contains(&end.pid), launchers.contains(&end.pid), end.pid, end.fd);
+        (writer, readers.iter().copied().min_by_key(rank))
+    }
+
+    /// Those that merely handed their end down to a child, and wait.
+    fn launchers_among(&self, ends: &[End]) -> HashSet<u32> {
+        let mut parents: HashSet<u32> =
+            ends.iter().filter_map(|end| Some(self.process(end.pid)?.parent)).collect();
+        let held: HashSet<u32> = ends.iter().map(|end| end.pid).collect();
+        parents.retain(|&pid| {
+            held.contains(&pid)
+                && self.process(pid).is_some_and(|it| it.launcher || it.waits_in(Wait::Child))
+        });
+        parents
     }
 
     fn waits_of(&self, process: &'a Process) -> Vec<Edge<'a>> {

@@ -17,38 +17,6 @@ impl Graph<'_> {
         self.process(pid).map_or_else(|| self.name(pid), |_| format!("{} ({pid})", self.name(pid)))
     }
 
-    /// Whether a process merely handed this end down to its child and waits, as a launcher does.
-    fn passes_on(&self, end: End, ends: &[End]) -> bool {
-        let Some(process) = self.process(end.pid) else { return false };
-        let waits = process.waits_in(Wait::Child) || process.launcher;
-        waits
-            && self
-                .children(end.pid)
-                .iter()
-                .any(|child| ends.iter().any(|other| other.pid == *child))
-    }
-
-    /// Of all that inherited a pipe, the one that a person would call its writer.
-    pub fn writer(&self, index: usize) -> Option<End> {
-        let ends = self.writers(index);
-        let blocked = |end: &End| {
-            self.edges(end.pid).iter().any(|it| it.via == Via::Write(index) && it.thread.is_some())
-        };
-        let rank =
-            |end: &End| (!blocked(end), self.passes_on(*end, &ends), end.pid, end.fd != 2, end.fd);
-        ends.iter().copied().min_by_key(rank)
-    }
-
-    /// The one whose job it is to read. A sibling may hold the same end by accident.
-    pub fn reader(&self, index: usize) -> Option<End> {
-        let (ends, writer) = (self.readers(index), self.pipe(index).writers.first());
-        let above =
-            |end: &End| writer.is_some_and(|writer| self.descends_from(writer.pid, end.pid));
-        ends.iter()
-            .copied()
-            .min_by_key(|end| (!above(end), self.passes_on(*end, &ends), end.pid, end.fd))
-    }
-
     /// A pipe by its role, such as "stderr of hue_server.py".
     pub fn role(&self, index: usize) -> String {
         let of = |what: &str, end: End| format!("{what} of {}", self.name(end.pid));

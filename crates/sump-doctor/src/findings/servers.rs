@@ -50,10 +50,13 @@ pub fn list(graph: &Graph, core: &BTreeSet<u32>, verdicts: &[Verdict]) -> Vec<Se
         if process.launcher && !graph.children(process.pid).is_empty() {
             return None;
         }
-        let client = client(graph, process.pid);
-        let under_sump =
-            client.and_then(|pid| graph.process(pid)).is_some_and(|it| it.name == "sump");
+        let starter = graph
+            .ancestors(process.pid)
+            .filter_map(|pid| graph.process(pid))
+            .find(|it| !it.launcher);
+        let under_sump = starter.is_some_and(|it| it.name == "sump");
         let named = under_sump || looks_like_server(graph, process);
+        let client = named.then(|| client(graph, process.pid)).flatten();
         (named && (client.is_some() || is_deserted(graph, process))).then(|| Server {
             pid: process.pid,
             name: graph.name(process.pid),

@@ -83,7 +83,7 @@ pub fn judge<'a>(graph: &Graph<'a>, index: usize) -> Option<Verdict<'a>> {
 
 impl<'a> Case<'_, 'a> {
     fn readers(&self) -> impl Iterator<Item = &'a Process> {
-        self.graph.readers(self.index).into_iter().filter_map(|end| self.graph.process(end.pid))
+        self.graph.readers(self.index).iter().filter_map(|end| self.graph.process(end.pid))
     }
 
     /// Stderr for its starter to read. In `a 2>&1 | b` it is simply b's input.
