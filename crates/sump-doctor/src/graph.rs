@@ -231,6 +231,7 @@ impl<'a> Graph<'a> {
             };
             let mut fitting: Vec<&Held> =
                 held.iter().filter(|held| self.could_sleep_on(thread, held)).collect();
+            fitting.sort_by_key(|(index, end)| (*index, end.fd != 2));
             fitting.dedup_by_key(|held| held.0);
             let sure = fitting.len() == 1 && thread.wait != Wait::Unknown;
             for &(index, end) in fitting {

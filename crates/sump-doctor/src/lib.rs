@@ -34,6 +34,7 @@ use std::time::Duration;
 pub use findings::diagnose;
 pub use glance::{glance, resident_bytes};
 pub use live::{Drain, capture, enlarge};
+pub use names::count;
 pub use remedy::{Action, Remedy};
 pub use report::{Evidence, Finding, Kind, Report, Server, Severity};
 pub use snapshot::Snapshot;
@@ -66,7 +67,7 @@ pub enum Error {
 }
 
 /// Examines a process and those that it is joined to. Blocks for half a second if all is well,
-/// and for up to [`PATIENCE`] if a pipe stands still.
+/// and for [`PATIENCE`] if a pipe stands still; three times that if its reader is lively.
 pub fn examine(pid: u32) -> Result<Report, Error> {
     Ok(diagnose(&capture(&Target::Pid(pid), PATIENCE)?))
 }

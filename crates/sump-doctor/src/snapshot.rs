@@ -66,6 +66,10 @@ pub struct Thread {
     pub untimed: bool,
     /// It ran at all.
     pub stirred: bool,
+    /// How often it was given the CPU.
+    pub wakes: u64,
+    /// All that it has ever read, from any file.
+    pub read_bytes: u64,
     pub read: bool,
     pub wrote: bool,
 }

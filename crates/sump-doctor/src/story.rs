@@ -95,7 +95,7 @@ impl Report {
             (true, _) => format!("Watched {looked}."),
             (false, true) => format!("Watched {looked}, but could see too little to tell."),
             (false, false) if self.unseen.is_empty() => {
-                format!("Watched {looked}: nothing is frozen.")
+                format!("Watched {looked}: no freeze found.")
             }
             (false, false) => format!("Watched {looked}: no freeze in what could be seen."),
         }

@@ -1,5 +1,6 @@
 //! From a snapshot to findings.
 
+mod case;
 mod damage;
 mod deadlock;
 mod servers;
@@ -7,7 +8,8 @@ mod stopped;
 mod unread;
 mod verdict;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
 
 use self::verdict::{State, Verdict};
 use crate::Remedy;
@@ -59,8 +61,8 @@ impl Focus {
     }
 }
 
-/// The pipes that look unread, but whose readers might yet wake.
-pub(crate) fn doubtful_pipes(snapshot: &Snapshot) -> Vec<usize> {
+/// The pipes that look unread but whose readers might yet wake, each with how long to watch it.
+pub(crate) fn doubtful_pipes(snapshot: &Snapshot, patience: Duration) -> BTreeMap<usize, Duration> {
     let graph = Graph::of(snapshot);
     let cannot_wake = |edge: &Edge| {
         let sleeps_for_good = |thread: &crate::snapshot::Thread| {
@@ -79,7 +81,7 @@ pub(crate) fn doubtful_pipes(snapshot: &Snapshot) -> Vec<usize> {
         .verdicts(&graph)
         .iter()
         .filter(|it| is_doubtful(it))
-        .map(|it| it.index)
+        .map(|it| (it.index, if it.needs_longer { 3 * patience } else { patience }))
         .collect()
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use super::case::{AT_WORK, Case};
 use crate::graph::{Edge, Graph, Proof, Via};
 use crate::report::Severity;
-use crate::snapshot::{End, Process, Wait};
+use crate::snapshot::{Process, Wait};
 
 pub enum State<'a> {
     /// Full, and its reader waits for its writer.
@@ -40,15 +41,8 @@ pub struct Verdict<'a> {
     pub state: State<'a>,
     /// How its writer waits on it, if it does.
     pub wait: Option<Edge<'a>>,
-}
-
-/// A pipe with the two processes that matter.
-struct Case<'g, 'a> {
-    graph: &'g Graph<'a>,
-    index: usize,
-    writer: End,
-    /// `None` if only a hidden process can read it.
-    reader: Option<End>,
+    /// Only a longer look can tell it from a pipe whose reader works through a buffer.
+    pub needs_longer: bool,
 }
 
 /// `None` if all is well with the pipe, or if it merely suffers from a cause elsewhere.
@@ -78,31 +72,13 @@ pub fn judge<'a>(graph: &Graph<'a>, index: usize) -> Option<Verdict<'a>> {
     } else {
         case.is_filling().then_some(State::Filling)?
     };
-    Some(Verdict { index, state, wait: waits.first().copied() })
+    let is_sure = |edge: &Edge| edge.proof == Proof::Sure && edge.via != Via::Child;
+    let is_proven = matches!(&state, State::Deadlocked(cycle) if cycle.iter().all(is_sure));
+    let needs_longer = pipe.full && !is_proven && case.is_lively();
+    Some(Verdict { index, state, wait: waits.first().copied(), needs_longer })
 }
 
 impl<'a> Case<'_, 'a> {
-    fn readers(&self) -> impl Iterator<Item = &'a Process> {
-        self.graph.readers(self.index).iter().filter_map(|end| self.graph.process(end.pid))
-    }
-
-    /// Stderr for its starter to read. In `a 2>&1 | b` it is simply b's input.
-    fn is_log(&self) -> bool {
-        self.graph.pipe(self.index).is_log() && !self.feeds_stdin()
-    }
-
-    fn feeds_stdin(&self) -> bool {
-        self.reader.is_some_and(|end| end.fd == 0)
-    }
-
-    fn goes_up(&self) -> bool {
-        self.reader.is_some_and(|end| self.graph.descends_from(self.writer.pid, end.pid))
-    }
-
-    fn is_pipeline(&self) -> bool {
-        self.feeds_stdin() && matches!(self.writer.fd, 1 | 2)
-    }
-
     fn is_unattended(&self) -> bool {
         let attends = |process: &Process| {
             let opaque = [Wait::Poll, Wait::Running, Wait::Unknown, Wait::Stopped];
@@ -152,76 +128,64 @@ impl<'a> Case<'_, 'a> {
     }
 
     fn when_full(&self, waits: &[Edge<'a>]) -> Option<State<'a>> {
+        if self.has_reading_thread_at_work() {
+            return Some(State::HeldBack(AT_WORK));
+        }
         let moves =
             |edge: &Edge| edge.written().is_some_and(|index| self.graph.pipe(index).was_read);
-        let is_firm = |edge: &Edge| edge.written().is_some() || edge.proof == Proof::Sure;
-        let firm = self.graph.cycle(waits, |edge| !moves(edge) && is_firm(edge));
-        let someone_sleeps = |cycle: &Vec<Edge>| {
-            cycle.iter().any(|edge| edge.written().is_some() && edge.proof != Proof::Polled)
+        let sleeps_on_pipe =
+            |edge: &Edge| edge.written().is_some() && edge.proof != Proof::Polled && !moves(edge);
+        // Whichever child a parent waits for, it waits in vain if all of them are stuck.
+        let no_child_ends = |pid| {
+            self.graph
+                .children(pid)
+                .iter()
+                .all(|&child| self.graph.edges(child).iter().any(sleeps_on_pipe))
+        };
+        let is_firm = |edge: &Edge| match edge.via {
+            Via::Write(_) => !moves(edge),
+            Via::Read(_) => edge.proof == Proof::Sure,
+            Via::Child => {
+                edge.proof == Proof::Sure
+                    || (edge.thread.is_some_and(|it| !it.stirred) && no_child_ends(edge.from))
+            }
         };
         let only_itself = self.reader.is_some_and(|end| end.pid == self.writer.pid);
         let alone = self.readers().all(|reader| reader.threads.len() == 1);
-        if let Some(cycle) = firm.filter(someone_sleeps).filter(|_| alone || !only_itself) {
+        let firm =
+            self.graph.cycle(waits, is_firm).filter(|cycle| cycle.iter().any(sleeps_on_pipe));
+        if let Some(cycle) = firm.filter(|_| alone || !only_itself) {
             return Some(State::Deadlocked(cycle));
         }
-        let sleeps = waits.iter().any(|edge| edge.proof != Proof::Polled);
-        if !sleeps && !self.is_log() {
-            // Programs keep their own pipes full on purpose, and an event loop can wait its turn.
-            let excuse = self.excuse().or((!self.goes_up()).then_some("has not read on yet"));
-            return (!waits.is_empty() && !only_itself)
-                .then(|| excuse.map_or(State::Full, State::HeldBack));
-        }
-        if let Some(excuse) = self.excuse().filter(|_| !self.is_log()) {
-            return Some(State::HeldBack(excuse));
-        }
+
+        let sleeps = waits.iter().any(sleeps_on_pipe);
         let cycle = self.graph.cycle(waits, |edge| !moves(edge)).filter(|_| !only_itself);
-        Some(if sleeps { cycle.map_or(State::Stuck, State::Deadlocked) } else { State::Full })
-    }
-
-    /// Why a reader that took nothing may still be at work on what it has. A log needs a reader
-    /// whatever else goes on, so none of this excuses one.
-    fn excuse(&self) -> Option<&'static str> {
-        let Some(reader) = self.reader.and_then(|end| self.graph.process(end.pid)) else {
-            return Some("cannot be seen");
+        let excuse = match self.is_log() {
+            // A log needs a reader whatever else goes on, so little excuses one.
+            true => (cycle.is_none() && self.has_loop_at_work()).then_some(AT_WORK),
+            // Programs keep their own pipes full on purpose.
+            false if waits.is_empty() || (only_itself && !sleeps) => return None,
+            // An event loop with more to send can wait its turn.
+            false => {
+                self.excuse().or((!sleeps && !self.goes_up()).then_some("has not read on yet"))
+            }
         };
-        let reads_another = |edge: &Edge| {
-            matches!(edge.via, Via::Read(_))
-                && edge.proof == Proof::Sure
-                && edge.to != Some(self.writer.pid)
-        };
-        if self.readers().any(|reader| reader.busy) {
-            Some("is busy on the CPU")
-        } else if self
-            .readers()
-            .any(|reader| reader.threads.len() == 1 && reader.waits_in(Wait::Child))
-        {
-            Some("waits for a child")
-        } else if reader.threads.len() == 1
-            && self.graph.edges(reader.pid).iter().any(reads_another)
-        {
-            Some("waits for other input")
-        } else if self.is_pipeline() && self.was_ever_read() {
-            Some("has read from it before")
-        } else {
-            None
-        }
-    }
-
-    /// A pipeline's writer writes little else, so what is not in the pipe was taken from it.
-    fn was_ever_read(&self) -> bool {
-        const ONE_READ_BYTES: u64 = 4096;
-        let pipe = self.graph.pipe(self.index);
-        let written =
-            self.graph.process(self.writer.pid).map_or(0, |process| process.written_bytes);
-        written.saturating_sub(pipe.fill) >= ONE_READ_BYTES
+        Some(match (excuse, sleeps) {
+            (Some(excuse), _) => State::HeldBack(excuse),
+            (None, true) => cycle.map_or(State::Stuck, State::Deadlocked),
+            (None, false) => State::Full,
+        })
     }
 
     fn is_filling(&self) -> bool {
         let pipe = self.graph.pipe(self.index);
-        let is_output = self.goes_up() && self.writer.fd == 1;
-        match self.is_log() {
-            true => self.reader.is_some(),
-            false => is_output && pipe.fill > pipe.first_fill && self.excuse().is_none(),
+        if self.is_log() {
+            return self.reader.is_some()
+                && !self.has_reading_thread_at_work()
+                && !self.has_loop_at_work();
         }
+        let is_output = (self.goes_up() && self.writer.fd == 1)
+            || (self.is_pipeline() && self.taken_bytes() == 0);
+        is_output && pipe.fill > pipe.first_fill && self.excuse().is_none()
     }
 }

@@ -32,12 +32,11 @@ pub fn capture(target: &Target, patience: Duration) -> Result<Snapshot, Error> {
 
     watch.until(FIRST_PAUSE.min(patience), |_| true);
     let mut snapshot = watch.snapshot(&asked);
-    while u128::from(snapshot.watched_ms) < patience.as_millis() {
-        let doubtful = findings::doubtful_pipes(&snapshot);
-        if doubtful.is_empty() {
-            break;
-        }
-        watch.until(patience, |index| doubtful.binary_search(&index).is_ok());
+    loop {
+        let mut doubtful = findings::doubtful_pipes(&snapshot, patience);
+        doubtful.retain(|_, time| time.as_millis() > snapshot.watched_ms.into());
+        let Some(&end) = doubtful.values().max() else { break };
+        watch.until(end, |index| doubtful.contains_key(&index));
         snapshot = watch.snapshot(&asked);
     }
     if let [pid] = asked[..]

@@ -140,6 +140,8 @@ impl Watched {
             on,
             untimed: matches!(call, Some(Call::Futex { timed: false, .. })),
             stirred: now != first || wait == Wait::Running,
+            wakes: now.switches.saturating_sub(first.switches),
+            read_bytes: now.read,
             read: now.read != first.read,
             wrote: now.written != first.written,
         })

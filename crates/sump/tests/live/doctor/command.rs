@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use sump_doctor::Kind;
+use sump_doctor::{Evidence, Kind};
 
 use super::{DEADLOCK, FROZEN, Tree, comes_to, look};
 use crate::support::{Running, SUMP, Sandbox, finish, wait_until};
@@ -35,6 +35,20 @@ fn a_snapshot_tells_the_same_story_and_holds_no_secret() {
     assert!(!snapshot.contains("hunter2") && !snapshot.contains("opaque"), "{snapshot}");
     tree.sandbox.write("saved.json", format!("\u{feff}{snapshot}\r\n"));
     assert_eq!(tree.sandbox.run(&["doctor", "--load", "saved.json"]).expect_code(1).stdout, story);
+}
+
+#[test]
+#[ignore = "needs bash and Perl"]
+fn the_commands_in_the_evidence_show_what_it_claims() {
+    let tree = Tree::shell(FROZEN);
+    let report = tree.comes_to(DEADLOCK);
+    let run = |evidence: &Evidence| {
+        finish(tree.sandbox.command("bash").args(["-c", &evidence.command])).stdout
+    };
+    let shown: Vec<String> = report.findings[0].evidence.iter().map(run).collect();
+    assert!(shown[0].contains("pipe_w") && shown[1].matches("/log").count() == 2, "{shown:?}");
+    let fill = sump_doctor::count(shown[2].parse().unwrap());
+    assert!(report.findings[0].summary.contains(&fill), "{shown:?}");
 }
 
 #[test]

@@ -67,6 +67,7 @@ fn a_reply_that_was_never_flushed_is_a_deadlock() {
 #[ignore = "needs Python"]
 fn a_parent_that_waits_for_nothing_makes_no_cycle() {
     tree("asleep").comes_to(&["frozen unread_pipe"]);
+    tree("polls_for_exit").comes_to(&["frozen unread_pipe"]);
 }
 
 #[test]
@@ -107,7 +108,15 @@ fn idle_trees_are_healthy() {
 #[test]
 #[ignore = "needs Python"]
 fn slow_readers_are_healthy() {
-    for name in ["sips_bytes", "sips_pages", "huge_write", "busy_reader", "slow_socket"] {
+    for name in [
+        "sips_bytes",
+        "sips_pages",
+        "chews",
+        "chews_on_a_thread",
+        "huge_write",
+        "busy_reader",
+        "slow_socket",
+    ] {
         tree(name).is_healthy();
     }
 }

@@ -28,6 +28,18 @@ fn a_deadlock_through_fifos_is_found() {
 }
 
 #[test]
+fn a_parent_all_of_whose_children_are_stuck_is_deadlocked() {
+    Tree::shell("mkfifo in out; cat <in >out & exec 3>in 4<out; yes >&3 4<&-; :")
+        .comes_to(DEADLOCK);
+}
+
+#[test]
+fn a_pipeline_that_fills_and_was_never_read_is_a_warning() {
+    Tree::shell("while :; do echo x; sleep 0.1; done | sleep 600")
+        .comes_to(&["warning unread_pipe"]);
+}
+
+#[test]
 fn slow_pipelines_are_healthy() {
     Tree::shell("yes | cat | while read line; do sleep 0.2; done").is_healthy();
     Tree::shell("yes | (sleep 600; cat)").is_healthy();

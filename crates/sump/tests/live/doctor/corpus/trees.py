@@ -49,8 +49,9 @@ def launcher() -> None:
 def timer_signal() -> None:
     signal.signal(signal.SIGALRM, lambda *_: None)
     signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
-    background(lambda: sip(Path("/dev/zero").open("rb", buffering=0), 100, 0.05))
-    launcher()
+    with Path("/dev/zero").open("rb", buffering=0) as zeros:
+        background(lambda: sip(zeros, 100, 0.05))
+        launcher()
 
 
 def both_write() -> None:
@@ -142,6 +143,29 @@ def slow_log_reader(size: int, pause: float) -> None:
     stdout.readline()
 
 
+def buffered_reader(on_a_thread: bool) -> None:
+    code = "seq 5000 >&2; : >ready; while :; do echo log >&2; done"
+    child = subprocess.Popen(["sh", "-c", code], stdout=PIPE, stderr=PIPE)
+    assert child.stdout
+
+    def chew() -> None:
+        while not Path("ready").exists():
+            time.sleep(0.05)
+        for _ in child.stderr or []:
+            time.sleep(0.05)
+
+    if on_a_thread:
+        background(chew)
+        child.stdout.readline()
+    chew()
+
+
+def polls_for_exit() -> None:
+    _held = start(f"exec {FLOOD}")
+    while True:
+        time.sleep(0.05)
+
+
 def huge_write() -> None:
     code = f"exec {sys.executable} -c 'import os,time\nwhile os.read(0, 4096): time.sleep(0.2)'"
     _, stdin, _stdout, _ = start(code, DEVNULL)
@@ -150,9 +174,10 @@ def huge_write() -> None:
 
 def slow_socket() -> None:
     ours, theirs = socket.socketpair()
-    _child = subprocess.Popen(["yes"], stdout=theirs)
+    _child = subprocess.Popen(["yes"], stdout=theirs.fileno())
     ready()
-    sip(ours.makefile("rb", buffering=0), 500, 0.2)
+    while ours.recv(500):
+        time.sleep(0.2)
 
 
 def one_child_at_a_time() -> None:
@@ -170,6 +195,8 @@ def idle_pool() -> None:
 TREES: dict[str, Callable[[], object]] = {
     "asyncio_unread": lambda: asyncio.run(event_loop(drains=False)),
     "asyncio_drained": lambda: asyncio.run(event_loop(drains=True)),
+    "chews_on_a_thread": lambda: buffered_reader(on_a_thread=True),
+    "chews": lambda: buffered_reader(on_a_thread=False),
     "sips_bytes": lambda: slow_log_reader(10, 0.1),
     "sips_pages": lambda: slow_log_reader(4096, 1.0),
 }
