@@ -4,6 +4,7 @@ mod adopt;
 mod check;
 mod commands;
 mod daemon;
+mod demo;
 mod exit;
 mod fault;
 mod limit_flags;

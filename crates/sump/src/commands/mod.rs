@@ -5,6 +5,7 @@ mod call;
 mod check;
 mod completions;
 mod connect;
+mod demo;
 mod doctor;
 mod fault;
 mod logs;
@@ -34,6 +35,8 @@ pub enum Command {
     Adopt(adopt::Args),
     Completions(completions::Args),
     Manual(manual::Args),
+    /// Watch a real freeze, its diagnosis and its cure, in about ten seconds
+    Demo(demo::Args),
     /// Explain a frozen process, or examine all of yours
     Doctor(doctor::Args),
     /// Find out in seconds whether a client or a server can freeze
@@ -60,6 +63,7 @@ impl Command {
             Self::Adopt(args) => adopt::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Manual(args) => manual::run(args),
+            Self::Demo(args) => demo::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Check(args) => check::run(args),
             Self::Fault(args) => fault::run(args),

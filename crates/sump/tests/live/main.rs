@@ -11,6 +11,7 @@ mod calling;
 mod check_client;
 mod check_server;
 mod daemon;
+mod demo;
 mod doctor;
 mod fault;
 mod fault_schema;

@@ -1,0 +1,166 @@
+//! The incident, the diagnosis and the cure, with real processes.
+
+mod clients;
+pub mod naive;
+mod stage;
+
+use std::io::Write;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anstyle::Style;
+use anyhow::{Context, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde_json::{Value, json};
+use sump_doctor::{Error, Kind, Report, Target, count};
+use sump_gateway::home::Home;
+use sump_gateway::signals::StopSignals;
+use tokio::time::timeout;
+
+use self::clients::PATIENCE;
+use self::stage::Stage;
+
+const NAIVE_DAEMON: &str = "home_daemon";
+const NAIVE_SOCKET: &str = "home.sock";
+const SERVER: &str = "hue_server";
+const SERVER_ARGUMENTS: [&str; 4] = ["fault", "stderr-flood", "--size", "4KiB"];
+const CLIENTS: u64 = 1100;
+
+struct Demo {
+    stage: Stage,
+    quiet: bool,
+}
+
+/// Plays the demo, and gives its figures, or `None` if a signal cut it short.
+pub async fn play(quiet: bool) -> anyhow::Result<Option<Value>> {
+    let mut signals = StopSignals::listen()?;
+    let mut demo = Demo { stage: Stage::new()?, quiet };
+    let outcome = tokio::select! {
+        figures = demo.acts() => figures.map(Some),
+        () = signals.next() => Ok(None),
+    };
+    demo.stage.stop().await;
+    match demo.stage.complaints().trim() {
+        "" => outcome,
+        complaints => outcome
+            .with_context(|| format!("the demo failed, and its daemon said:\n{complaints}\n")),
+    }
+}
+
+/// The doctor's report, or `None` on a system that has no doctor.
+async fn examine(pid: u32) -> anyhow::Result<Option<Report>> {
+    let look = move || sump_doctor::capture(&Target::Pid(pid), Duration::from_secs(1));
+    match tokio::task::spawn_blocking(look).await? {
+        Err(Error::Unsupported) => Ok(None),
+        snapshot => Ok(Some(sump_doctor::diagnose(&snapshot?))),
+    }
+}
+
+/// As many of the clients as this process and sump's daemon have descriptors for.
+fn room_for_clients() -> u64 {
+    const OWN_USE: u64 = 64;
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(4096);
+    let raised = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+    let descriptors = if raised.is_ok() { wanted } else { limit.current.unwrap_or(wanted) };
+    CLIENTS.min(descriptors.saturating_sub(OWN_USE))
+}
+
+impl Demo {
+    fn say(&self, text: impl std::fmt::Display) -> std::io::Result<()> {
+        if self.quiet { Ok(()) } else { writeln!(anstream::stdout(), "{text}") }
+    }
+
+    fn act(&self, title: &str) -> std::io::Result<()> {
+        let style = Style::new().bold().underline();
+        self.say(format_args!("\n{style}{title}{style:#}\n"))
+    }
+
+    async fn acts(&mut self) -> anyhow::Result<Value> {
+        let clients = room_for_clients();
+        let socket = self.stage.path(NAIVE_SOCKET);
+        let pid = self.stage.start(NAIVE_DAEMON, "naive", &socket).await?;
+        let incident = self.incident(&socket).await?;
+        let diagnosis = self.diagnosis(pid).await?;
+        self.stage.stop().await;
+        let cure = self.cure(clients).await?;
+        self.act("Next")?;
+        self.say("  sump doctor        examine your own processes")?;
+        self.say("  sump adopt         put sump in front of the servers that your clients start")?;
+        Ok(json!({"incident": incident, "diagnosis": diagnosis, "cure": cure}))
+    }
+
+    async fn incident(&self, socket: &Path) -> anyhow::Result<Value> {
+        self.act("1. The incident")?;
+        self.say(format_args!(
+            "{NAIVE_DAEMON} has a thread per connection and one lock around tool calls. It pipes the stderr\n\
+             of {SERVER}, which logs 4 KiB a call, and never reads it."
+        ))?;
+        let mut answered = 0;
+        loop {
+            let mut stream = clients::connect(socket, PATIENCE).await?;
+            let wait = if answered == 0 { PATIENCE } else { Duration::from_secs(1) };
+            match timeout(wait, clients::call(&mut stream, "echo", answered)).await {
+                Ok(outcome) => outcome?,
+                Err(_frozen) => break,
+            }
+            answered += 1;
+            ensure!(
+                answered < CLIENTS,
+                "the daemon did not freeze: this system's pipes are very large"
+            );
+        }
+        self.say(format_args!("\n  {answered} calls are answered. The next one never is."))?;
+
+        // Like a dashboard that polls: it asks, gives up, and asks again.
+        let mut stranded = 0;
+        while stranded < CLIENTS {
+            let near_the_end = stranded + 32 > naive::descriptor_limit();
+            let wait = Duration::from_millis(if near_the_end { 500 } else { 5000 });
+            let Ok(mut stream) = clients::connect(socket, wait).await else { break };
+            // A daemon that can start no more threads hangs up.
+            let _ = clients::send(&mut stream, "echo", stranded).await;
+            stranded += 1;
+        }
+        self.say(format_args!(
+            "  {} more clients get no answer, and then none can even connect.",
+            count(stranded)
+        ))?;
+        Ok(json!({"answered": answered, "stranded": stranded}))
+    }
+
+    async fn diagnosis(&self, pid: u32) -> anyhow::Result<Option<Report>> {
+        self.act("2. The diagnosis")?;
+        self.say(format_args!("$ sump doctor {pid}"))?;
+        let Some(report) = examine(pid).await? else {
+            self.say("The doctor needs Linux, so this part is left out.")?;
+            return Ok(None);
+        };
+        self.say(format!("{report:#}").trim_end())?;
+        let found = report.findings.iter().any(|finding| finding.kind == Kind::UnreadPipe);
+        ensure!(found, "the doctor did not find the unread pipe");
+        Ok(Some(report))
+    }
+
+    async fn cure(&mut self, clients: u64) -> anyhow::Result<Value> {
+        self.act("3. The cure")?;
+        self.say(format_args!("The same {SERVER}, under `sump serve`.\n"))?;
+        let socket = Home::at(&self.stage.path("")).socket();
+        let pid = self.stage.start("sump", "serve", &socket).await?;
+        clients::crowd(&socket, "hue__echo", 1).await?;
+
+        let start = Instant::now();
+        let connections = clients::crowd(&socket, "hue__echo", clients).await?;
+        let (answered, elapsed_ms) = (connections.len() as u64, start.elapsed().as_millis() as u64);
+        self.say(format_args!(
+            "  {} clients connect and call at once. Each has its own answer after {elapsed_ms} ms.",
+            count(answered)
+        ))?;
+        let report = examine(pid).await?;
+        if let Some(report) = &report {
+            self.say(format_args!("\n$ sump doctor {pid}\n{}", format!("{report:#}").trim_end()))?;
+            ensure!(!report.has_problems(), "the doctor found a problem under sump");
+        }
+        Ok(json!({"answered": answered, "elapsed_ms": elapsed_ms, "diagnosis": report}))
+    }
+}
