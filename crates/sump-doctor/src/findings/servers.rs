@@ -54,7 +54,7 @@ pub fn list(graph: &Graph, core: &BTreeSet<u32>, verdicts: &[Verdict]) -> Vec<Se
             .ancestors(process.pid)
             .filter_map(|pid| graph.process(pid))
             .find(|it| !it.launcher);
-        let under_sump = starter.is_some_and(|it| it.name == "sump");
+        let under_sump = process.name != "sump" && starter.is_some_and(|it| it.name == "sump");
         let named = under_sump || looks_like_server(graph, process);
         let client = named.then(|| client(graph, process.pid)).flatten();
         (named && (client.is_some() || is_deserted(graph, process))).then(|| Server {

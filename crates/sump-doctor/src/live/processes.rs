@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::time::Instant;
 
-use super::census::{Census, Object, link};
+use super::census::{Census, Object, link, object};
 use crate::parse::{self, Call, Wait};
 use crate::snapshot::{Listener, Process, Thread};
 use crate::sock_diag::Socket;
@@ -109,24 +109,24 @@ impl Watched {
         let (state, now) = counters(self.pid, tid)?;
         let first = self.first.get(&tid).copied().unwrap_or_default();
         let seen = parse::wait(state, &procfs::read(self.pid, &format!("task/{tid}/wchan")));
-        let by_object = |fd, pipe, socket| match objects
-            .binary_search_by_key(&fd, |it| it.0)
-            .map(|at| objects[at].1)
-        {
-            Ok(Object::Pipe { .. }) => pipe,
-            Ok(Object::Socket(_)) => socket,
-            _ => Wait::Other,
+        let pid = self.pid;
+        let on_descriptor = |fd, pipe, socket| {
+            let now = object(pid, fd).ok().flatten();
+            // A shell's `echo >&2` borrows descriptor 1, which led elsewhere at the census.
+            let same = objects.iter().filter(|(_, object)| Some(*object) == now).map(|it| it.0);
+            let known = same.min_by_key(|&other| other != fd).unwrap_or(fd);
+            match now {
+                Some(Object::Pipe { .. }) => (pipe, Some(known.into())),
+                Some(Object::Socket(_)) => (socket, Some(known.into())),
+                _ => (Wait::Other, None),
+            }
         };
         // A stopped thread shows the call that it was last in.
         let call =
             if matches!(seen, Wait::Running | Wait::Stopped) { None } else { self.call(tid) };
         let (wait, on) = match call {
-            Some(Call::Read { fd }) => {
-                (by_object(fd, Wait::PipeRead, Wait::SocketRead), Some(fd.into()))
-            }
-            Some(Call::Write { fd }) => {
-                (by_object(fd, Wait::PipeWrite, Wait::SocketWrite), Some(fd.into()))
-            }
+            Some(Call::Read { fd }) => on_descriptor(fd, Wait::PipeRead, Wait::SocketRead),
+            Some(Call::Write { fd }) => on_descriptor(fd, Wait::PipeWrite, Wait::SocketWrite),
             Some(Call::Futex { address, .. }) => (Wait::Lock, Some(address)),
             Some(Call::Child { pid }) => (Wait::Child, pid.map(u64::from)),
             Some(Call::Epoll) => (Wait::Epoll, None),

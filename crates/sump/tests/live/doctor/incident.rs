@@ -28,9 +28,9 @@ fn the_incident_is_explained_and_undone() {
         wait_until("the daemon accepts", || call(&socket));
     }
     tree.comes_to(DEADLOCK);
-    let descriptors = || std::fs::read_dir(format!("/proc/{}/fd", tree.pid())).unwrap().count();
+    let has = |fd| Path::new(&format!("/proc/{}/fd/{fd}", tree.pid())).is_symlink();
     wait_until("the daemon is swamped", || {
-        (call(&socket).is_none() && descriptors() >= 48).then_some(())
+        (call(&socket).is_none() && (0..48).all(has)).then_some(())
     });
     while call(&socket).is_some() {}
 

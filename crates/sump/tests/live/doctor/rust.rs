@@ -44,6 +44,22 @@ fn a_siblings_freeze_is_not_laid_on_a_healthy_server() {
 }
 
 #[test]
+fn a_writer_that_blocks_on_a_descriptor_it_borrowed_during_the_watch_is_found() {
+    let mut server = piped("echo start >&2; read go; while :; do echo log >&2; done");
+    let log = server.child.stderr.take().unwrap();
+    wait_until("it has started", || (rustix::io::ioctl_fionread(&log).unwrap() > 0).then_some(()));
+    let sandbox = Sandbox::new();
+    let mut doctor = sandbox.sump(&["doctor", &server.pid().to_string(), "--patience", "5s"]);
+    let mut doctor =
+        Running::start(doctor.stdout(std::fs::File::create(sandbox.path("story")).unwrap()));
+    let wchan = || std::fs::read_to_string(format!("/proc/{}/wchan", doctor.pid())).unwrap();
+    wait_until("the doctor pauses", || wchan().contains("nanosleep").then_some(()));
+    server.child.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
+    doctor.wait();
+    assert!(sandbox.read("story").contains("is blocked writing"), "{}", sandbox.read("story"));
+}
+
+#[test]
 fn looking_consumes_no_byte() {
     let mut server = piped("exec seq 100000 >&2");
     wait_until("the doctor has peeked", || {
