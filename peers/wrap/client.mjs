@@ -1,4 +1,5 @@
 // The official TypeScript client, which kills server.py between calls. Usage: client.mjs ERA CMD…
+// With ONLY_TOOL set, it calls just that tool, of any server.
 
 import { existsSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
@@ -27,7 +28,8 @@ async function call(name) {
 const env = /** @type {Record<string, string>} */ (process.env);
 await client.connect(new StdioClientTransport({ command, args, env }));
 console.log(client.getNegotiatedProtocolVersion());
-for (let round = 0; round < 2; round++) {
+if (env.ONLY_TOOL) console.log(await call(env.ONLY_TOOL));
+for (let round = 0; round < 2 && !env.ONLY_TOOL; round++) {
   console.log(await call("dim"));
   const pid = Number(await call("pid"));
   if (!(pid > 1)) throw new Error("the server gave no pid");

@@ -1,4 +1,7 @@
-"""The official Python client, which kills server.py between calls. Usage: client.py ERA CMD…"""
+"""The official Python client, which kills server.py between calls. Usage: client.py ERA CMD…
+
+With ONLY_TOOL set, it calls just that tool, of any server.
+"""
 
 import asyncio
 import os
@@ -21,6 +24,9 @@ async def main(era: str, program: str, *arguments: str) -> None:
     mode = "legacy" if era == "handshake" else "auto"
     async with Client(server, mode=mode, elicitation_callback=choose_room) as client:
         print(client.protocol_version)
+        if tool := os.environ.get("ONLY_TOOL"):
+            print(text(await client.call_tool(tool, {})))
+            return
         for _ in range(2):
             print(text(await client.call_tool("dim", {})))
             pid = int(text(await client.call_tool("pid", {})))
