@@ -1,0 +1,79 @@
+//! The daemon's socket under many clients, and what the daemon holds when idle and when worn.
+
+use std::fs;
+
+use anyhow::Result;
+
+use super::figure::{Figure, Target, Unit};
+use super::load::{Client, ONE_AT_A_TIME, PIPELINED, Pace, rate, rate_for};
+use super::wrap::{Via, pipelined_rate};
+use super::{Bench, ECHO};
+use crate::stage::{Daemon, server_table};
+use crate::usage::Usage;
+
+pub fn clients(daemon: &Daemon, count: usize) -> Result<Vec<Client>> {
+    (0..count).map(|number| Ok(Client::new(daemon.open(Some("echo"))?, number))).collect()
+}
+
+pub fn socket(bench: &Bench) -> Result<Vec<Figure>> {
+    let paces = [None, Some(ONE_AT_A_TIME), Some(Pace { window: 8, batch: 8 })];
+    let [[pipe], [single], [eight]] = bench.medians(9, paces, |pace| {
+        let Some(pace) = pace else { return Ok([pipelined_rate(bench, Via::Pipe)?]) };
+        let stage = bench.stage()?;
+        let daemon = stage.serve(&server_table("echo", ECHO))?;
+        Ok([rate_for(bench.span(), &mut clients(&daemon, 64)?, *pace)?])
+    })?;
+    let figure = |what, rate| {
+        let figure = Figure::new(what, Unit::CallsASecond, rate);
+        figure.beside("a bare pipe, pipelined", pipe).target(Target::AtLeast(0.1))
+    };
+    Ok(vec![
+        figure("socket, 64 clients with one call each", single),
+        figure("socket, 64 clients with 8 calls each", eight),
+    ])
+}
+
+pub fn idle(bench: &Bench) -> Result<Vec<Figure>> {
+    const CONNECTIONS: usize = 1000;
+    let stage = bench.stage()?;
+    let others = (1..20).map(|number| server_table(&format!("echo{number}"), ECHO));
+    let daemon = stage.serve(&others.chain([server_table("echo", ECHO)]).collect::<String>())?;
+    let resident = || anyhow::Ok(Usage::of(daemon.process.pid())?.resident_bytes as f64);
+    daemon.dial()?.ask("sump/status", serde_json::json!({}))?;
+    let idle = resident()?;
+
+    clients(&daemon, 1)?[0].time("", "")?;
+    let before = resident()?;
+    let mut clients = clients(&daemon, CONNECTIONS)?;
+    clients.iter_mut().try_for_each(|client| client.time("", "").map(drop))?;
+    let each = (resident()? - before) / CONNECTIONS as f64;
+    Ok(vec![
+        Figure::new("daemon, idle with 20 servers configured", Unit::Bytes, idle)
+            .target(Target::Under(10e6)),
+        Figure::new("daemon, each idle connection", Unit::Bytes, each).target(Target::Under(16e3)),
+    ])
+}
+
+pub fn million(bench: &Bench) -> Result<Vec<Figure>> {
+    const MAX_LOG: usize = 10 << 20;
+    let (calls, stage) = (if bench.quick { 100_000 } else { 1_000_000 }, bench.stage()?);
+    let server = server_table("echo", "./sump fault stderr-flood --size 2KiB --era handshake");
+    let daemon = stage.serve(&format!("{server}max_log = {MAX_LOG}\n"))?;
+    let (mut client, mut peaks, mut most_logged) = (clients(&daemon, 1)?, Vec::new(), 0);
+    for _ in 0..100 {
+        rate(&mut client, PIPELINED, |done| done < calls / 100)?;
+        peaks.push(Usage::of(daemon.process.pid())?.peak_bytes as f64);
+        // The older file is looked at first, or a rotation in between would count one twice.
+        let size = |name| fs::metadata(stage.path(name)).map_or(0, |file| file.len());
+        most_logged = most_logged.max(size("logs/echo.log.1") + size("logs/echo.log"));
+    }
+    let what = |thing| format!("daemon, {thing} over {calls} calls that log 2 KiB");
+    Ok(vec![
+        Figure::new(what("peak memory"), Unit::Bytes, peaks[99])
+            .beside("the first tenth", peaks[9])
+            .target(Target::AtMost(1.25)),
+        Figure::new(what("largest logs"), Unit::Bytes, most_logged as f64)
+            .beside("`max_log`", MAX_LOG as f64)
+            .target(Target::AtMost(1.0)),
+    ])
+}

@@ -1,0 +1,91 @@
+//! Sets the clients' ledgers against the servers' journals, and prints the counts.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+
+use super::chaos::{Blows, process_of};
+use super::client::Caller;
+use super::ledger::BREACHES;
+use super::servers;
+use crate::stage::Stage;
+use crate::usage::Usage;
+
+/// The allocator keeps some of what a flood took, and how much differs from one calm to the next.
+const MEMORY_NOISE_BYTES: i64 = 2 << 20;
+const SHOWN_BREACHES: usize = 5;
+
+pub type Weight = Vec<(String, Usage)>;
+
+pub fn show_round(round: u32, rounds: u32, breaches: usize, weight: &Weight) {
+    let sum = |of: fn(&Usage) -> i64| weight.iter().map(|(_, usage)| of(usage)).sum::<i64>();
+    let memory: Vec<_> = weight.iter().map(|(_, usage)| usage.resident_bytes / 1000).collect();
+    println!(
+        "round {round} of {rounds}: {breaches} breaches, {} descriptors, {} threads, {memory:?} KB",
+        sum(|usage| usage.descriptors),
+        sum(|usage| usage.threads),
+    );
+}
+
+pub fn judge(
+    stage: &Stage,
+    mut callers: Vec<Caller>,
+    blows: &[Blows],
+    weights: &[Weight],
+) -> Result<bool> {
+    for server in servers() {
+        for line in std::fs::read_to_string(stage.path(&format!("{server}.ran")))?.lines() {
+            let (client, id) = line.split_once(' ').context("a journal is torn")?;
+            let caller = callers.get_mut(client.parse::<usize>()?).context("no such client")?;
+            caller.ledger.ran(server, id.parse()?);
+        }
+    }
+    callers.iter_mut().for_each(|caller| caller.ledger.close());
+    show_load(&callers, blows);
+
+    let mut held = true;
+    for kind in BREACHES {
+        let breaches = callers.iter().flat_map(|caller| &caller.ledger.breaches);
+        let found: Vec<_> = breaches.filter(|(breach, _)| *breach == kind).collect();
+        println!("{:>6} {kind}", found.len());
+        found.iter().take(SHOWN_BREACHES).for_each(|(_, evidence)| println!("         {evidence}"));
+        held &= found.is_empty();
+    }
+    let left = servers().filter_map(|server| process_of(stage, server)).count();
+    println!("{left:>6} servers left behind");
+    let (first, last) = weights.first().zip(weights.last()).context("there was no round")?;
+    Ok(show_drift(first, last) && held && left == 0)
+}
+
+fn show_load(callers: &[Caller], blows: &[Blows]) {
+    let mut outcomes = BTreeMap::<&str, u64>::new();
+    for (outcome, count) in callers.iter().flat_map(|caller| &caller.ledger.outcomes) {
+        *outcomes.entry(outcome).or_default() += count;
+    }
+    let sum = |of: fn(&Blows) -> u64| blows.iter().map(of).sum::<u64>();
+    println!("\n{} calls: {outcomes:?}", outcomes.values().sum::<u64>());
+    println!(
+        "{} kills, {} pauses, {} stops for good, {} log floods\n",
+        sum(|blows| blows.kills),
+        sum(|blows| blows.pauses),
+        sum(|blows| blows.stops),
+        callers.iter().map(|caller| caller.floods).sum::<u64>(),
+    );
+}
+
+/// Says whether nothing grew.
+fn show_drift(first: &Weight, last: &Weight) -> bool {
+    println!("\nFrom the first calm to the last:");
+    let mut steady = true;
+    for ((name, then), (_, now)) in first.iter().zip(last) {
+        let drift = |of: fn(&Usage) -> i64| of(now) - of(then);
+        let counts = [drift(|it| it.descriptors), drift(|it| it.threads), drift(|it| it.children)];
+        let ([descriptors, threads, children], memory) = (counts, drift(|it| it.resident_bytes));
+        println!(
+            "{name:<16}{descriptors:+} descriptors, {threads:+} threads, {children:+} children, {:+} KB",
+            memory / 1000
+        );
+        steady &= counts.iter().all(|count| *count <= 0) && memory <= MEMORY_NOISE_BYTES;
+    }
+    steady
+}

@@ -1,0 +1,174 @@
+//! A temporary home for sump, and the processes that run in it.
+
+use std::fs::{self, File};
+use std::os::unix::fs::symlink;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::line::Line;
+use crate::web::Site;
+
+pub const BENCH: &str = env!("CARGO_MANIFEST_DIR");
+
+/// No healthy step takes this long, even on a machine that is busy with other work.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn find_sump(given: Option<PathBuf>) -> Result<PathBuf> {
+    match given {
+        Some(path) => path.canonicalize().with_context(|| path.display().to_string()),
+        None => build(&Path::new(BENCH).join(".."), "sump"),
+    }
+}
+
+/// Makes a release build of a package's binary, and gives its path.
+pub fn build(workspace: &Path, package: &str) -> Result<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--release", "--locked", "--message-format=json-render-diagnostics"]);
+    let messages = output(cargo.args(["--package", package]).current_dir(workspace))?;
+    let executable = |line| {
+        let message: serde_json::Value = serde_json::from_str(line).ok()?;
+        message["executable"].as_str().map(PathBuf::from)
+    };
+    messages.lines().rev().find_map(executable).context("cargo built no executable")
+}
+
+pub fn output(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot run {:?}", command.get_program()))?;
+    ensure!(output.status.success(), "{command:?} failed: {}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+pub fn wait_until<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> Result<T> {
+    let began = Instant::now();
+    while began.elapsed() < PATIENCE {
+        match check() {
+            Some(found) => return Ok(found),
+            None => std::thread::sleep(Duration::from_millis(2)),
+        }
+    }
+    bail!("gave up waiting until {what}")
+}
+
+/// A server's table for a config.
+pub fn server_table(name: &str, command: &str) -> String {
+    let words: Vec<_> = command.split(' ').collect();
+    format!("[servers.{name}]\ncommand = {}\nargs = {}\n", json!(words[0]), json!(words[1..]))
+}
+
+/// Commands run in its folder, which links `./sump` and `./bench`. So no word needs quoting.
+pub struct Stage(TempDir);
+
+impl Stage {
+    pub fn new(sump: &Path) -> Result<Self> {
+        let stage = Self(tempfile::Builder::new().prefix("sump-bench-").tempdir()?);
+        symlink(sump, stage.path("sump"))?;
+        symlink(std::env::current_exe()?, stage.path("bench"))?;
+        Ok(stage)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Leaves the folder in place.
+    pub fn keep(self) -> PathBuf {
+        self.0.keep()
+    }
+
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.0).env("HOME", self.0.path()).env("SUMP_HOME", self.0.path());
+        command.stdin(Stdio::null()).stderr(Stdio::null());
+        command
+    }
+
+    pub fn command(&self, words: &str) -> Command {
+        let mut words = words.split(' ');
+        let mut command = self.program(words.next().unwrap_or_default());
+        command.args(words);
+        command
+    }
+
+    pub fn serve(&self, config: &str) -> Result<Daemon> {
+        fs::write(self.path("sump.toml"), config)?;
+        let mut command = self.command("./sump serve");
+        let process = Running::start(command.stderr(File::create(self.path("said"))?))?;
+        let daemon = Daemon { process, folder: self.0.path().into() };
+        wait_until("the daemon listens", || daemon.dial().ok()).with_context(|| daemon.said())?;
+        Ok(daemon)
+    }
+}
+
+/// The part of a config that turns HTTP on.
+pub const WITH_HTTP: &str = "[daemon]\nhttp = \"127.0.0.1:0\"\n";
+
+pub struct Daemon {
+    pub process: Running,
+    folder: PathBuf,
+}
+
+impl Daemon {
+    fn said(&self) -> String {
+        fs::read_to_string(self.folder.join("said")).unwrap_or_default()
+    }
+
+    pub fn dial(&self) -> Result<Line> {
+        let socket = UnixStream::connect(self.folder.join("sump.sock"))?;
+        Ok(Line::new(socket.try_clone()?, socket))
+    }
+
+    /// An opened connection to one server, or to all as one.
+    pub fn open(&self, server: Option<&str>) -> Result<Line> {
+        let mut line = self.dial()?;
+        if let Some(server) = server {
+            line.ask("sump/attach", json!({"server": server}))?;
+        }
+        line.open()
+    }
+
+    pub fn site(&self) -> Result<Site> {
+        let address = || Some(self.said().split_once("http://")?.1.split_once('/')?.0.to_owned());
+        let address = wait_until("the daemon serves HTTP", address)?.parse()?;
+        let token = fs::read_to_string(self.folder.join("token"))?;
+        Ok(Site { address, headers: vec![format!("authorization: Bearer {}", token.trim())] })
+    }
+}
+
+/// A child, which is asked to end when this is dropped, and killed if it does not.
+pub struct Running(pub Child);
+
+impl Running {
+    pub fn start(command: &mut Command) -> Result<Self> {
+        command.spawn().map(Self).with_context(|| format!("cannot run {:?}", command.get_program()))
+    }
+
+    /// Starts a stdio server, and opens it.
+    pub fn open(command: &mut Command) -> Result<(Self, Line)> {
+        let mut running = Self::start(command.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
+        let pipes = running.0.stdout.take().zip(running.0.stdin.take());
+        let (from, to) = pipes.context("the child has no pipes")?;
+        let line = Line::new(from, to).open().with_context(|| format!("{command:?}"))?;
+        Ok((running, line))
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.0.id()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = kill_process(Pid::from_child(&self.0), Signal::TERM);
+        let _ = wait_until("it ends", || self.0.try_wait().transpose());
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
