@@ -6,6 +6,11 @@ use crate::skim::{Envelope, Skim};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
+/// A line that grows by doubling leaves its smaller copies resident in the heap. So a long one gets
+/// more room at once than allocators keep in their heaps. Only the pages that it fills cost memory.
+const LONG_LINE_BYTES: usize = 1 << 20;
+const LONG_LINE_ROOM_BYTES: usize = 33 << 20;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Frame {
     /// A line that is not blank, without its end.
@@ -75,6 +80,9 @@ impl Framer {
         }
         let frame = match &mut self.state {
             State::Keeping(line) => {
+                if line.len() >= LONG_LINE_BYTES {
+                    let _ = line.try_reserve(LONG_LINE_ROOM_BYTES.saturating_sub(line.len()));
+                }
                 line.extend_from_slice(piece);
                 ends_line.then(|| trimmed(std::mem::take(line))).flatten().map(Frame::Line)
             }
