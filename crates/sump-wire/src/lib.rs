@@ -6,6 +6,7 @@ mod framer;
 mod id;
 mod message;
 mod outbox;
+mod scan;
 mod skim;
 
 pub mod arguments;

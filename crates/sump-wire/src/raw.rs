@@ -3,12 +3,13 @@
 //! Of two members with one key the last counts, as in JavaScript, Python and Go.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::ops::Range;
 
 use serde::Deserializer;
-use serde::de::{DeserializeOwned, MapAccess, Visitor};
+use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use serde_json::value::RawValue;
+
+use crate::scan;
 
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
@@ -54,26 +55,12 @@ pub fn items(json: &str) -> Option<Vec<&str>> {
 
 /// Checks that `json` is one object, and shows `visit` the JSON of each key and value.
 pub fn members<'a>(json: &'a str, visit: impl FnMut(&'a str, &'a str)) -> serde_json::Result<()> {
-    struct Members<F>(F);
-
-    impl<'a, F: FnMut(&'a str, &'a str)> Visitor<'a> for Members<F> {
-        type Value = ();
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<M: MapAccess<'a>>(mut self, mut map: M) -> Result<(), M::Error> {
-            while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-                (self.0)(key.get(), value.get());
-            }
-            Ok(())
-        }
-    }
-
-    let mut reader = serde_json::Deserializer::from_str(json);
-    reader.deserialize_map(Members(visit))?;
-    reader.end()
+    scan::members(json, visit).ok_or_else(|| {
+        // serde_json has the words for what is wrong, and where.
+        let mut reader = serde_json::Deserializer::from_str(json);
+        let read = reader.deserialize_map(IgnoredAny).and_then(|_| reader.end());
+        read.err().unwrap_or_else(|| Error::custom("not an object"))
+    })
 }
 
 /// The JSON at `path`.
@@ -85,7 +72,7 @@ pub fn get<'a>(json: &'a str, path: &[&str]) -> Option<&'a str> {
                 found = Some(value);
             }
         };
-        members(object, keep).ok()?;
+        scan::members(object, keep)?;
         found
     })
 }
@@ -124,7 +111,7 @@ pub fn remove_where(json: &str, path: &[&str], unwanted: impl Fn(&str) -> bool) 
         true => removed = true,
         false => kept.push(&json[span(json, key).start..span(json, value).end]),
     };
-    members(object, sort).ok()?;
+    scan::members(object, sort)?;
     removed.then(|| splice(json, span(json, object), &format!("{{{}}}", kept.join(","))))
 }
 
