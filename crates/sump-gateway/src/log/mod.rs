@@ -1,6 +1,7 @@
 //! A server's log: timestamped lines in files of bounded size.
 
 mod files;
+mod reader;
 mod spool;
 
 use std::fs::File;
@@ -13,6 +14,7 @@ use sump_client::internal::{Log, Source};
 use sump_wire::text::printable;
 
 pub use files::{LogFiles, is_still_at};
+pub use reader::{Place, Reached, split_line};
 use spool::Spool;
 
 use crate::home::Home;

@@ -1,21 +1,17 @@
 //! `sump logs`: shows a server's log.
 
 use std::collections::VecDeque;
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs;
+use std::io::{self, Write};
 use std::time::Duration;
 
 use sump_gateway::config::make_valid_name;
 use sump_gateway::home::Home;
-use sump_gateway::log::{LogFiles, is_still_at};
+use sump_gateway::log::{LogFiles, Place, split_line};
 use sump_gateway::socket::dial::load_config;
 use sump_wire::text::one_line;
-use sump_wire::{Frame, Framer};
 
 use crate::exit::{Exit, usage};
-
-/// No line in a log is nearly as long.
-const LINE_BYTES: usize = 1 << 20;
 
 /// Show the log of a wrapped server, or of one of the daemon's
 #[derive(clap::Args)]
@@ -36,32 +32,22 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let (home, name) = (Home::from_env().map_err(usage)?, make_valid_name(&args.server));
     let files = LogFiles::of(&home, &name);
-    let (older, mut newer) = (File::open(&files.older).ok(), File::open(&files.newer).ok());
-    if older.is_none() && newer.is_none() && !is_known(&home, &name) {
+    if !files.older.exists() && !files.newer.exists() && !is_known(&home, &name) {
         return Err(usage(no_such_log(&home, &name)));
     }
-    let (mut framer, mut last) = (Framer::new(LINE_BYTES), VecDeque::new());
-    for file in older.iter().chain(&newer) {
-        read_lines(file, &mut framer, |line| {
-            last.push_back(line.to_vec());
-            last.drain(..last.len().saturating_sub(args.lines));
-            Ok(())
-        })?;
-    }
+    let mut last = VecDeque::new();
+    let mut reached = files.read(Place::default(), u64::MAX, |line| {
+        last.push_back(line.to_owned());
+        last.drain(..last.len().saturating_sub(args.lines));
+        Ok(())
+    })?;
     last.iter().try_for_each(|line| show(line, args.json))?;
     if !args.follow {
         return Ok(Exit::Fine);
     }
     loop {
-        // Once it is rotated, nothing more is written to it, so it is read to its end first.
-        let rotated = newer.as_ref().is_none_or(|file| !is_still_at(file, &files.newer));
-        newer
-            .iter()
-            .try_for_each(|file| read_lines(file, &mut framer, |line| show(line, args.json)))?;
-        if rotated {
-            newer = File::open(&files.newer).ok();
-        }
         std::thread::sleep(Duration::from_millis(50));
+        reached = files.read(reached.next, u64::MAX, |line| show(line, args.json))?;
     }
 }
 
@@ -89,28 +75,10 @@ fn no_such_log(home: &Home, name: &str) -> String {
     }
 }
 
-fn read_lines(
-    mut file: &File,
-    framer: &mut Framer,
-    mut take: impl FnMut(&[u8]) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut buffer = vec![0; 64 * 1024];
-    while let read @ 1.. = file.read(&mut buffer)? {
-        let mut bytes = &buffer[..read];
-        while let Some(frame) = framer.next(&mut bytes) {
-            if let Frame::Line(line) = frame {
-                take(&line)?;
-            }
-        }
-    }
-    Ok(())
-}
-
-fn show(line: &[u8], json: bool) -> io::Result<()> {
-    let line = String::from_utf8_lossy(line);
-    let (time, text) = line.split_once(' ').unwrap_or((&line, ""));
+fn show(line: &str, json: bool) -> io::Result<()> {
+    let (time, text) = split_line(line);
     match json {
         true => writeln!(io::stdout(), "{}", serde_json::json!({"time": time, "text": text})),
-        false => writeln!(io::stdout(), "{}", one_line(&line)),
+        false => writeln!(io::stdout(), "{}", one_line(line)),
     }
 }
