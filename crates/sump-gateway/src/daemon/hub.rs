@@ -20,6 +20,7 @@ pub(super) struct Hub {
     pub router: Router,
     pub config: Config,
     pub config_error: Option<String>,
+    pub http: Option<std::net::SocketAddr>,
     pub clients: BTreeMap<ClientId, Box<Mailbox>>,
     pub running: BTreeMap<InstanceId, Box<Running>>,
     /// One for each server, with the `max_log` that it was opened under.
@@ -46,6 +47,7 @@ impl Hub {
             router: Router::new(now, &config, catalogs),
             config,
             config_error: None,
+            http: None,
             clients: BTreeMap::new(),
             running: BTreeMap::new(),
             logs: BTreeMap::new(),
@@ -118,6 +120,7 @@ impl Hub {
             uptime_ms: Some(millis(now - self.started_at)),
             connections: self.connections,
             max_connections: Some(self.max_connections()),
+            http: self.http,
             config_error: self.config_error.clone(),
             servers,
             lanes: self.router.lanes(now),

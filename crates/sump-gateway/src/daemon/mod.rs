@@ -9,6 +9,7 @@ mod servers;
 mod survey;
 mod systemd;
 
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -77,6 +78,11 @@ impl Daemon {
     /// The status without wrapped servers, memory and conditions. It does no I/O.
     pub fn snapshot(&self) -> Overview {
         self.hub().snapshot(Instant::now())
+    }
+
+    /// Has the status say where HTTP is served.
+    pub(crate) fn note_http(&self, address: SocketAddr) {
+        self.hub().http = Some(address);
     }
 
     /// Each server's counts and histograms.

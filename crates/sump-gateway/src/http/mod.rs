@@ -3,6 +3,7 @@
 
 mod api;
 mod connection;
+mod dashboard;
 mod guard;
 mod mcp;
 mod metrics;
@@ -28,6 +29,7 @@ use tokio::net::TcpListener;
 use tokio::sync::Mutex;
 
 pub use connection::Connections;
+pub use dashboard::login_link;
 pub use token::load_token;
 
 use crate::daemon::{Daemon, Link, Origin};
@@ -63,6 +65,7 @@ fn routes(front: Arc<Front>) -> Router {
         .route("/api/servers/{server}/stop", post(api::stop))
         .route("/api/servers/{server}/tools/{tool}", post(api::call))
         .route("/metrics", get(metrics::serve))
+        .merge(dashboard::routes())
         .fallback(async || reply::not_found("there is no such route; MCP is at /mcp".into()))
         .layer(middleware::from_fn_with_state(front.clone(), guard::admit))
         .with_state(front)
@@ -78,6 +81,7 @@ pub async fn start(
         io::Error::new(error.kind(), format!("cannot serve HTTP on {address}: {error}"))
     })?;
     let address = listener.local_addr()?;
+    daemon.note_http(address);
     match (&token, address.ip().is_loopback()) {
         (None, _) => daemon.say(
             "warning: with --no-auth, every user and program on this machine can call your servers",

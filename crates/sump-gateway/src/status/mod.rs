@@ -4,6 +4,7 @@ mod tally;
 pub mod wraps;
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,8 @@ pub struct Overview {
     pub uptime_ms: Option<u64>,
     pub connections: usize,
     pub max_connections: Option<usize>,
+    /// Where the daemon serves HTTP, if it does.
+    pub http: Option<SocketAddr>,
     /// Why the last edit of the config is not in force.
     pub config_error: Option<String>,
     pub servers: Vec<ServerStatus>,
@@ -55,6 +58,9 @@ pub struct ServerStatus {
     /// How many calls ended in each way.
     pub outcomes: BTreeMap<String, u64>,
     pub latency_ms: Option<Latency>,
+    /// Over the calls that ended in `result` or `error`. Two readings give the mean between them.
+    #[serde(default)]
+    pub latency_sum_ms: f64,
     pub log_bytes: u64,
     pub log_dropped_lines: u64,
 }
@@ -114,6 +120,7 @@ impl ServerStatus {
             waiting: Vec::new(),
             outcomes: tally.outcomes.iter().map(|(name, count)| ((*name).into(), *count)).collect(),
             latency_ms: tally.latency.latency(),
+            latency_sum_ms: tally.latency.sum.as_micros() as f64 / 1000.0,
             log_bytes: 0,
             log_dropped_lines: 0,
         }

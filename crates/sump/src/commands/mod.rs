@@ -5,6 +5,7 @@ mod call;
 mod check;
 mod completions;
 mod connect;
+mod dashboard;
 mod demo;
 mod doctor;
 mod fault;
@@ -30,6 +31,7 @@ pub enum Command {
     Connect(connect::Args),
     Status(status::Args),
     Logs(logs::Args),
+    Dashboard(dashboard::Args),
     Restart(restart::Args),
     Stop(stop::Args),
     Adopt(adopt::Args),
@@ -58,6 +60,7 @@ impl Command {
             Self::Connect(args) => connect::run(args),
             Self::Status(args) => status::run(args),
             Self::Logs(args) => logs::run(args),
+            Self::Dashboard(args) => dashboard::run(args),
             Self::Restart(args) => restart::run(args),
             Self::Stop(args) => stop::run(args),
             Self::Adopt(args) => adopt::run(args),

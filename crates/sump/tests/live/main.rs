@@ -11,6 +11,7 @@ mod calling;
 mod check_client;
 mod check_server;
 mod daemon;
+mod dashboard;
 mod demo;
 mod doctor;
 mod fault;

@@ -1,0 +1,81 @@
+//! `sump dashboard`: prints and opens a link that logs in.
+
+use std::env::var_os;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use anyhow::Context;
+use sump_gateway::home::Home;
+use sump_gateway::http::{load_token, login_link};
+
+use crate::exit::{Exit, usage};
+
+/// Open the daemon's dashboard in a browser, and print a link that logs in
+///
+/// A link works once, within five minutes. The daemon must serve HTTP. BROWSER names the program
+/// that opens the link, in place of the desktop's own.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only print the link
+    #[arg(long)]
+    no_open: bool,
+    /// Only print the link, as a JSON object with `url`
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(Args { no_open, json }: Args) -> anyhow::Result<Exit> {
+    let home = Home::from_env().map_err(usage)?;
+    crate::runtime::run(async move {
+        let overview = crate::daemon::status(&home).await?;
+        let address = overview.http.ok_or_else(|| no_http(&home, overview.pid.is_some()))?;
+        let file = home.token_file();
+        let token = load_token(&file).map_err(usage)?;
+        let context = || format!("with the token in {}", file.display());
+        let link = async || login_link(address, &token).await.with_context(context);
+        let url = link().await?;
+        if json {
+            writeln!(io::stdout(), "{}", serde_json::json!({"url": url}))?;
+            return Ok(Exit::Fine);
+        }
+        writeln!(io::stdout(), "{url}")?;
+        writeln!(io::stderr(), "This link logs one browser in, within five minutes.")?;
+        if let Some(program) = opener().filter(|_| !no_open) {
+            // The browser gets a link of its own, so that the printed one stays good.
+            let mut browser = Command::new(&program);
+            browser.arg(link().await?).process_group(0);
+            browser.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+            if let Err(error) = browser.spawn() {
+                writeln!(io::stderr(), "Open it yourself: {}: {error}", program.display())?;
+            }
+        }
+        Ok(Exit::Fine)
+    })
+}
+
+fn no_http(home: &Home, is_running: bool) -> anyhow::Error {
+    let (state, first) = match is_running {
+        true => ("the daemon serves no HTTP", "sump stop && "),
+        false => ("no daemon is running", ""),
+    };
+    let config = home.config_file();
+    let problem = format!(
+        "{state}, so there is no dashboard. Start one with HTTP:\n\n    \
+         {first}sump serve --http 127.0.0.1:7867\n\n\
+         For HTTP at every start, put this in {}:\n\n    [daemon]\n    http = \"127.0.0.1:7867\"",
+        config.display()
+    );
+    if is_running { usage(problem) } else { anyhow::Error::msg(problem) }
+}
+
+/// The program that opens links, where there is a screen to open them on.
+fn opener() -> Option<OsString> {
+    let set = |variable| var_os(variable).filter(|value| !value.is_empty());
+    let has_screen = set("DISPLAY").or(set("WAYLAND_DISPLAY")).is_some();
+    set("BROWSER").or(match cfg!(target_os = "macos") {
+        true => Some("open".into()),
+        false => has_screen.then(|| "xdg-open".into()),
+    })
+}

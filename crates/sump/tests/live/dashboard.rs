@@ -1,0 +1,125 @@
+//! The dashboard: its login, its files, its log route, and the page in a real browser.
+
+use std::os::unix::fs::PermissionsExt;
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::support::site::{Site, fault, server};
+use crate::support::web::{self, Incoming};
+use crate::support::{Running, SUMP, Sandbox, finish, peers, wait_until};
+
+fn visit(name: &str) {
+    let lamp = server("lamp", &[&peers::python(), &peers::script("dashboard/server.py")]);
+    let site = Site::new(&[lamp, fault("echo", "none")].map(|it| it + "lane = 'home'\n").concat());
+    let mut browser = site.sandbox.command(peers::node());
+    browser.args([&peers::script("dashboard/visit.mjs"), SUMP, name]);
+    // Each of its steps has a deadline. One for them all would depend on the machine's load.
+    let ended = browser.output().unwrap();
+    assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
+}
+
+#[test]
+#[ignore = "needs Chromium, Node and the Python SDK"]
+fn a_browser_calls_a_tool_sees_its_server_die_and_return_and_shows_markup_as_text() {
+    visit("call");
+}
+
+#[test]
+#[ignore = "needs Chromium, Node and the Python SDK"]
+fn a_browser_shows_lanes_wraps_a_broken_config_and_a_lost_connection() {
+    visit("steer");
+}
+
+#[test]
+fn the_printed_link_and_the_opened_one_each_log_in_without_the_token() {
+    let site = Site::new("");
+    let browser = site.sandbox.write("browser", "#!/bin/sh\necho \"$1\" >opened\n");
+    std::fs::set_permissions(&browser, std::fs::Permissions::from_mode(0o700)).unwrap();
+    let printed = finish(site.sandbox.sump(&["dashboard"]).env("BROWSER", browser)).expect_code(0);
+    let opened = wait_until("the browser has its link", || {
+        Some(site.sandbox.read("opened")).filter(|link| link.ends_with('\n'))
+    });
+    let get = |path: &str, headers: &[&str]| {
+        Incoming::read(web::send(&site.address, &format!("GET {path}"), headers, ""))
+    };
+    get("/", &[]).expect_status(401);
+    for link in [opened, printed.stdout] {
+        assert!(!link.contains(&site.token));
+        let login = get(link.trim().strip_prefix(&site.url("")).unwrap(), &[]).expect_status(303);
+        let cookie = login.header("set-cookie").unwrap().split(';').next().unwrap();
+        let page = get("/", &[&format!("cookie: {cookie}")]).expect_status(200);
+        assert!(page.header("content-security-policy").unwrap().starts_with("default-src 'none'"));
+    }
+}
+
+#[test]
+fn without_http_the_command_says_how_to_get_it() {
+    let sandbox = Sandbox::new();
+    let said = sandbox.run(&["dashboard", "--no-open"]).expect_code(3).stderr;
+    assert!(said.contains("no daemon is running") && said.contains("sump serve --http"), "{said}");
+    let _daemon = Running::start(sandbox.sump(&["serve"]).stderr(Stdio::null()));
+    wait_until("the daemon runs", || sandbox.run(&["status", "--json"]).json()["pid"].as_u64());
+    let said = sandbox.run(&["dashboard", "--no-open"]).expect_code(2).stderr;
+    assert!(said.contains("serves no HTTP") && said.contains("sump stop && sump serve"), "{said}");
+}
+
+#[test]
+fn a_token_that_changed_under_the_daemon_is_named_as_the_cause() {
+    let site = Site::new("");
+    site.sandbox.write("sump/token", "another-token-than-the-daemons");
+    let said = site.sandbox.run(&["dashboard", "--no-open"]).expect_code(3).stderr;
+    assert!(said.contains("sump/token") && said.contains("the token is wrong"), "{said}");
+}
+
+#[test]
+fn every_file_of_the_page_is_served() {
+    let site = Site::new("");
+    let folder = crate::support::repository("crates/sump-gateway/src/http/dashboard/page");
+    for file in folder.read_dir().unwrap().map(Result::unwrap) {
+        let path = format!("/page/{}", file.file_name().display()).replace("page/index.html", "");
+        let text = site.fetch(&format!("GET {path}"), &[], "").expect_status(200).text();
+        assert_eq!(text, std::fs::read_to_string(file.path()).unwrap());
+    }
+}
+
+#[test]
+fn the_log_route_goes_on_where_it_left_off_and_reads_only_logs() {
+    let site = Site::new(&fault("hue", "none"));
+    let get = |path: &str| site.fetch(&format!("GET /api/servers/{path}"), &[], "");
+    assert_eq!(get("hue/log").expect_status(200).json()["lines"], json!([]));
+    let old = "then old\n".repeat(20_000);
+    site.sandbox.write("sump/logs/hue.log", &old);
+    let first = get("hue/log").json();
+    assert_eq!(first["lines"].as_array().unwrap().len(), 64 * 1024 / 9);
+    assert_eq!(first["skipped"], true);
+    site.sandbox.write("sump/logs/hue.log", old + "now \u{202e}new\n");
+    let second = get(&format!("hue/log?after={}", first["next"].as_str().unwrap())).json();
+    assert_eq!(second["lines"], json!([{"time": "now", "text": r"\u{202e}new"}]));
+    assert_eq!(second["skipped"], false);
+
+    site.sandbox.write("sump/other.log", "no server's log\n");
+    get("..%2Fother/log").expect_status(404);
+    get("nobody/log").expect_status(404);
+    get("hue/log?after=soon").expect_status(400);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_log_that_cannot_be_read_holds_up_no_call_and_one_thread() {
+    let site = Site::new(&fault("hue", "none"));
+    // Opening a named pipe that has no writer waits, as a stuck disk would.
+    std::fs::create_dir_all(site.sandbox.path("sump/logs")).unwrap();
+    finish(site.sandbox.command("mkfifo").arg("sump/logs/stuck.log")).expect_code(0);
+    let threads =
+        || std::fs::read_dir(format!("/proc/{}/task", site.daemon.pid())).unwrap().count();
+    let call = || site.fetch("POST /api/servers/hue/tools/echo", &[], r#"{"text": "hi"}"#);
+    call().expect_status(200);
+    let before = threads();
+    let readers = [(); 20].map(|()| site.begin("GET /api/servers/stuck/log", &[], ""));
+    for reader in readers {
+        Incoming::read(reader).expect_status(503);
+    }
+    call().expect_status(200);
+    assert!(threads() <= before + 1, "{before}, then {}", threads());
+}
