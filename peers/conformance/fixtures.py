@@ -96,6 +96,11 @@ def in_steps(report: Callable[[Call, int], None]) -> Fixture:
     return run
 
 
+def logs_once(call: Call) -> list[Json]:
+    call.log("Working.")
+    return [text("Done.")]
+
+
 def two_rounds(call: Call) -> list[Json]:
     call.ask({"step1": form(name=STRING)}, "round-1")
     return [text(call.ask({"step2": form(color=STRING)}, "round-2"))]
@@ -122,7 +127,7 @@ TOOLS: dict[str, Fixture] = {
     "test_multiple_content_types": lambda _: [text("Three:"), IMAGE, embedded("test://mixed")],
     "test_error_handling": lambda _: [text("This tool always fails.")],
     "test_tool_with_logging": in_steps(lambda call, done: call.log(f"{done}% done")),
-    "test_logging_tool": in_steps(lambda call, done: call.log(f"{done}% done")),
+    "test_logging_tool": logs_once,
     "test_tool_with_progress": in_steps(lambda call, done: call.progress(done)),
     "test_sampling": lambda call: asks(reply=sample(call.arguments["prompt"]))(call),
     "test_missing_capability": asks(reply=sample("Hello?")),

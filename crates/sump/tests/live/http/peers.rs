@@ -13,10 +13,10 @@ use crate::support::web::Incoming;
 use crate::support::{Running, Sandbox, finish, repository, wait_until};
 
 /// Runs a suite against the fixture server. The suites can send no token.
-fn conform(suite: &str, server_era: &str, runs: &[&[&str]]) {
+fn conform(suite: &str, server_era: &str, scope: &str, runs: &[&[&str]]) {
     let fixture = server("f", &[&python(), "-B", &script("conformance/server.py"), server_era]);
-    // A shared server is never offered roots, so it is shared by directory.
-    let site = Site::start(Sandbox::new(), &(fixture + "scope = \"directory\"\n"), &["--no-auth"]);
+    let site =
+        Site::start(Sandbox::new(), &format!("{fixture}scope = \"{scope}\"\n"), &["--no-auth"]);
     let program = installed(&format!("node_modules/conformance-{suite}/dist/index.js"));
     for flags in runs {
         let mut command = site.sandbox.command(node());
@@ -29,7 +29,7 @@ fn conform(suite: &str, server_era: &str, runs: &[&[&str]]) {
 #[ignore = "needs Node and Python"]
 fn the_handshake_suite_passes_before_a_server_of_either_era() {
     for era in ["handshake", "stateless"] {
-        conform("handshake", era, &[&[], &["--scenario", "json-schema-2020-12"]]);
+        conform("handshake", era, "shared", &[&[], &["--scenario", "json-schema-2020-12"]]);
     }
 }
 
@@ -43,18 +43,20 @@ fn the_stateless_suite_passes_before_a_stateless_server() {
         &scenario("http-custom-header-server-validation"),
         &["--scenario", "server-session-lifecycle"],
     ];
-    conform("stateless", "stateless", &runs);
+    // A shared server is never offered roots.
+    conform("stateless", "stateless", "directory", &runs);
 }
 
 #[test]
 #[ignore = "needs Node and Python"]
 fn the_stateless_suite_passes_before_a_handshake_server_but_for_the_listed_scenarios() {
     let expected = script("conformance/bridged.yml");
-    conform(
-        "stateless",
-        "handshake",
-        &[&["--requirements", "2026-07-28", "--expected-failures", &expected]],
-    );
+    // The suite abandons parked calls. On a shared server, each would make the next call's
+    // question one that might belong to either.
+    let all = ["--requirements", "2026-07-28", "--expected-failures", &expected];
+    conform("stateless", "handshake", "client", &[&all]);
+    let basics = ["--scenario", "server-stateless", "--spec-version", "2026-07-28"];
+    conform("stateless", "handshake", "shared", &[&basics]);
 }
 
 /// Plays the server for `peers/http/client.*`, until it has seen an answer and a cancellation.

@@ -79,3 +79,24 @@ fn a_listen_streams_a_handshake_servers_changes() {
     drop(listen);
     puppet.expect("resources/unsubscribe");
 }
+
+#[test]
+fn a_call_past_the_limit_of_parked_calls_is_refused() {
+    let (site, mut puppets) =
+        Site::with_puppet("scope = \"client\"\n[daemon]\nmax_connections = 4\n");
+    let mut park = || {
+        let response = site.begin_stateless("/mcp/p", &eliciting(1));
+        let mut puppet = puppets.next();
+        puppet.accept_handshake(json!({}));
+        puppet.expect("tools/call");
+        puppet.send(request("q", "elicitation/create", json!({"message": "Sure?"})));
+        (Incoming::read(response).json(), puppet)
+    };
+    let (first, _waiting) = park();
+    assert_eq!(first["result"]["resultType"], "input_required");
+    let (second, _) = park();
+    assert_eq!(
+        [&second["error"]["data"]["kind"], &second["error"]["data"]["delivered"]],
+        ["busy", "maybe"]
+    );
+}

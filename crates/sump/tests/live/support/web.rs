@@ -31,8 +31,12 @@ impl Incoming {
         std::io::read_to_string((&mut self.stream).take(length)).unwrap()
     }
 
+    /// The body, or its first event: on a slow machine an answer comes in a stream.
     #[track_caller]
     pub fn json(&mut self) -> Value {
+        if self.header("content-type") == Some("text/event-stream") {
+            return self.event().unwrap();
+        }
         let text = self.text();
         serde_json::from_str(&text).unwrap_or_else(|_| panic!("no JSON: {}{text}", self.head))
     }
