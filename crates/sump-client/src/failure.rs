@@ -132,6 +132,9 @@ pub struct Failure {
     cause: String,
     #[serde(skip)]
     advice: String,
+    /// The JSON of the error with which the server refused the opening.
+    #[serde(skip)]
+    pub(crate) refusal: Option<Arc<str>>,
 }
 
 #[doc(hidden)]
@@ -147,6 +150,7 @@ impl Failure {
             tail: Arc::default(),
             cause: cause.into(),
             advice: String::new(),
+            refusal: None,
         }
     }
 

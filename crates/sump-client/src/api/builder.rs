@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use sump_wire::era::Profile;
+use sump_wire::raw;
 
 use super::switchboard::{Answerer, Switchboard};
 use super::{Error, RpcError, Server, ServerRequest};
-use crate::Limits;
 use crate::driver::{Driver, Examine};
 use crate::process::Launch;
 use crate::supervisor::{Event, Opener, Settings};
+use crate::{Failure, Limits};
 
 /// A server that is not started yet, from [`Server::command`].
 #[must_use = "a server runs only once it is started"]
@@ -150,6 +151,14 @@ impl Builder {
         }
         let (switchboard, ready) = Switchboard::start(driver, self.answerer);
         let shut_down = switchboard.shut_down();
-        Ok((Server::new(switchboard), async { Ok(ready.await.map_err(|_| shut_down)??) }))
+        Ok((Server::new(switchboard), async {
+            ready.await.map_err(|_| shut_down)?.map_err(why_not_ready)
+        }))
     }
+}
+
+/// Another sump in front of the server has already explained it better.
+fn why_not_ready(failure: Box<Failure>) -> Error {
+    let refusal = failure.refusal.as_deref().and_then(|json| raw::decode(json).ok());
+    refusal.filter(RpcError::is_sumps).map_or(Error::Failed(failure), Error::Rpc)
 }

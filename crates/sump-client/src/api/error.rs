@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sump_wire::code;
 
-use crate::{Failure, LimitError};
+use crate::{Failure, FailureKind, LimitError};
 
 /// Why a call has no result. A tool that ran and failed is no error here: see
 /// [`ToolResult::is_error`](crate::ToolResult::is_error).
@@ -53,6 +53,12 @@ impl RpcError {
     /// An error to answer one of the server's requests with.
     pub fn new(code: i64, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), data: None }
+    }
+
+    /// Whether it is one of sump's own errors, from a server that is `sump wrap` or `sump connect`.
+    /// Its `data` then has the members of a [`Failure`].
+    pub fn is_sumps(&self) -> bool {
+        (FailureKind::Stopped.code()..=FailureKind::StartFailed.code()).contains(&self.code)
     }
 
     /// The answer to a request that this client does not serve.

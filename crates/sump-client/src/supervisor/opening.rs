@@ -176,8 +176,11 @@ impl Supervisor {
     }
 
     fn refused(&mut self, now: Instant, reply: &Message) {
-        let cause = format!("refused to open: {}", crate::tail::cut(reply.body(), 400));
-        let failure = self.failure(FailureKind::StartFailed, cause);
+        let words = reply.get_str(&["message"]).unwrap_or(reply.body().into());
+        let code = reply.error_code().map(|code| format!(" (error {code})")).unwrap_or_default();
+        let cause = format!("refused to open: {}{code}", crate::tail::cut(&words, 400));
+        let mut failure = self.failure(FailureKind::StartFailed, cause);
+        failure.refusal = reply.is_error().then(|| reply.body().into());
         self.begin_stop(now, Cause::NotReady(failure));
     }
 

@@ -15,7 +15,7 @@ use sump_wire::spelling::suggestion;
 use sump_wire::text::printable;
 
 use crate::exit::{Exit, usage};
-use crate::visit::{FAILURES, Options, Output, Target, visit};
+use crate::visit::{Options, Output, Target, visit};
 
 const FORMS: &str = "\
 Values:
@@ -72,7 +72,7 @@ pub fn run(Args { tool: typed, words, args, options }: Args) -> anyhow::Result<E
         let mut output = match call.on_progress(move |progress| meter.show(progress)).await {
             Ok(result) => show(result.get(), json)
                 .with_context(|| format!("{}: its result is of no use", server.name()))?,
-            Err(Error::Rpc(error)) if !FAILURES.contains(&error.code) => Output {
+            Err(Error::Rpc(error)) if !error.is_sumps() => Output {
                 stdout: if json { line(serde_json::json!({"error": error})) } else { "".into() },
                 stderr: line(format!("sump: {typed}: {error}")),
                 exit: Exit::Problem,

@@ -6,7 +6,9 @@ use std::io;
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use serde_json::{Value, json};
-use sump_client::Tool;
+use sump_client::{State, Tool};
+use sump_gateway::home::Home;
+use sump_gateway::status::{Overview, ServerStatus};
 use sump_wire::schema::Schema;
 use sump_wire::text::one_line;
 
@@ -44,12 +46,16 @@ pub fn run(Args { server: wanted, options }: Args) -> anyhow::Result<Exit> {
             }
             listed => listed?,
         };
+        let stderr = match (direct, &wanted) {
+            (false, None) => left_out(&tools).await?,
+            _ if tools.is_empty() => format!("{} has no tools.\n", one_line(server.name())),
+            _ => String::new(),
+        };
         if json {
-            return Ok(Output::fine(format!("{:#}\n", json!({"tools": tools}))));
-        }
-        if tools.is_empty() {
-            let stderr = format!("{} has no tools.\n", one_line(server.name()));
-            return Ok(Output { stderr, ..Output::fine(String::new()) });
+            return Ok(Output {
+                stderr,
+                ..Output::fine(format!("{:#}\n", json!({"tools": tools})))
+            });
         }
         // Each is shown as `sump call` takes it.
         let name = |tool: &Tool| match &wanted {
@@ -59,8 +65,33 @@ pub fn run(Args { server: wanted, options }: Args) -> anyhow::Result<Exit> {
         };
         let page = Page::for_stdout();
         let entries = tools.iter().map(|tool| page.entry(&name(tool), tool));
-        Ok(Output::fine(entries.collect::<Result<Vec<_>, _>>()?.join("\n")))
+        Ok(Output { stderr, ..Output::fine(entries.collect::<Result<Vec<_>, _>>()?.join("\n")) })
     })
+}
+
+/// The daemon lists what it has, and does not wait for a server that is dead or slow to start.
+async fn left_out(tools: &[Tool]) -> anyhow::Result<String> {
+    let home = Home::from_env()?;
+    // The list is worth showing even if the daemon has no room for this question.
+    let Ok(Overview { mut servers, .. }) = crate::daemon::status(&home).await else {
+        return Ok(String::new());
+    };
+    servers.retain(|server| server.wrap_pid.is_none());
+    if servers.is_empty() {
+        return Ok(format!(
+            "No servers are configured. Add some to {}\n",
+            home.config_file().display()
+        ));
+    }
+    let note = |ServerStatus { name, state, last_failure, .. }: ServerStatus| {
+        let starting = (state == State::Starting).then(|| "it is still starting".to_owned());
+        let (cause, prefix) = (last_failure.or(starting)?, format!("{name}__"));
+        let is_listed = tools.iter().any(|tool| tool.name.starts_with(&prefix));
+        (!is_listed).then(|| {
+            format!("sump: {name} is left out: {}. See: sump tools {name}\n", one_line(&cause))
+        })
+    };
+    Ok(servers.into_iter().filter_map(note).collect())
 }
 
 struct Page {

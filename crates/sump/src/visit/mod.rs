@@ -5,13 +5,13 @@ mod target;
 
 use std::io::{self, Write};
 
-use anyhow::{anyhow, bail};
+use anyhow::{Context, bail};
 use serde_json::json;
-use sump_client::{Error, Server};
+use sump_client::Server;
 use sump_gateway::signals::StopSignals;
 
 pub use meter::Meter;
-pub use target::{FAILURES, Options, Target};
+pub use target::{Options, Target};
 
 use crate::exit::Exit;
 
@@ -69,39 +69,19 @@ where
             bail!("interrupted.{}", if meter.has_called() { " The call may have run." } else { "" })
         };
         // The reader of stdout may be slow, and must keep neither the server nor Ctrl-C waiting.
-        let mut printing = tokio::task::spawn_blocking(move || match outcome {
+        let printing = tokio::task::spawn_blocking(move || match outcome {
             Ok(output) => output.print(),
-            Err(error) => Err(target.explain(show_as_json(error, options.json))),
+            Err(error) => Err(target.explain(error, |error| {
+                if options.json {
+                    let _ = writeln!(io::stdout(), "{}", json!({"error": error}));
+                }
+            })),
         });
-        let printed = tokio::select! {
-            biased;
-            printed = &mut printing => Some(printed),
-            () = server.shutdown() => None,
-            () = signals.next() => bail!("interrupted."),
-        };
+        let mut printed = None;
         tokio::select! {
-            () = server.shutdown() => {}
+            _ = async { tokio::join!(async { printed = Some(printing.await) }, server.shutdown()) } => {}
             () = signals.next() => {}
         }
-        match printed {
-            Some(printed) => printed?,
-            None => tokio::select! {
-                printed = printing => printed?,
-                () = signals.next() => Err(anyhow!("interrupted.")),
-            },
-        }
+        printed.context("interrupted.")??
     })
-}
-
-/// Gives a script the JSON-RPC error, if there is one.
-fn show_as_json(error: anyhow::Error, json: bool) -> anyhow::Error {
-    let object = match error.downcast_ref().filter(|_| json) {
-        Some(Error::Rpc(error)) => json!(error),
-        Some(Error::Failed(failure)) => {
-            json!({"code": failure.kind.code(), "message": failure.to_string(), "data": failure})
-        }
-        _ => return error,
-    };
-    let _ = writeln!(io::stdout(), "{}", json!({"error": object}));
-    error
 }

@@ -3,10 +3,10 @@
 //! The daemon is reached by running `sump connect` as the server, so both take one path.
 
 use std::ffi::OsString;
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
+use serde_json::{Value, json};
 use sump_client::{Builder, Error, Exit, FailureKind, Limits, Server};
 
 use crate::exit::usage;
@@ -32,9 +32,6 @@ pub enum Target {
     Daemon(Option<String>),
 }
 
-/// The codes of sump's own errors.
-pub const FAILURES: RangeInclusive<i64> = -31006..=-31001;
-
 impl Target {
     pub(super) fn builder(&self, options: &Options) -> anyhow::Result<Builder> {
         match (self, &options.command[..]) {
@@ -44,7 +41,7 @@ impl Target {
                 Ok(builder.limits(options.limits.0.clone()))
             }
             (Self::Daemon(server), _) => {
-                let sump = std::env::current_exe().context("cannot find sump's own program")?;
+                let sump = sump_gateway::home::own_program();
                 let builder = Server::command(sump).args(["connect", "--"]).args(server);
                 let builder = builder.name(server.as_deref().unwrap_or("the daemon"));
                 Ok(builder.limits(options.limits.over(left_to_the_daemon())?))
@@ -52,21 +49,25 @@ impl Target {
         }
     }
 
-    /// Puts an error in the words of whoever knows its cause.
-    pub(super) fn explain(&self, error: anyhow::Error) -> anyhow::Error {
+    /// Puts an error in the words of whoever knows its cause. `show` gets it as JSON-RPC, unless it
+    /// is the user's own.
+    pub(super) fn explain(&self, error: anyhow::Error, show: impl FnOnce(Value)) -> anyhow::Error {
         match (self, error.downcast_ref()) {
-            (_, Some(Error::Rpc(error))) if FAILURES.contains(&error.code) => {
-                anyhow!("{}", error.message)
+            (_, Some(Error::Rpc(refusal))) => {
+                show(json!(refusal));
+                if refusal.is_sumps() { anyhow!("{}", refusal.message) } else { error }
             }
-            (Self::Daemon(_), Some(Error::Failed(failure)))
-                if failure.kind == FailureKind::StartFailed && !failure.tail.is_empty() =>
-            {
-                let said = failure.tail.join("\n");
+            (_, Some(Error::Failed(failure))) => {
+                let is_connects = matches!(self, Self::Daemon(_))
+                    && failure.kind == FailureKind::StartFailed
+                    && !failure.tail.is_empty();
+                let said = if is_connects { failure.tail.join("\n") } else { failure.to_string() };
                 let said = said.strip_prefix("sump: ").unwrap_or(&said);
-                match failure.exit {
-                    Some(Exit::Code(2)) => usage(said),
-                    _ => anyhow!("{said}"),
+                if is_connects && failure.exit == Some(Exit::Code(2)) {
+                    return usage(said);
                 }
+                show(json!({"code": failure.kind.code(), "message": said, "data": failure}));
+                anyhow!("{said}")
             }
             _ => error,
         }

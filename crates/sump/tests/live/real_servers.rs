@@ -1,11 +1,12 @@
 //! Other people's servers and clients, with `wrap`, `tools`, `call` and the library.
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use sump_client::Server;
 
 use crate::support::background::Background;
 use crate::support::lines::{Lines, echo, initialize, notification, request, stateless, text_of};
-use crate::support::peers::{node, npm, pypi, python, schemas, script};
+use crate::support::peers::{installed, node, npm, pypi, python, schemas, script};
 use crate::support::puppet::Puppets;
 use crate::support::{SUMP, Sandbox, finish, sessions};
 
@@ -96,6 +97,27 @@ fn sampling_and_progress_of_the_everything_server_pass_through_wrap() {
     let content = json!({"type": "text", "text": "forty-two"});
     client.answer(&ask, json!({"role": "assistant", "model": "m", "content": content}));
     assert!(text_of(&client.reply()).contains("forty-two"));
+}
+
+#[test]
+#[ignore = "needs Node"]
+fn a_server_behind_npx_is_gone_after_a_close_a_sigterm_or_a_sigkill() {
+    let path = format!("{}:/usr/bin:/bin", installed("conda/bin"));
+    for signal in [None, Some(Signal::TERM), Some(Signal::KILL)] {
+        let home = Sandbox::new();
+        let npx = ["npx", "--offline", "--no", "mcp-server-everything"];
+        let mut wrap = home.sump(&["wrap", "--"]);
+        wrap.args(sessions::recorded(&home, &npx)).current_dir(installed(""));
+        wrap.env("PATH", &path).env("npm_config_update_notifier", "false");
+        let (wrap, mut client) = Lines::start(wrap.stderr(std::process::Stdio::null()));
+        let opened = client.open();
+        assert!(opened["result"].is_object() && sessions::survivors(&home).len() > 1, "{opened}");
+        match signal {
+            Some(signal) => wrap.signal(signal),
+            None => client.end_input(),
+        }
+        sessions::expect_nothing_left(&home);
+    }
 }
 
 fn check_client(interpreter: &str, client: &str) {

@@ -1,4 +1,6 @@
-//! `sump tools` and `sump call`, with a command as the server.
+//! `sump tools` and `sump call`.
+
+mod daemon;
 
 use std::fs::File;
 use std::process::Command;

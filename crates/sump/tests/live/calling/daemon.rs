@@ -1,0 +1,89 @@
+//! `sump tools` and `sump call` with the daemon's servers.
+
+use std::os::unix::net::UnixStream;
+use std::process::Stdio;
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::offer;
+use crate::support::puppet::Puppets;
+use crate::support::{Running, SUMP, Sandbox, is_running, wait_until};
+
+/// Runs a daemon with a server for each name and command.
+fn serve(home: &Sandbox, defaults: &str, servers: &[(&str, &[&str])]) -> Running {
+    let mut config = format!("[defaults]\n{defaults}\n");
+    for (name, command) in servers {
+        let words: Vec<_> = command.iter().map(|it| sump_gateway::config::literal(it)).collect();
+        let (program, args) = (json!(words[0]), json!(words[1..]));
+        config += &format!("[servers.{name}]\ncommand = {program}\nargs = {args}\n");
+    }
+    home.write("sump/sump.toml", config);
+    let daemon = Running::start(home.sump(&["serve"]).stderr(Stdio::null()));
+    wait_until("the daemon listens", || UnixStream::connect(home.path("sump/sump.sock")).ok());
+    daemon
+}
+
+#[test]
+fn a_tool_is_called_by_the_name_that_any_list_gives_it() {
+    let home = Sandbox::new();
+    let _daemon = serve(&home, "", &[("hue", &[SUMP, "fault", "none"])]);
+    for name in ["hue.echo", "hue__echo"] {
+        assert_eq!(home.run(&["call", name, "text=hi"]).expect_code(0).stdout, "hi\n");
+    }
+    for tools in [&["tools"][..], &["tools", "hue"]] {
+        assert!(home.run(tools).expect_code(0).stdout.starts_with("hue.echo\n"));
+    }
+    assert_eq!(home.run(&["tools", "--json"]).json()["tools"][0]["name"], "hue__echo");
+    let unknown = home.run(&["call", "heu.echo"]).expect_code(2).stderr;
+    assert!(
+        unknown.starts_with("sump: there is no server") && unknown.contains("hue"),
+        "{unknown}"
+    );
+}
+
+#[test]
+fn a_dead_server_exits_3_in_the_daemons_words_and_is_named_beside_the_list() {
+    let home = Sandbox::new();
+    let _daemon = serve(&home, "", &[("hue", &[SUMP, "fault", "dies-at-start"])]);
+    let finished = home.run(&["call", "hue.echo", "--json"]).expect_code(3);
+    assert_eq!(finished.json()["error"]["data"]["tail"], json!(["fatal: bridge not found"]));
+    let words = "sump: hue: exited with code 3 while starting. Last output: \"fatal: bridge not";
+    assert!(finished.stderr.starts_with(words), "{finished:?}");
+    let listed = home.run(&["tools"]).expect_code(0).stderr;
+    assert!(listed.starts_with("sump: hue is left out: exited with code 3"), "{listed}");
+}
+
+#[test]
+fn a_broken_config_exits_2_with_its_line() {
+    let home = Sandbox::new();
+    home.write("sump/sump.toml", "\noops =\n");
+    for command in [&["tools"][..], &["call", "hue.echo", "--json"]] {
+        let finished = home.run(command).expect_code(2);
+        assert!(finished.stderr.contains("sump.toml:2: ") && finished.stdout.is_empty());
+    }
+}
+
+#[test]
+fn the_daemons_deadline_rules_unless_a_flag_is_shorter() {
+    let home = Sandbox::new();
+    let _daemon = serve(&home, "timeout = \"3s\"", &[("hue", &[SUMP, "fault", "never-answers"])]);
+    let call = |flags: &[&str]| home.run(&[&["call", "hue.echo", "text=a"], flags].concat());
+    assert!(call(&[]).expect_code(3).stderr.contains("within 3s"));
+    assert!(call(&["--timeout", "200ms"]).expect_code(3).stderr.contains("within 200ms"));
+}
+
+#[test]
+fn ctrl_c_cancels_the_call_and_leaves_the_daemons_server_running() {
+    let home = Sandbox::new();
+    let mut puppets = Puppets::new(&home, "hue");
+    let _daemon = serve(&home, "", &[("hue", &puppets.command())]);
+    let mut sump = Running::start(home.sump(&["call", "hue.dim"]).stderr(Stdio::null()));
+    let mut puppet = puppets.next();
+    offer(&mut puppet);
+    let call = puppet.expect("tools/call");
+    sump.signal(Signal::INT);
+    assert_eq!(puppet.expect("notifications/cancelled")["params"]["requestId"], call["id"]);
+    assert_eq!(sump.wait().code(), Some(3));
+    assert!(is_running(puppet.pid));
+}
