@@ -1,6 +1,5 @@
 //! `sump tools` and `sump call` with the daemon's servers.
 
-use std::os::unix::net::UnixStream;
 use std::process::Stdio;
 
 use rustix::process::Signal;
@@ -8,26 +7,13 @@ use serde_json::json;
 
 use super::offer;
 use crate::support::puppet::Puppets;
-use crate::support::{Running, SUMP, Sandbox, is_running, wait_until};
-
-/// Runs a daemon with a server for each name and command.
-fn serve(home: &Sandbox, defaults: &str, servers: &[(&str, &[&str])]) -> Running {
-    let mut config = format!("[defaults]\n{defaults}\n");
-    for (name, command) in servers {
-        let words: Vec<_> = command.iter().map(|it| sump_gateway::config::literal(it)).collect();
-        let (program, args) = (json!(words[0]), json!(words[1..]));
-        config += &format!("[servers.{name}]\ncommand = {program}\nargs = {args}\n");
-    }
-    home.write("sump/sump.toml", config);
-    let daemon = Running::start(home.sump(&["serve"]).stderr(Stdio::null()));
-    wait_until("the daemon listens", || UnixStream::connect(home.path("sump/sump.sock")).ok());
-    daemon
-}
+use crate::support::served::{Served, fault_table, server_table};
+use crate::support::{Running, Sandbox, is_running};
 
 #[test]
 fn a_tool_is_called_by_the_name_that_any_list_gives_it() {
-    let home = Sandbox::new();
-    let _daemon = serve(&home, "", &[("hue", &[SUMP, "fault", "none"])]);
+    let served = Served::start(Sandbox::new(), &fault_table("hue", "none", ""));
+    let home = &served.sandbox;
     for name in ["hue.echo", "hue__echo"] {
         assert_eq!(home.run(&["call", name, "text=hi"]).expect_code(0).stdout, "hi\n");
     }
@@ -44,8 +30,8 @@ fn a_tool_is_called_by_the_name_that_any_list_gives_it() {
 
 #[test]
 fn a_dead_server_exits_3_in_the_daemons_words_and_is_named_beside_the_list() {
-    let home = Sandbox::new();
-    let _daemon = serve(&home, "", &[("hue", &[SUMP, "fault", "dies-at-start"])]);
+    let served = Served::start(Sandbox::new(), &fault_table("hue", "dies-at-start", ""));
+    let home = &served.sandbox;
     let finished = home.run(&["call", "hue.echo", "--json"]).expect_code(3);
     assert_eq!(finished.json()["error"]["data"]["tail"], json!(["fatal: bridge not found"]));
     let words = "sump: hue: exited with code 3 while starting. Last output: \"fatal: bridge not";
@@ -66,8 +52,9 @@ fn a_broken_config_exits_2_with_its_line() {
 
 #[test]
 fn the_daemons_deadline_rules_unless_a_flag_is_shorter() {
-    let home = Sandbox::new();
-    let _daemon = serve(&home, "timeout = \"3s\"", &[("hue", &[SUMP, "fault", "never-answers"])]);
+    let served =
+        Served::start(Sandbox::new(), &fault_table("hue", "never-answers", "timeout = \"3s\""));
+    let home = &served.sandbox;
     let call = |flags: &[&str]| home.run(&[&["call", "hue.echo", "text=a"], flags].concat());
     assert!(call(&[]).expect_code(3).stderr.contains("within 3s"));
     assert!(call(&["--timeout", "200ms"]).expect_code(3).stderr.contains("within 200ms"));
@@ -77,8 +64,8 @@ fn the_daemons_deadline_rules_unless_a_flag_is_shorter() {
 fn ctrl_c_cancels_the_call_and_leaves_the_daemons_server_running() {
     let home = Sandbox::new();
     let mut puppets = Puppets::new(&home, "hue");
-    let _daemon = serve(&home, "", &[("hue", &puppets.command())]);
-    let mut sump = Running::start(home.sump(&["call", "hue.dim"]).stderr(Stdio::null()));
+    let served = Served::start(home, &server_table("hue", &puppets.command(), ""));
+    let mut sump = Running::start(served.sandbox.sump(&["call", "hue.dim"]).stderr(Stdio::null()));
     let mut puppet = puppets.next();
     offer(&mut puppet);
     let call = puppet.expect("tools/call");
