@@ -8,4 +8,4 @@ import jsonschema
 
 schema = json.loads(Path(sys.argv[1]).read_text())
 for definition, message in json.loads(sys.argv[2]):
-    jsonschema.validate(message, {**schema, "$ref": f"#/$defs/{definition}"})
+    jsonschema.Draft202012Validator({**schema, "$ref": f"#/$defs/{definition}"}).validate(message)
