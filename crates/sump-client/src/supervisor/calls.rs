@@ -204,10 +204,12 @@ impl Supervisor {
 
     /// Settles a call by taking it out of `sent`. `answered_at` renews the later calls.
     pub(super) fn take_sent(&mut self, wire_id: u64, answered_at: Option<Instant>) -> Option<Sent> {
-        let sent = self.sent.remove(&wire_id)?;
+        let sent = self.sent.remove(&wire_id);
         if let Some((_, later)) = self.sent.range_mut(wire_id..).next() {
-            later.renewed = later.renewed.max(sent.renewed).max(answered_at);
+            let passed_on = sent.as_ref().and_then(|sent| sent.renewed);
+            later.renewed = later.renewed.max(passed_on).max(answered_at);
         }
+        let sent = sent?;
         self.slots_taken -= usize::from(matches!(sent.hold, Hold::Slot | Hold::SlotUntil(_)));
         Some(sent)
     }

@@ -11,6 +11,8 @@ mod lifecycle;
 mod opening;
 mod replies;
 mod session;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -64,6 +66,8 @@ struct Run {
     listen: Option<u64>,
     /// When it last stopped owing a call.
     owed_until: Option<Instant>,
+    /// The highest id that it has answered.
+    newest_answered: u64,
     /// When it last reported progress, by the clock that `Asks` pauses.
     progress_at: Option<Instant>,
     /// When it was sent the probe that it has not answered.
@@ -167,6 +171,19 @@ impl Supervisor {
             in_flight: self.sent.values().filter_map(describe).collect(),
             queued: self.queue.iter().filter(|waiting| waiting.is_call()).count(),
         }
+    }
+
+    /// The size of each thing that calls make grow, so that tests can see a leak.
+    pub fn tables(&self) -> [(&'static str, usize); 7] {
+        [
+            ("queue", self.queue.len()),
+            ("sent", self.sent.len()),
+            ("parked", self.parked.len()),
+            ("asks", usize::from(self.asks.any())),
+            ("subscriptions", usize::from(self.session.has_subscriptions())),
+            ("slots", self.slots_taken),
+            ("bytes", self.held_bytes),
+        ]
     }
 
     fn state(&self, now: Instant) -> State {

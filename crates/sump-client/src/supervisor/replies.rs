@@ -59,9 +59,16 @@ impl Supervisor {
 
     /// Takes note that the server is done with a call, and gives the call if it is still live.
     fn settle(&mut self, now: Instant, wire_id: u64) -> Option<(Id, Waiting)> {
-        let sent = self.take_sent(wire_id, Some(self.asks.silence_clock(now)))?;
+        // A serial server works through calls that have timed out and are forgotten, and that is
+        // headway too. The same reply again is not.
+        let is_news = (self.run.newest_answered + 1..=self.last_id).contains(&wire_id);
+        if !is_news && !self.sent.contains_key(&wire_id) {
+            return None;
+        }
+        self.run.newest_answered = self.run.newest_answered.max(wire_id);
         self.run.owed_until = Some(now);
         self.run.used_at = Some(now);
+        let sent = self.take_sent(wire_id, Some(self.asks.silence_clock(now)))?;
         if let Hold::SlotUntil(_) = sent.hold {
             self.report(Report::Released(sent.id.clone()));
         }
