@@ -17,8 +17,8 @@ use crate::status::Tally;
 /// What the tables of the bridge, the router and the supervisor spend on a call, roughly.
 const CALL_OVERHEAD_BYTES: usize = 1024;
 
-/// A client with no other call is let in over budget, unless its request is larger than this.
-const SMALL_REQUEST_BYTES: usize = 64 * 1024;
+/// Over budget, a client that holds no more than this may still send a request of this size.
+pub(super) const SMALL_REQUEST_BYTES: usize = 64 * 1024;
 
 pub(super) struct Call {
     pub client: ClientId,
@@ -100,6 +100,7 @@ impl Router {
         let (name, limits) = (&instance.name, &instance.config.limits);
         let busy =
             |cause: &str, advice| Failure::new(FailureKind::Busy, name, cause).advise(advice);
+        let own_bytes = self.clients.get(&client).map_or(0, |client| client.held);
         let newcomer = !instance.waiting.0.contains_key(&client);
         let refusal = if self.closing_at.is_some() {
             shutting_down(name)
@@ -109,7 +110,7 @@ impl Router {
             let cause =
                 format!("has a full queue{}", self.obstacle(now, id, self.lane_of(id, &request)));
             busy(&cause, "Try again later, or raise queue_size.")
-        } else if request.size() > SMALL_REQUEST_BYTES && self.is_over_budget() {
+        } else if request.size() > SMALL_REQUEST_BYTES && self.held - own_bytes >= self.budget() {
             busy(
                 "cannot be sent more while so much is held",
                 "Try again later, or raise max_buffered.",
@@ -172,6 +173,7 @@ impl Router {
         if let Some((client, theirs)) = self.clients.get_mut(&client).zip(call.request.id()) {
             client.calls.insert(theirs.clone(), id);
             client.backlog += 1;
+            client.held += call.cost();
         }
         self.instances.entry(instance_id).and_modify(|instance| instance.waiting.add(client));
         self.calls.insert(id, call);
@@ -327,15 +329,19 @@ impl Router {
                 self.wake_by(deadline);
             }
         }
-        if let Some((client, theirs)) = self.clients.get_mut(&call.client).zip(call.request.id())
-            && client.calls.get(theirs) == Some(&id)
-        {
-            client.calls.remove(theirs);
-        }
-        if call.is_backlog() {
-            self.shorten_backlog(call.client);
-        }
+        let (was_full, was_over) = (!self.has_room(call.client), self.held >= self.budget());
         self.held -= call.cost();
+        if let Some((client, theirs)) = self.clients.get_mut(&call.client).zip(call.request.id()) {
+            client.held -= call.cost();
+            client.backlog -= usize::from(call.is_backlog());
+            if client.calls.get(theirs) == Some(&id) {
+                client.calls.remove(theirs);
+            }
+            self.outputs.extend(was_full.then_some(Output::Room(call.client)));
+        }
+        if was_over && self.held < self.budget() {
+            self.announce_room();
+        }
         self.fill_slots(now, call.instance);
         lane.iter().for_each(|lane| self.fill_lane(now, lane));
         self.tidy(call.instance);
@@ -353,6 +359,7 @@ impl Router {
             Stage::Sent => call.stage = Stage::Ending,
             _ => drop(self.remove(now, id)),
         }
+        self.doubt_subscription(instance, &request);
         if let Purpose::Fetch(listing) = purpose {
             self.end_fetch(now, instance, listing, Err(failure.cause().to_owned()));
         } else if client != ROUTER {
@@ -368,6 +375,8 @@ impl Router {
         let (server, instance) = (call.server.clone(), call.instance);
         if call.stage == Stage::Sent {
             call.stage = Stage::Ending;
+            let request = call.request.clone();
+            self.doubt_subscription(instance, &request);
             self.tell_server(instance, Message::cancellation(&id.into(), reason));
         } else {
             self.remove(now, id);

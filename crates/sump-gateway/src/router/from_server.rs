@@ -61,6 +61,7 @@ impl Router {
         if instance.fate == Fate::Serving {
             let unverified = instance.unverified.clone();
             self.store_catalog(id);
+            self.settle_subscriptions(now, id);
             self.let_in(now, id);
             unverified.into_iter().for_each(|listing| self.fetch(now, id, listing));
         }
@@ -86,7 +87,9 @@ impl Router {
         if call.client == ROUTER {
             return;
         }
+        self.settle_subscriptions(now, call.instance);
         if reply.is_error() {
+            self.doubt_subscription(call.instance, &call.request);
             self.on_subscription_failed(call.client, call.instance, &call.request);
         }
         self.tally(&call.server, |tally| tally.answered(&reply, took));

@@ -76,6 +76,10 @@ impl Gate {
         self.holders.keys().next().copied()
     }
 
+    pub fn entries(&self) -> usize {
+        self.holders.len() + self.lines.len() + self.turns.len()
+    }
+
     pub fn waiting(&self) -> usize {
         self.lines.values().map(|line| line.waiting.len()).sum()
     }

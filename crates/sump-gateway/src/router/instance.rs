@@ -50,6 +50,8 @@ pub(super) struct Instance {
     /// The clients that have used it.
     pub seated: BTreeSet<ClientId>,
     pub subscribers: BTreeMap<String, BTreeSet<ClientId>>,
+    /// The URIs for which the supervisor may not match `subscribers`, since a change failed.
+    pub in_doubt: BTreeSet<String>,
     /// The level that it was last asked to log at.
     pub log_rank: Option<usize>,
     pub tasks: BTreeMap<String, Task>,
@@ -163,6 +165,7 @@ impl Router {
             sent: Counts::default(),
             seated: BTreeSet::new(),
             subscribers: BTreeMap::new(),
+            in_doubt: BTreeSet::new(),
             log_rank: None,
             tasks: BTreeMap::new(),
             catalog: self.catalogs.get(&catalog_key).cloned().unwrap_or_default(),
@@ -270,6 +273,7 @@ impl Router {
         }
         let clients: Vec<ClientId> = self.clients.keys().copied().filter(|_| changed).collect();
         clients.into_iter().for_each(|client| self.announce_config(client));
+        self.announce_room();
         self.wake_by(now);
     }
 

@@ -128,6 +128,8 @@ struct Client {
     /// How many of its requests have yet to get a slot, and how many may.
     backlog: usize,
     most_backlog: usize,
+    /// The cost of its calls, in bytes.
+    held: usize,
 }
 
 impl Router {
@@ -198,8 +200,9 @@ impl Router {
 
     /// Whether the client may send more than responses and cancellations.
     pub fn has_room(&self, client: ClientId) -> bool {
-        self.clients.get(&client).is_some_and(|client| {
-            client.backlog == 0 || (client.backlog < client.most_backlog && !self.is_over_budget())
+        self.clients.get(&client).is_some_and(|client| match self.held >= self.budget() {
+            true => client.backlog == 0 && client.held <= calls::SMALL_REQUEST_BYTES,
+            false => client.backlog < client.most_backlog,
         })
     }
 
@@ -233,8 +236,14 @@ impl Router {
     }
 
     /// Requests may fill half of `max_buffered`. The other half is for what goes to clients.
-    fn is_over_budget(&self) -> bool {
-        self.held >= self.defaults.max_buffered.div_ceil(2)
+    fn budget(&self) -> usize {
+        self.defaults.max_buffered.div_ceil(2)
+    }
+
+    /// Wakes every client that the budget may have held back.
+    fn announce_room(&mut self) {
+        let held_back = self.clients.iter().filter(|(_, it)| it.backlog > 0 || it.held > 0);
+        self.outputs.extend(held_back.map(|(id, _)| Output::Room(*id)));
     }
 
     /// Refuses new calls, and closes every server once the live ones are done or out of time.

@@ -53,6 +53,30 @@ impl Router {
         self.in_order().map(|(name, server)| (name.to_string(), server.tally.clone())).collect()
     }
 
+    /// The size of each thing that clients make grow, so that tests can see a leak.
+    pub fn tables(&self) -> Vec<(&'static str, usize)> {
+        let mut tables = vec![
+            ("clients", self.clients.len()),
+            ("calls", self.calls.len()),
+            ("asks", self.asks.len()),
+            ("gatherings", self.gatherings.len()),
+            ("bytes", self.held),
+        ];
+        tables.extend(self.lanes.values().map(|lane| ("lane", lane.entries())));
+        for it in self.instances.values() {
+            tables.extend([
+                ("slots", it.slots.entries()),
+                ("early", it.early.len()),
+                ("counts", it.waiting.0.len() + it.sent.0.len()),
+                ("seated", it.seated.len()),
+                ("subscribers", it.subscribers.len()),
+                ("tasks", it.tasks.len()),
+                ("fetches", it.fetches.len()),
+            ]);
+        }
+        tables
+    }
+
     fn describe(&self, now: Instant, call: &Call) -> CallStatus {
         CallStatus {
             server: call.server.to_string(),

@@ -10,6 +10,7 @@ use super::calls::Purpose;
 use super::{ClientId, InstanceId, Router};
 
 const SUBSCRIBE: &str = "resources/subscribe";
+const UNSUBSCRIBE: &str = "resources/unsubscribe";
 
 fn uri_params(uri: &str) -> String {
     raw::set("{}", &["uri"], &raw::quote(uri))
@@ -57,8 +58,18 @@ impl Router {
         id: InstanceId,
         request: Message,
     ) {
-        if self.remove_subscriber(client, id, &request.get_str(&["uri"]).unwrap_or_default()) {
-            self.submit(now, client, id, request, Purpose::Direct, None);
+        let uri = request.get_str(&["uri"]).unwrap_or_default();
+        // After a change of scope, an instance that is on its way out may still hold it.
+        let name_of = |id: &InstanceId| self.instances.get(id).map(|instance| &instance.name);
+        let seats = self.clients.get(&client).into_iter().flat_map(|client| &client.seats);
+        let older = seats.filter(|seat| **seat != id && name_of(seat) == name_of(&id));
+        for seat in older.copied().collect::<Vec<_>>() {
+            self.remove_subscriber(client, seat, &uri);
+        }
+        if self.remove_subscriber(client, id, &uri) {
+            if !self.submit(now, client, id, request.clone(), Purpose::Direct, None) {
+                self.doubt_subscription(id, &request);
+            }
         } else if let Some(id) = request.id() {
             self.tell(client, Message::result(id, "{}"));
         }
@@ -75,18 +86,35 @@ impl Router {
         }
     }
 
+    /// Takes note of a request that may not have had its effect.
+    pub(super) fn doubt_subscription(&mut self, id: InstanceId, request: &Message) {
+        let is_change = matches!(request.method(), SUBSCRIBE | UNSUBSCRIBE);
+        let Some(instance) = self.instances.get_mut(&id).filter(|_| is_change) else { return };
+        let uri = request.get_str(&["uri"]).unwrap_or_default().into_owned();
+        // Those that have subscribers are bounded already.
+        let has_room = instance.in_doubt.len() < 2 * instance.config.limits.queue_size;
+        if has_room || instance.subscribers.contains_key(&uri) {
+            instance.in_doubt.insert(uri);
+        }
+    }
+
+    /// The server has shown that it works, so it is told again what was in doubt.
+    pub(super) fn settle_subscriptions(&mut self, now: Instant, id: InstanceId) {
+        while let Some(instance) = self.instances.get_mut(&id).filter(|it| it.takes_calls())
+            && let Some(uri) = instance.in_doubt.pop_first()
+        {
+            let method =
+                if instance.subscribers.contains_key(&uri) { SUBSCRIBE } else { UNSUBSCRIBE };
+            self.begin_own(now, id, method, &uri_params(&uri), Purpose::Direct);
+        }
+    }
+
     pub(super) fn drop_subscriptions(&mut self, now: Instant, client: ClientId, id: InstanceId) {
         let Some(instance) = self.instances.get(&id) else { return };
         let held = instance.subscribers.iter().filter(|(_, clients)| clients.contains(&client));
         for uri in held.map(|(uri, _)| uri.clone()).collect::<Vec<_>>() {
             if self.remove_subscriber(client, id, &uri) {
-                self.begin_own(
-                    now,
-                    id,
-                    "resources/unsubscribe",
-                    &uri_params(&uri),
-                    Purpose::Direct,
-                );
+                self.begin_own(now, id, UNSUBSCRIBE, &uri_params(&uri), Purpose::Direct);
             }
         }
     }
