@@ -1,4 +1,4 @@
-//! What is generated from the definitions of the commands.
+//! The manual, and what is generated from the definitions of the commands.
 
 use crate::support::{Sandbox, finish, repository};
 
@@ -43,4 +43,39 @@ fn a_commands_own_timeout_is_not_taken_for_the_limit() {
     let (wrap, check) = (section("sump wrap"), section("sump check server"));
     assert!(wrap.contains("config.md#limits") && !wrap.contains("| `--timeout"));
     assert!(check.contains("| `--timeout") && !check.contains("config.md#limits"));
+}
+
+#[test]
+fn every_link_between_the_pages_leads_to_a_file_and_a_heading() {
+    let pages = std::fs::read_dir(repository("docs")).unwrap().map(|page| page.unwrap().path());
+    let pages = pages.chain(["README.md", "ARCHITECTURE.md"].map(repository));
+    let mut broken = Vec::new();
+    for page in pages.filter(|page| page.extension().is_some_and(|ending| ending == "md")) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        let prose = text.split("```").step_by(2);
+        let links =
+            prose.flat_map(|it| it.split("](").skip(1)).filter_map(|it| it.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let as_anchor = |heading: &str| {
+                let keeps = |c: &char| c.is_alphanumeric() || "-_ ".contains(*c);
+                heading
+                    .chars()
+                    .filter(keeps)
+                    .collect::<String>()
+                    .trim()
+                    .to_lowercase()
+                    .replace(' ', "-")
+            };
+            let linked = std::fs::read_to_string(&target).unwrap_or_default();
+            let mut headings = linked.lines().filter(|line| line.starts_with('#'));
+            if !target.exists()
+                || !(anchor.is_empty() || headings.any(|it| as_anchor(it) == anchor))
+            {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{argument, failure, message, opened, puppet_table, with_puppet};
+use super::{argument, failure, message, opened, puppet_table};
 use crate::support::Sandbox;
 use crate::support::lines::{Lines, echo, request, text_of};
 use crate::support::puppet::Puppets;
@@ -26,45 +26,35 @@ fn a_race_of_connects_starts_one_daemon_and_one_server() {
 
 #[test]
 fn it_outlives_the_daemon_and_sets_the_next_one_up_as_the_last() {
-    let sandbox = Sandbox::new();
-    let mut puppets = Puppets::new(&sandbox, "hue");
-    let config = puppet_table("hue", &puppets, "");
-    let served = Served::configured(sandbox, &config);
-    let (_connect, mut client) = Lines::start(&mut served.sandbox.sump(&["connect", "hue"]));
-    client.send(request(1, "resources/subscribe", json!({"uri": "hue://lamp"})));
-    let mut first = opened(&mut puppets);
-    let subscribe = first.next();
-    first.answer(&subscribe, json!({}));
-    client.reply();
-    client.open();
-    client.send(echo(2, "in flight"));
-    first.expect("tools/call");
+    for client_opens in [true, false] {
+        let sandbox = Sandbox::new();
+        let mut puppets = Puppets::new(&sandbox, "hue");
+        let config = puppet_table("hue", &puppets, "");
+        let served = Served::configured(sandbox, &config);
+        let (_connect, mut client) = Lines::start(&mut served.sandbox.sump(&["connect", "hue"]));
+        client.send(request(1, "resources/subscribe", json!({"uri": "hue://lamp"})));
+        let mut first = opened(&mut puppets);
+        let subscribe = first.next();
+        first.answer(&subscribe, json!({}));
+        client.reply();
+        if client_opens {
+            client.open();
+        }
+        client.send(echo(2, "in flight"));
+        first.expect("tools/call");
 
-    served.kill();
-    let lost = client.reply();
-    assert_eq!((&lost["id"], failure(&lost)), (&json!(2), ("exited", "maybe")));
-    assert!(message(&lost).contains("the daemon went away"));
+        served.kill();
+        let lost = client.reply();
+        assert_eq!((&lost["id"], failure(&lost)), (&json!(2), ("exited", "maybe")));
+        assert!(message(&lost).contains("the daemon went away"));
 
-    client.send(echo(3, "later"));
-    let mut second = opened(&mut puppets);
-    second.expect("resources/subscribe");
-    let later = second.expect("tools/call");
-    second.say(&later, argument(&later));
-    assert_eq!(text_of(&client.reply()), "later");
-}
-
-#[test]
-fn a_client_that_never_opened_keeps_its_subscriptions_too() {
-    let (served, mut puppets) = with_puppet("");
-    let (_connect, mut client) = Lines::start(&mut served.sandbox.sump(&["connect", "hue"]));
-    client.send(request(1, "resources/subscribe", json!({"uri": "hue://lamp"})));
-    let mut first = opened(&mut puppets);
-    let subscribe = first.next();
-    first.answer(&subscribe, json!({}));
-    client.reply();
-    served.kill();
-    client.send(echo(2, ""));
-    opened(&mut puppets).expect("resources/subscribe");
+        client.send(echo(3, "later"));
+        let mut second = opened(&mut puppets);
+        second.expect("resources/subscribe");
+        let later = second.expect("tools/call");
+        second.say(&later, argument(&later));
+        assert_eq!(text_of(&client.reply()), "later");
+    }
 }
 
 #[test]
