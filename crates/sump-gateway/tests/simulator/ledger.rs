@@ -30,7 +30,7 @@ pub struct Server {
     pub edition: u32,
     /// The user has stopped, restarted or reconfigured it.
     pub steered: bool,
-    /// When a process of it last began, became ready or ended.
+    /// When a process of it last began, became ready, began to stop or ended.
     pub changed_at: Instant,
     /// The longest `max_timeout` that it has had.
     pub max_timeout: Duration,

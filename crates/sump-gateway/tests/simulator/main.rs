@@ -24,7 +24,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use world::World;
 
-const DEFAULT_STEPS: u64 = 30_000;
+const DEFAULT_STEPS: u64 = 50_000;
 
 /// A run of the default length that lacks one of these has stopped testing something.
 const MUST_HAPPEN: [&str; 14] = [

@@ -161,6 +161,9 @@ impl Process {
             Some(end) => (end + 1).saturating_sub(scene.random.usize(..3)).max(1),
             None => scene.piece(stdin.len()),
         };
+        let at_edge = stdin.get(size) == Some(&b'\n');
+        self.server.crashed |=
+            at_edge && !self.character.healthy && !scene.calm && scene.one_in(24);
         self.line.extend_from_slice(&stdin[..size]);
         self.stdin.drain(..size);
         self.read += size as u64;

@@ -1,10 +1,10 @@
 //! What a model client makes of what it is sent: promise 4, and the client's side of 2, 5, 8 and 9.
 
 use sump_gateway::config::Scope;
-use sump_wire::era::meta;
+use sump_wire::era::{Era, meta};
 use sump_wire::{Id, Kind, Message, raw};
 
-use crate::cast::{self, SECOND};
+use crate::cast::{self, LONGEST_MAX_TIMEOUT, SECOND};
 use crate::client::{Client, Want};
 use crate::ledger::Tag;
 use crate::scene::Scene;
@@ -20,6 +20,14 @@ impl Client {
             Kind::Response => self.on_reply(scene, message),
             Kind::Request => {
                 self.check_question(scene, message.body());
+                // The bridge's wait for the client, and the round after it, each have their own time.
+                let tag = tag_in(message.body());
+                if scene.ledger.servers[scene.ledger.calls[&tag].server].character.era
+                    == Era::Stateless
+                {
+                    let waiting = self.pending.values_mut().filter(|it| it.want == Want::Call(tag));
+                    waiting.for_each(|it| it.since = scene.now + LONGEST_MAX_TIMEOUT);
+                }
                 let nonce = message.get(&["nonce"]).unwrap().to_owned();
                 let known = self.asks.insert(message.id().unwrap().clone(), nonce);
                 assert!(known.is_none(), "two asks with one id");

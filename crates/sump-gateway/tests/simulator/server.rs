@@ -114,7 +114,7 @@ impl Server {
         let uri = || request.get_str(&["uri"]).unwrap().into_owned();
         let result = match (era, request.method()) {
             (Era::Handshake, "server/discover") => {
-                self.crashed = on_probe == OnProbe::Dies;
+                self.crashed |= on_probe == OnProbe::Dies;
                 let refusal = Message::error(Some(&id), code::METHOD_NOT_FOUND, "what?", None);
                 return self.output.extend((on_probe == OnProbe::Refuses).then_some(refusal));
             }

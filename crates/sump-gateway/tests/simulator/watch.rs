@@ -84,6 +84,9 @@ impl Watch {
                 (self.run.ready, self.run.active_at) = (true, Some(scene.now));
                 scene.ledger.servers[self.server].changed_at = scene.now;
             }
+            Action::Report(Report::Down) => {
+                scene.ledger.servers[self.server].changed_at = scene.now
+            }
             Action::Report(Report::Failed(_, failure)) => {
                 self.run.timed_out |= failure.kind == FailureKind::Timeout;
             }
