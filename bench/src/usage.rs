@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 pub struct Usage {
     pub resident_bytes: i64,
     pub peak_bytes: i64,
+    /// Heap and stacks. The rest is pages of files, which come and go as the kernel likes.
+    pub own_bytes: i64,
     pub threads: i64,
     pub descriptors: i64,
     /// Zombies too.
@@ -31,6 +33,7 @@ impl Usage {
         Ok(Self {
             resident_bytes: kilobytes("VmRSS:")?,
             peak_bytes: kilobytes("VmHWM:")?,
+            own_bytes: kilobytes("RssAnon:")?,
             threads: field("Threads:")?,
             descriptors: fs::read_dir(format!("/proc/{pid}/fd"))?.count().try_into()?,
             children: fs::read_dir("/proc")?.flatten().filter(is_child).count().try_into()?,

@@ -13,13 +13,15 @@ use crate::usage::Usage;
 
 /// The allocator keeps some of what a flood took, and how much differs from one calm to the next.
 const MEMORY_NOISE_BYTES: i64 = 2 << 20;
+/// Heaps take some minutes to reach their size, so a shorter soak only shows its memory.
+const ROUNDS_TO_JUDGE_MEMORY: usize = 10;
 const SHOWN_BREACHES: usize = 5;
 
 pub type Weight = Vec<(String, Usage)>;
 
 pub fn show_round(round: u32, rounds: u32, breaches: usize, weight: &Weight) {
     let sum = |of: fn(&Usage) -> i64| weight.iter().map(|(_, usage)| of(usage)).sum::<i64>();
-    let memory: Vec<_> = weight.iter().map(|(_, usage)| usage.resident_bytes / 1000).collect();
+    let memory: Vec<_> = weight.iter().map(|(_, usage)| usage.own_bytes / 1000).collect();
     println!(
         "round {round} of {rounds}: {breaches} breaches, {} descriptors, {} threads, {memory:?} KB",
         sum(|usage| usage.descriptors),
@@ -53,8 +55,7 @@ pub fn judge(
     }
     let left = servers().filter_map(|server| process_of(stage, server)).count();
     println!("{left:>6} servers left behind");
-    let (first, last) = weights.first().zip(weights.last()).context("there was no round")?;
-    Ok(show_drift(first, last) && held && left == 0)
+    Ok(show_drift(weights) && held && left == 0)
 }
 
 fn show_load(callers: &[Caller], blows: &[Blows]) {
@@ -74,18 +75,21 @@ fn show_load(callers: &[Caller], blows: &[Blows]) {
 }
 
 /// Says whether nothing grew.
-fn show_drift(first: &Weight, last: &Weight) -> bool {
-    println!("\nFrom the first calm to the last:");
+fn show_drift(weights: &[Weight]) -> bool {
+    println!("\nDrift since the first calm, and for memory since the middle one:");
+    let [first, middle, last] = [1, weights.len() / 2, weights.len()].map(|nth| &weights[nth - 1]);
     let mut steady = true;
-    for ((name, then), (_, now)) in first.iter().zip(last) {
-        let drift = |of: fn(&Usage) -> i64| of(now) - of(then);
+    for (((name, first), (_, middle)), (_, last)) in first.iter().zip(middle).zip(last) {
+        let drift = |of: fn(&Usage) -> i64| of(last) - of(first);
         let counts = [drift(|it| it.descriptors), drift(|it| it.threads), drift(|it| it.children)];
-        let ([descriptors, threads, children], memory) = (counts, drift(|it| it.resident_bytes));
+        let ([descriptors, threads, children], memory) =
+            (counts, last.own_bytes - middle.own_bytes);
         println!(
             "{name:<16}{descriptors:+} descriptors, {threads:+} threads, {children:+} children, {:+} KB",
             memory / 1000
         );
-        steady &= counts.iter().all(|count| *count <= 0) && memory <= MEMORY_NOISE_BYTES;
+        steady &= counts.iter().all(|count| *count <= 0);
+        steady &= memory <= MEMORY_NOISE_BYTES || weights.len() < ROUNDS_TO_JUDGE_MEMORY;
     }
     steady
 }
