@@ -1,0 +1,38 @@
+//! However a stream is cut, its frames are its lines, and one that is too long keeps its id.
+
+#![no_main]
+
+use sump_fuzz::value;
+use sump_wire::{Frame, Framer, Message};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let [limit, chunk, stream @ ..] = input else { return };
+    let limit = usize::from(*limit);
+    let (mut framer, mut frames) = (Framer::new(limit), Vec::new());
+    for mut chunk in stream.chunks(usize::from(*chunk) + 1) {
+        frames.extend(std::iter::from_fn(|| framer.next(&mut chunk)));
+        assert!(framer.held() <= limit);
+    }
+    frames.extend(framer.finish());
+
+    let mut frames = frames.into_iter();
+    for line in stream.split(|byte| *byte == b'\n') {
+        let bare = line.trim_ascii_end();
+        let bare = bare.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bare);
+        if line.len() > limit {
+            let Some(Frame::TooLarge(envelope)) = frames.next() else { panic!("not refused") };
+            let Ok(message) = Message::parse(bare.to_vec()) else { continue };
+            // With a method beside an outcome, whichever comes first decides.
+            let is_clear = value(&message.to_string()).is_some_and(|it| {
+                it.get("method").is_none() || it.get("result").or(it.get("error")).is_none()
+            });
+            if is_clear && message.id().is_some_and(|id| id.to_string().len() < 1024) {
+                assert_eq!(envelope.id.as_ref(), message.id());
+                assert_eq!(envelope.kind(), Some(message.kind()));
+            }
+        } else if !bare.is_empty() {
+            assert_eq!(frames.next(), Some(Frame::Line(bare.to_vec().into())));
+        }
+    }
+    assert_eq!(frames.next(), None);
+});
