@@ -149,6 +149,11 @@ mod tests {
     }
 
     #[test]
+    fn a_long_line_gives_up_its_id_however_the_key_is_spelled() {
+        check(r#"{"\u0069d":1,"m\u0065thod":"a name that is far too long"}"#, &["Some(Request) 1"]);
+    }
+
+    #[test]
     fn a_line_that_never_ends_is_reported_at_once() {
         let mut framer = Framer::new(20);
         let frame = framer.next(&mut &br#"{"id":7,"method":"m","params":"aaaaaaaa"#[..]);

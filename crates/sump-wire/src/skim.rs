@@ -100,9 +100,10 @@ impl Skim {
     }
 
     fn end_key(&mut self) {
-        self.key_is_id = self.token == br#""id""#;
-        self.envelope.has_method |= self.token == br#""method""#;
-        self.envelope.has_outcome |= self.token == br#""result""# || self.token == br#""error""#;
+        let key = str::from_utf8(&self.token).ok().and_then(crate::raw::string).unwrap_or_default();
+        self.key_is_id = key == "id";
+        self.envelope.has_method |= key == "method";
+        self.envelope.has_outcome |= key == "result" || key == "error";
         self.token.clear();
     }
 
