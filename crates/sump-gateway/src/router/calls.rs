@@ -296,7 +296,8 @@ impl Router {
         let (client, server) = (call.client, call.server.clone());
         match self.seat(now, client, &server) {
             Ok(instance) => {
-                self.calls.entry(id).and_modify(|call| call.instance = instance);
+                // Its clocks start anew, as for any call that has waited for a process.
+                self.calls.entry(id).and_modify(|it| (it.instance, it.since) = (instance, now));
                 self.instances.entry(instance).and_modify(|instance| instance.waiting.add(client));
                 self.line_up(now, id);
             }

@@ -228,3 +228,18 @@ fn an_unsubscription_holds_across_a_change_of_scope() {
     bench.report(bench.instances[0], Report::Closed);
     assert!(!bench.methods().contains(&SUBSCRIBE));
 }
+
+#[test]
+fn a_call_that_moves_to_a_ready_instance_gets_a_whole_queue_timeout() {
+    let mut bench = Bench::new(|it| (it.scope, it.limits.max_in_flight) = (Scope::Client, 1));
+    let [moved, other] = ["a", "a"].map(|server| bench.connect(server));
+    bench.call(moved);
+    bench.reload(|server| server.scope = Scope::Shared);
+    bench.call(other);
+    bench.ready(1);
+    bench.wait_until(40);
+    bench.report(bench.instances[0], Report::Closed);
+    bench.router.tick(bench.now);
+    bench.wait_until(100);
+    assert_eq!(bench.errors(), [(70, moved)]);
+}
