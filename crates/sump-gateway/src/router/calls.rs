@@ -324,6 +324,9 @@ impl Router {
         if let Some(instance) = self.instances.get_mut(&call.instance) {
             let counts = if call.is_sent() { &mut instance.sent } else { &mut instance.waiting };
             counts.remove(call.client);
+            if call.is_sent() && instance.fate == Fate::Retiring {
+                instance.served_at.insert(call.client, now);
+            }
             if instance.waiting.0.contains_key(&call.client) {
                 // The client's other calls may now be behind other clients alone.
                 let deadline = now + instance.config.limits.queue_timeout;

@@ -33,9 +33,8 @@ impl Router {
             Stage::Sent | Stage::Ending => return None,
             // Until the server is ready, only the supervisor's clock for that runs.
             Stage::Early if instance.fate != Fate::Retiring => return None,
-            Stage::Early => {
-                Some(call.since).filter(|_| !instance.sent.0.contains_key(&call.client))
-            }
+            Stage::Early if instance.sent.0.contains_key(&call.client) => None,
+            Stage::Early => instance.served_at.get(&call.client).copied().max(Some(call.since)),
             Stage::Lane => {
                 self.lanes.get(call.lane.as_ref()?)?.behind_others_since(call.client, call.since)
             }

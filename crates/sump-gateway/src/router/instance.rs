@@ -47,6 +47,8 @@ pub(super) struct Instance {
     /// How many calls each client has that are not sent yet, and that are.
     pub waiting: Counts,
     pub sent: Counts,
+    /// While it retires: when each client's last call there ended.
+    pub served_at: BTreeMap<ClientId, Instant>,
     /// The clients that have used it.
     pub seated: BTreeSet<ClientId>,
     pub subscribers: BTreeMap<String, BTreeSet<ClientId>>,
@@ -163,6 +165,7 @@ impl Router {
             early: BTreeSet::new(),
             waiting: Counts::default(),
             sent: Counts::default(),
+            served_at: BTreeMap::new(),
             seated: BTreeSet::new(),
             subscribers: BTreeMap::new(),
             in_doubt: BTreeSet::new(),

@@ -243,3 +243,18 @@ fn a_call_that_moves_to_a_ready_instance_gets_a_whole_queue_timeout() {
     bench.wait_until(100);
     assert_eq!(bench.errors(), [(70, moved)]);
 }
+
+#[test]
+fn the_wait_for_a_retiring_server_is_behind_others_only_once_ones_own_call_has_ended() {
+    let mut bench = Bench::new(|_| {});
+    let [waiter, other] = ["a", "a"].map(|server| bench.connect(server));
+    bench.call(waiter);
+    bench.call(other);
+    bench.ready(0);
+    bench.reload(|server| server.restart = false);
+    bench.call(waiter);
+    bench.wait_until(40);
+    bench.answer_oldest();
+    bench.wait_until(100);
+    assert_eq!(bench.errors(), [(70, waiter)]);
+}
