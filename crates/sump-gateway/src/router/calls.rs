@@ -1,15 +1,14 @@
-//! A call's way through the router: the wait for ready, the lane, a slot, and its end.
+//! A call in the router: its beginning and its end.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use sump_client::internal::{Event, Terms, tool_of};
+use sump_client::internal::{Terms, tool_of};
 use sump_client::{Failure, FailureKind};
 use sump_wire::era::Profile;
 use sump_wire::{Id, Message};
 
 use super::catalog::Listing;
-use super::gate::Gate;
 use super::instance::{Fate, shutting_down};
 use super::{CallId, ClientId, InstanceId, Output, ROUTER, Router};
 use crate::status::Tally;
@@ -31,6 +30,8 @@ pub(super) struct Call {
     pub stage: Stage,
     /// When it came, or when its server became ready after that.
     pub since: Instant,
+    /// When it joined the wait that `queue_timeout` bounds, not counting time behind its own client.
+    pub queued_since: Instant,
     pub sent_at: Instant,
     pub lane: Option<Arc<str>>,
     pub terms: Terms,
@@ -70,7 +71,7 @@ impl Call {
         self.client != ROUTER && self.stage != Stage::Ending && self.purpose != Purpose::Direct
     }
 
-    fn is_backlog(&self) -> bool {
+    pub fn is_backlog(&self) -> bool {
         !self.is_sent() || self.purpose == Purpose::Direct
     }
 
@@ -165,6 +166,7 @@ impl Router {
             purpose,
             stage: Stage::Early,
             since: now,
+            queued_since: now,
             sent_at: now,
             lane: None,
             terms: Terms { profile, timeout, max_timeout },
@@ -178,143 +180,6 @@ impl Router {
         self.instances.entry(instance_id).and_modify(|instance| instance.waiting.add(client));
         self.calls.insert(id, call);
         self.line_up(now, id);
-    }
-
-    fn lane_of(&self, id: InstanceId, request: &Message) -> Option<&str> {
-        self.instances.get(&id)?.config.lane.as_deref().filter(|_| request.method() == "tools/call")
-    }
-
-    /// Puts a call that holds nothing where it must wait first.
-    fn line_up(&mut self, now: Instant, id: CallId) {
-        let Some(call) = self.calls.get(&id) else { return };
-        let lane = self.lane_of(call.instance, &call.request).map(Arc::<str>::from);
-        let Some(call) = self.calls.get_mut(&id) else { return };
-        let (instance_id, client) = (call.instance, call.client);
-        let Some(instance) = self.instances.get_mut(&instance_id) else { return };
-        let limits = &instance.config.limits;
-        let first_deadline =
-            limits.queue_timeout.min(call.terms.max_timeout.unwrap_or(limits.max_timeout));
-        call.lane = None;
-        if call.purpose == Purpose::Direct && instance.fate == Fate::Serving {
-            return self.send(now, id);
-        } else if !instance.takes_calls() {
-            call.stage = Stage::Early;
-            instance.early.insert(id);
-            if instance.fate == Fate::Serving && !std::mem::replace(&mut instance.starting, true) {
-                self.outputs.push_back(Output::ToServer(instance_id, Event::Start));
-            }
-        } else if call.purpose == Purpose::Open {
-            return self.answer_opening(now, id);
-        } else if let Some(lane) = lane {
-            (call.stage, call.lane) = (Stage::Lane, Some(lane.clone()));
-            self.lanes.entry(lane.clone()).or_insert_with(|| Gate::new(1)).join(client, id);
-            self.fill_lane(now, &lane);
-        } else {
-            call.stage = Stage::Slot;
-            instance.slots.join(client, id);
-            self.fill_slots(now, instance_id);
-        }
-        self.wake_by(now + first_deadline);
-    }
-
-    fn fill_lane(&mut self, now: Instant, lane: &str) {
-        let Some(id) = self.lanes.get_mut(lane).and_then(Gate::admit) else { return };
-        let Some(call) = self.calls.get_mut(&id) else { return };
-        call.stage = Stage::Slot;
-        let (instance, client) = (call.instance, call.client);
-        self.instances.entry(instance).and_modify(|instance| instance.slots.join(client, id));
-        self.fill_slots(now, instance);
-    }
-
-    fn fill_slots(&mut self, now: Instant, instance: InstanceId) {
-        while let Some(id) = self.instances.get_mut(&instance).and_then(|it| it.slots.admit()) {
-            self.send(now, id);
-        }
-    }
-
-    fn send(&mut self, now: Instant, id: CallId) {
-        let Some(call) = self.calls.get_mut(&id) else { return };
-        (call.stage, call.sent_at) = (Stage::Sent, now);
-        let request = match call.token {
-            Some(_) => call.request.with(&["_meta", "progressToken"], &id.to_string()),
-            None => call.request.clone(),
-        };
-        let mut terms = call.terms.clone();
-        let waited = now - call.since;
-        if let Some(instance) = self.instances.get_mut(&call.instance) {
-            instance.waiting.remove(call.client);
-            instance.sent.add(call.client);
-            // The wait here counts towards the call in all.
-            let in_all = terms.max_timeout.unwrap_or(instance.config.limits.max_timeout);
-            terms.max_timeout = Some(in_all.saturating_sub(Duration::from_secs(waited.as_secs())));
-        }
-        self.outputs.push_back(Output::ToServer(
-            call.instance,
-            Event::FromClient(request.with_id(id), terms),
-        ));
-        if let Some(server) = self.servers.get_mut(&call.server).filter(|_| call.client != ROUTER) {
-            server.tally.queue_wait.record(waited);
-        }
-        if !call.is_backlog() {
-            let client = call.client;
-            self.shorten_backlog(client);
-        }
-    }
-
-    pub(super) fn shorten_backlog(&mut self, id: ClientId) {
-        let was_full = !self.has_room(id);
-        let Some(client) = self.clients.get_mut(&id) else { return };
-        client.backlog -= 1;
-        self.outputs.extend(was_full.then_some(Output::Room(id)));
-    }
-
-    /// The instance is ready: its early calls line up, and their clocks start.
-    pub(super) fn let_in(&mut self, now: Instant, instance: InstanceId) {
-        let early = self.instances.get_mut(&instance).map(|it| std::mem::take(&mut it.early));
-        for id in early.unwrap_or_default() {
-            self.calls.entry(id).and_modify(|call| call.since = now);
-            self.line_up(now, id);
-        }
-    }
-
-    /// The instance takes no calls for now: those not yet sent give up their places.
-    pub(super) fn hold_back(&mut self, now: Instant, instance: InstanceId) {
-        let in_line = |call: &Call| {
-            call.instance == instance && matches!(call.stage, Stage::Lane | Stage::Slot)
-        };
-        let ids: Vec<CallId> =
-            self.calls.iter().filter(|(_, call)| in_line(call)).map(|(id, _)| *id).collect();
-        let lanes: Vec<Arc<str>> = ids.iter().filter_map(|id| self.leave_gates(now, *id)).collect();
-        self.instances.entry(instance).and_modify(|instance| instance.ready = false);
-        ids.into_iter().for_each(|id| self.line_up(now, id));
-        lanes.iter().for_each(|lane| self.fill_lane(now, lane));
-    }
-
-    /// Gives an early call of a closed instance to the one that takes its place.
-    pub(super) fn move_call(&mut self, now: Instant, id: CallId) {
-        let Some(call) = self.calls.get(&id) else { return };
-        let (client, server) = (call.client, call.server.clone());
-        match self.seat(now, client, &server) {
-            Ok(instance) => {
-                // Its clocks start anew, as for any call that has waited for a process.
-                self.calls.entry(id).and_modify(|it| (it.instance, it.since) = (instance, now));
-                self.instances.entry(instance).and_modify(|instance| instance.waiting.add(client));
-                self.line_up(now, id);
-            }
-            Err(failure) => self.fail(now, id, &failure),
-        }
-    }
-
-    /// Gives the call's lane, which the caller must fill.
-    fn leave_gates(&mut self, now: Instant, id: CallId) -> Option<Arc<str>> {
-        let call = self.calls.get(&id)?;
-        if let Some(instance) = self.instances.get_mut(&call.instance) {
-            instance.early.remove(&id);
-            instance.slots.leave(now, call.client, id);
-        }
-        let lane = call.lane.clone()?;
-        self.lanes.get_mut(&lane)?.leave(now, call.client, id);
-        Some(lane)
     }
 
     /// Settles a call by taking it out of `calls`, and passes its places on.

@@ -34,11 +34,14 @@ impl Router {
             // Until the server is ready, only the supervisor's clock for that runs.
             Stage::Early if instance.fate != Fate::Retiring => return None,
             Stage::Early if instance.sent.0.contains_key(&call.client) => None,
-            Stage::Early => instance.served_at.get(&call.client).copied().max(Some(call.since)),
-            Stage::Lane => {
-                self.lanes.get(call.lane.as_ref()?)?.behind_others_since(call.client, call.since)
+            Stage::Early => {
+                instance.served_at.get(&call.client).copied().max(Some(call.queued_since))
             }
-            Stage::Slot => instance.slots.behind_others_since(call.client, call.since),
+            Stage::Lane => self
+                .lanes
+                .get(call.lane.as_ref()?)?
+                .behind_others_since(call.client, call.queued_since),
+            Stage::Slot => instance.slots.behind_others_since(call.client, call.queued_since),
         };
         let limits = &instance.config.limits;
         let (queue, in_all) =

@@ -68,8 +68,12 @@ impl Gate {
     /// Since when a call that came at `arrived` has waited behind other clients alone. `None` while
     /// its own client holds a place.
     pub fn behind_others_since(&self, client: ClientId, arrived: Instant) -> Option<Instant> {
-        let line = self.lines.get(&client).filter(|line| line.holding == 0)?;
-        Some(line.served_at.unwrap_or(arrived).max(arrived))
+        (self.lines.get(&client)?.holding == 0).then(|| self.served_since(client, arrived))
+    }
+
+    /// The later of `arrived` and when the client last gave a place back.
+    pub fn served_since(&self, client: ClientId, arrived: Instant) -> Instant {
+        self.lines.get(&client).and_then(|line| line.served_at).unwrap_or(arrived).max(arrived)
     }
 
     pub fn oldest_holder(&self) -> Option<CallId> {

@@ -17,6 +17,7 @@ mod overview;
 mod requests;
 mod subscriptions;
 mod tasks;
+mod waiting;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};

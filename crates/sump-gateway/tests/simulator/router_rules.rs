@@ -258,3 +258,18 @@ fn the_wait_for_a_retiring_server_is_behind_others_only_once_ones_own_call_has_e
     bench.wait_until(100);
     assert_eq!(bench.errors(), [(70, waiter)]);
 }
+
+#[test]
+fn time_in_a_lane_behind_ones_own_call_does_not_count_in_the_wait_for_a_slot() {
+    let mut bench = Bench::new(|it| (it.lane, it.limits.max_in_flight) = (Some("home".into()), 1));
+    let [waiter, other] = ["a", "a"].map(|server| bench.connect(server));
+    bench.call(waiter);
+    bench.call(waiter);
+    bench.ready(0);
+    bench.wait_until(35);
+    bench.send(other, "resources/read", 0);
+    bench.wait_until(40);
+    bench.answer_oldest();
+    bench.wait_until(100);
+    assert_eq!(bench.errors(), [(70, waiter)]);
+}

@@ -5,7 +5,7 @@ use std::path::Path;
 use rustix::process::Signal;
 
 use crate::support::verdicts::Verdicts;
-use crate::support::{Running, SUMP, Sandbox, finish, is_running, peers, repository, wait_until};
+use crate::support::{Running, SUMP, Sandbox, is_running, peers, repository, wait_until};
 
 /// A shell client that may use `calls`, which prints three of them.
 fn shell(script: &str) -> String {
@@ -171,7 +171,10 @@ fn the_go_pattern_passes_everything() {
     let sandbox = Sandbox::new();
     let mut build = sandbox.command(peers::installed("conda/bin/go"));
     build.env("GOCACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("go"));
-    finish(build.args(["build", "-o", "client", &example("client.go")])).expect_code(0);
+    // The first build compiles the standard library, which can outlast a test's patience.
+    assert!(
+        build.args(["build", "-o", "client", &example("client.go")]).status().unwrap().success()
+    );
     Verdicts::of(&sandbox, PATIENT, &["./client", "{server}"]).expect_all("pass", 0);
 }
 

@@ -1,7 +1,5 @@
 //! One end of a conversation in lines of JSON, over pipes or a socket. No wait is endless.
 
-#![allow(dead_code, reason = "one helper for each move, whichever the tests use")]
-
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Write};

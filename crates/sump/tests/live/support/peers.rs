@@ -1,7 +1,5 @@
 //! The real servers, clients and interpreters that `peers/install` installs.
 
-#![allow(dead_code, reason = "one helper for each kind of peer, whichever the tests use")]
-
 use super::repository;
 
 /// The path of something installed, as a word for a command line.

@@ -3,8 +3,6 @@
 //! Its process only sleeps. The test opens that process's own pipes through /proc, so it decides
 //! what is read and written and when, and nothing depends on time.
 
-#![allow(dead_code, reason = "one helper for each move, whichever the tests use")]
-
 use std::fs::File;
 use std::io::Write;
 use std::ops::{Deref, DerefMut};
