@@ -148,6 +148,15 @@ impl Process {
     }
 }
 
+impl Thread {
+    /// Whether it waits for no other thread or process. One that has only just woken or fallen
+    /// asleep shows no `wchan`, which on a busy machine happens often.
+    pub(crate) fn runs_or_naps(&self) -> bool {
+        matches!(self.wait, Wait::Other | Wait::Running)
+            || (self.wait == Wait::Unknown && self.stirred)
+    }
+}
+
 impl Pipe {
     /// It carries somebody's stderr.
     pub fn is_log(&self) -> bool {

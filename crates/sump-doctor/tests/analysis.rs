@@ -141,3 +141,19 @@ fn a_snapshot_that_contradicts_itself_is_still_explained() {
         assert!(story.starts_with("Watched"), "seed {seed}");
     }
 }
+
+#[test]
+fn a_thread_at_work_on_its_buffer_counts_even_if_it_is_caught_between_two_waits() {
+    for wait in [Wait::Other, Wait::Unknown] {
+        let report = after(|it| {
+            let (writer, reader) = (log(it).writers[0].pid, log(it).readers[0].pid);
+            let server = it.processes.iter_mut().find(|process| process.pid == writer).unwrap();
+            server.written_bytes = 1 << 20;
+            let daemon = it.processes.iter_mut().find(|process| process.pid == reader).unwrap();
+            let (tid, on, stirred, read, read_bytes) = (1 << 30, None, true, false, 800_000);
+            let other = daemon.threads[0].clone();
+            daemon.threads.push(Thread { tid, wait, on, stirred, read, read_bytes, ..other });
+        });
+        assert!(!frozen(&report).contains(&Kind::UnreadPipe), "{wait:?}: {report}");
+    }
+}

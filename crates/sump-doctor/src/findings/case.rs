@@ -75,8 +75,7 @@ impl<'a> Case<'_, 'a> {
             read > taken / 2 && read <= taken.saturating_add(slack)
         };
         let works = |thread: &Thread| {
-            let is_active = thread.stirred && matches!(thread.wait, Wait::Other | Wait::Running);
-            is_active && !thread.read && matches(thread.read_bytes)
+            thread.stirred && thread.runs_or_naps() && !thread.read && matches(thread.read_bytes)
         };
         self.readers()
             .any(|reader| reader.threads.iter().any(|it| it.tid != reader.pid && works(it)))
@@ -85,7 +84,7 @@ impl<'a> Case<'_, 'a> {
     /// A program that works in small steps, and is no daemon that merely ticks.
     pub fn has_loop_at_work(&self) -> bool {
         self.has_thread(|reader, thread| {
-            matches!(thread.wait, Wait::Other | Wait::Running)
+            thread.runs_or_naps()
                 && self.wakes_often(thread)
                 && reader.listeners.is_empty()
                 && !reader.waits_in(Wait::Epoll)
@@ -97,8 +96,7 @@ impl<'a> Case<'_, 'a> {
     /// whether or not anybody wants it, so only time can tell about them.
     pub fn is_lively(&self) -> bool {
         let works = |thread: &Thread| {
-            matches!(thread.wait, Wait::Epoll | Wait::Other | Wait::Running)
-                && self.wakes_often(thread)
+            (thread.runs_or_naps() || thread.wait == Wait::Epoll) && self.wakes_often(thread)
         };
         self.readers().any(|reader| reader.threads.iter().any(works))
     }
