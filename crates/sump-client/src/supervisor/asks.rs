@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use sump_wire::{Id, Message, code};
 
+use super::calls::WINDOW_BYTES;
 use super::lifecycle::Mode;
 use super::{Opener, Report, Supervisor};
 
@@ -41,7 +42,10 @@ impl Asks {
 impl Supervisor {
     pub(super) fn on_ask(&mut self, now: Instant, ask: Message) {
         let Some(id) = ask.id().cloned() else { return };
-        if self.run.offered - self.run.written > self.budget() as u64 {
+        // Requests alone can leave a window and one message unwritten, even to a healthy server.
+        let most_unwritten =
+            (self.budget() + self.settings.limits.max_message) as u64 + WINDOW_BYTES;
+        if self.run.offered - self.run.written > most_unwritten {
             // It asks without reading the answers, which must not pile up.
             return self.note("dropped a request of the server's, since it does not read");
         }

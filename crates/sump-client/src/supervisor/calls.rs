@@ -10,7 +10,7 @@ use crate::{Failure, FailureKind};
 
 /// More than this is not offered while the pipe is full. What stays in the queue can still be
 /// cancelled without a trace, and cancellations need not wait behind it.
-const WINDOW_BYTES: u64 = 64 * 1024;
+pub(super) const WINDOW_BYTES: u64 = 64 * 1024;
 
 const LISTEN: &str = "subscriptions/listen";
 

@@ -50,6 +50,11 @@ fn setting(name: &str) -> Option<u64> {
 }
 
 #[test]
+fn a_servers_request_is_not_dropped_while_calls_wait_to_be_written() {
+    World::new(40_000_285, false).live();
+}
+
+#[test]
 fn the_promises_hold_through_faults_in_any_order() {
     let first_seed = setting("SUMP_SIM_SEED").unwrap_or(0);
     let wanted = setting("SUMP_SIM_STEPS").unwrap_or(DEFAULT_STEPS);
