@@ -15,6 +15,7 @@ pub mod bridge;
 pub mod code;
 pub mod era;
 pub mod raw;
+pub mod resource;
 pub mod schema;
 pub mod secrets;
 pub mod spelling;

@@ -130,6 +130,11 @@ impl Message {
         Self::build(Some(id.clone()), "", "result", result)
     }
 
+    /// The result that answers this request.
+    pub fn answer(&self, result: &str) -> Self {
+        Self::build(self.id.clone(), "", "result", result)
+    }
+
     pub fn error(id: Option<&Id>, code: i64, message: &str, data: Option<&str>) -> Self {
         let data = data.map(|data| format!(r#","data":{data}"#)).unwrap_or_default();
         let error = format!(r#"{{"code":{code},"message":{}{data}}}"#, raw::quote(message));

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use sump_wire::era::{self, Era, LOG_LEVELS, Profile, log_rank, meta};
+use sump_wire::resource::{self, SUBSCRIBE, UNSUBSCRIBE};
 use sump_wire::{Id, Message, raw};
 
 use super::calls::Waiting;
@@ -14,8 +15,6 @@ use super::{Report, Supervisor};
 
 const INITIALIZED: &str = "notifications/initialized";
 const SET_LEVEL: &str = "logging/setLevel";
-const SUBSCRIBE: &str = "resources/subscribe";
-const UNSUBSCRIBE: &str = "resources/unsubscribe";
 
 /// The capabilities that have a list, and so a `list_changed`.
 const LISTS: [&str; 3] = ["tools", "prompts", "resources"];
@@ -100,7 +99,7 @@ impl Supervisor {
     }
 
     pub(super) fn remember(&mut self, request: &Message, reply: &Message) {
-        let uri = || request.get_str(&["uri"]).unwrap_or_default().into_owned();
+        let uri = || resource::uri(request).into_owned();
         let room = self.session.subscriptions.len() < self.settings.limits.queue_size;
         match request.method() {
             _ if reply.is_error() => {}

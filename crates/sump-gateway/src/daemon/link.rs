@@ -47,20 +47,13 @@ impl Hub {
     pub(super) fn empty_bridge(&mut self, now: Instant, id: ClientId) {
         let Some(mailbox) = self.clients.get_mut(&id) else { return };
         let drops_at = self.config.defaults.max_buffered / DROPS_AT_SHARE;
-        while let Some(output) = mailbox.bridge.next() {
-            match output {
-                bridge::Output::ToRouter(message, profile) => {
-                    self.router.from_client(now, id, message, profile)
-                }
-                bridge::Output::ToClient(message) => {
-                    if mailbox.bytes <= drops_at || message.kind() != Kind::Notification {
-                        mailbox.bytes += cost(&message);
-                        self.mail_bytes += cost(&message);
-                        mailbox.messages.push_back(message);
-                    }
-                }
+        self.router.empty_bridge(now, id, &mut mailbox.bridge, |message| {
+            if mailbox.bytes <= drops_at || message.kind() != Kind::Notification {
+                mailbox.bytes += cost(&message);
+                self.mail_bytes += cost(&message);
+                mailbox.messages.push_back(message);
             }
-        }
+        });
         if !mailbox.messages.is_empty() || mailbox.input_ended || mailbox.bridge.wake_at().is_some()
         {
             mailbox.wake();

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use sump_wire::resource::{self, SUBSCRIBE, UNSUBSCRIBE};
 use sump_wire::{Message, code, raw};
 
 use super::catalog::{Catalog, Listing};
@@ -10,14 +11,12 @@ use super::{ClientId, Router};
 /// Stands between a server's name and its tool's or prompt's. No server's name holds it.
 pub const SEPARATOR: &str = "__";
 
-const RESOURCE_NOT_FOUND: i64 = -32002;
-
 pub(super) enum Address {
     /// The server, and the request under that server's own names.
     Server(Arc<str>, Message),
     /// No catalog shows the resource, but they may be out of date.
     Unlisted(Message),
-    /// The error to answer with.
+    /// The answer, which no server need give.
     Nobody(Message),
 }
 
@@ -47,7 +46,7 @@ impl Router {
                     let problem = "no server lists such a resource";
                     Address::Unlisted(Message::error(
                         request.id(),
-                        RESOURCE_NOT_FOUND,
+                        code::RESOURCE_NOT_FOUND,
                         problem,
                         Some(&data),
                     ))
@@ -60,7 +59,12 @@ impl Router {
                 by_uri(&["ref", "uri"])
             }
             "completion/complete" => by_name(&["ref", "name"]),
-            "resources/read" | "resources/subscribe" | "resources/unsubscribe" => by_uri(&["uri"]),
+            "resources/read" | SUBSCRIBE => by_uri(&["uri"]),
+            // If it waited for lists, it could undo a later subscription.
+            UNSUBSCRIBE => match self.subscribed_at(client, &resource::uri(request)) {
+                Some(server) => Address::Server(server, request.clone()),
+                None => Address::Nobody(request.answer("{}")),
+            },
             "tasks/get" | "tasks/result" | "tasks/cancel" => {
                 match self.server_of_task(client, request) {
                     Some(server) => Address::Server(server, request.clone()),

@@ -232,7 +232,7 @@ impl Router {
         if let Purpose::Fetch(listing) = purpose {
             self.end_fetch(now, instance, listing, Err(failure.cause().to_owned()));
         } else if client != ROUTER {
-            self.on_subscription_failed(client, instance, &request);
+            self.on_subscription_failed(client, instance, id, &request);
             self.refuse(client, &request, failure);
         }
     }
@@ -247,6 +247,7 @@ impl Router {
             let request = call.request.clone();
             self.doubt_subscription(instance, &request);
             self.tell_server(instance, Message::cancellation(&id.into(), reason));
+            self.settle_subscriptions(now, instance);
         } else {
             self.remove(now, id);
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use sump_client::Failure;
 use sump_client::internal::{Greeting, Report};
 use sump_wire::era::Era;
-use sump_wire::{Id, Kind, Message, code};
+use sump_wire::{Id, Kind, Message, code, resource};
 
 use super::calls::{Purpose, Stage};
 use super::catalog::Introduction;
@@ -84,13 +84,13 @@ impl Router {
         if let Purpose::Fetch(listing) = call.purpose {
             return self.on_page(now, call.instance, listing, &reply);
         }
+        self.settle_subscriptions(now, call.instance);
         if call.client == ROUTER {
             return;
         }
-        self.settle_subscriptions(now, call.instance);
         if reply.is_error() {
             self.doubt_subscription(call.instance, &call.request);
-            self.on_subscription_failed(call.client, call.instance, &call.request);
+            self.on_subscription_failed(call.client, call.instance, id, &call.request);
         }
         self.tally(&call.server, |tally| tally.answered(&reply, took));
         let reply = self.pass_list(now, call.instance, &call.request, reply);
@@ -169,7 +169,7 @@ impl Router {
     fn on_notification(&mut self, id: InstanceId, notification: Message) {
         match notification.method() {
             "notifications/progress" => self.on_progress(id, &notification),
-            "notifications/resources/updated" => self.on_resource_updated(id, &notification),
+            resource::UPDATED => self.on_resource_updated(id, &notification),
             method if method.ends_with("/list_changed") => self.tell_seated(id, &notification),
             "notifications/cancelled" => {
                 let is_it = |ask: &Ask| {

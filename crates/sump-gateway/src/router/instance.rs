@@ -12,6 +12,7 @@ use sump_wire::era::Profile;
 use super::catalog::{self, Catalog, Listing};
 use super::gate::Gate;
 use super::lists::Fetch;
+use super::subscriptions::Subscriber;
 use super::tasks::Task;
 use super::{Blueprint, CallId, ClientId, InstanceId, Output, Router, Server};
 use crate::config::{Config, Scope, ServerConfig};
@@ -51,7 +52,7 @@ pub(super) struct Instance {
     pub served_at: BTreeMap<ClientId, Instant>,
     /// The clients that have used it.
     pub seated: BTreeSet<ClientId>,
-    pub subscribers: BTreeMap<String, BTreeSet<ClientId>>,
+    pub subscribers: BTreeMap<String, BTreeMap<ClientId, Subscriber>>,
     /// The URIs for which the supervisor may not match `subscribers`, since a change failed.
     pub in_doubt: BTreeSet<String>,
     /// The level that it was last asked to log at.

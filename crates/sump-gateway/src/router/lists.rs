@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use sump_wire::era::Profile;
-use sump_wire::{Id, Message, code, raw};
+use sump_wire::{Id, Message, code, raw, resource};
 
 use super::address::SEPARATOR;
 use super::calls::Purpose;
@@ -257,6 +257,18 @@ impl Router {
         }
     }
 
+    /// Answers the subscriptions that still wait for lists when `request` ends them.
+    pub(super) fn overtake_subscriptions(&mut self, client: ClientId, request: &Message) {
+        let is_ended = |it: &Gathering| {
+            (it.client, it.request.method()) == (client, resource::SUBSCRIBE)
+                && resource::uri(&it.request) == resource::uri(request)
+        };
+        for (_, ended) in self.gatherings.extract_if(.., |_, it| is_ended(it)).collect::<Vec<_>>() {
+            self.shorten_backlog(client);
+            self.tell(client, ended.request.answer("{}"));
+        }
+    }
+
     pub(super) fn finish_gatherings(&mut self, now: Instant) {
         let numbers: Vec<u64> = self.gatherings.keys().copied().collect();
         numbers.into_iter().for_each(|number| self.finish_gathering(now, number));
@@ -319,7 +331,7 @@ impl Router {
             result =
                 raw::set(&result, &["_meta", MISSING], &serde_json::json!(missing).to_string());
         }
-        Message::result(request.id().unwrap_or(&0.into()), &result)
+        request.answer(&result)
     }
 
     /// Tells a client that whatever `catalog` offered may have changed.

@@ -26,6 +26,7 @@ use std::time::{Duration, Instant};
 
 use sump_client::Limits;
 use sump_client::internal::{Event, Settings, Terms};
+use sump_wire::bridge::{self, Bridge};
 use sump_wire::era::Profile;
 use sump_wire::{Id, Kind, Message};
 
@@ -129,8 +130,9 @@ struct Client {
     /// How many of its requests have yet to get a slot, and how many may.
     backlog: usize,
     most_backlog: usize,
-    /// The cost of its calls, in bytes.
+    /// The cost of its calls in bytes, and how much of that is in its bridge.
     held: usize,
+    set_aside: usize,
 }
 
 impl Router {
@@ -186,6 +188,7 @@ impl Router {
 
     /// Cancels the client's calls, and lets go of all that it held.
     pub fn disconnect(&mut self, now: Instant, id: ClientId) {
+        self.set_aside(id, 0);
         let Some(client) = self.clients.remove(&id) else { return };
         self.gatherings.retain(|_, gathering| gathering.client != id);
         // Waiting calls go first, or one of them could take the place that another gives up.
@@ -216,7 +219,9 @@ impl Router {
         profile: Option<Arc<Profile>>,
     ) {
         match (message.kind(), message.cancels()) {
-            (Kind::Request, _) => self.on_request(now, client, message, profile),
+            (Kind::Request, _) => {
+                self.on_request(now, client, message, profile, self.has_room(client));
+            }
             (Kind::Response, _) => self.on_ask_answered(client, message),
             (Kind::Notification, None) => self.on_client_notification(client, &message),
             (Kind::Notification, Some(id)) => {
@@ -228,6 +233,41 @@ impl Router {
                 }
                 self.close_if_done(now);
             }
+        }
+    }
+
+    /// Takes all that a client's bridge has to send, and passes on what is for the client.
+    pub fn empty_bridge(
+        &mut self,
+        now: Instant,
+        client: ClientId,
+        bridge: &mut Bridge,
+        mut to_client: impl FnMut(Message),
+    ) {
+        while let Some(output) = bridge.next() {
+            match output {
+                bridge::Output::ToClient(message) => to_client(message),
+                bridge::Output::ToRouter(message, profile) => {
+                    self.from_client(now, client, message, profile);
+                }
+                // It has kept its share of the budget meanwhile.
+                bridge::Output::Again(round, profile) => {
+                    self.on_request(now, client, round, profile, true);
+                }
+            }
+        }
+        self.set_aside(client, bridge.kept_bytes());
+    }
+
+    /// Counts towards the budget the calls that a client's bridge keeps between their rounds.
+    fn set_aside(&mut self, id: ClientId, bytes: usize) {
+        let Some(client) = self.clients.get_mut(&id) else { return };
+        let before = std::mem::replace(&mut client.set_aside, bytes);
+        client.held = client.held + bytes - before;
+        self.held = self.held + bytes - before;
+        if bytes < before {
+            self.announce_room();
+            self.outputs.push_back(Output::Room(id));
         }
     }
 

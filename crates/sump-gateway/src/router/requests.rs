@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use sump_client::{Failure, FailureKind};
 use sump_wire::era::{HANDSHAKE_VERSIONS, Profile};
-use sump_wire::{Message, code, raw};
+use sump_wire::{Message, code, raw, resource};
 
 use super::address::Address;
 use super::calls::Purpose;
@@ -25,8 +25,8 @@ impl Router {
         client: ClientId,
         request: Message,
         profile: Option<Arc<Profile>>,
+        has_room: bool,
     ) {
-        let has_room = self.has_room(client);
         let (Some(id), Some(asker)) = (request.id(), self.clients.get_mut(&client)) else { return };
         if request.method() == "initialize" {
             asker.capabilities =
@@ -71,6 +71,9 @@ impl Router {
         profile: Option<Arc<Profile>>,
         may_gather: bool,
     ) {
+        if request.method() == resource::UNSUBSCRIBE {
+            self.overtake_subscriptions(client, &request);
+        }
         match self.address(client, &request) {
             Address::Server(server, request) => {
                 self.ask_server(now, client, &server, request, profile)
@@ -84,7 +87,7 @@ impl Router {
                     &[Listing::Resources, Listing::Templates],
                 );
             }
-            Address::Unlisted(error) | Address::Nobody(error) => self.tell(client, error),
+            Address::Unlisted(answer) | Address::Nobody(answer) => self.tell(client, answer),
         }
     }
 
@@ -118,8 +121,8 @@ impl Router {
                 let hidden = || Message::error(request.id(), code::INVALID_PARAMS, &problem, None);
                 ((!offered).then(hidden), Purpose::Pass)
             }
-            "resources/subscribe" => return self.subscribe(now, client, id, request),
-            "resources/unsubscribe" => return self.unsubscribe(now, client, id, request),
+            resource::SUBSCRIBE => return self.subscribe(now, client, id, request),
+            resource::UNSUBSCRIBE => return self.unsubscribe(now, client, id, request),
             "tasks/result" => (self.refuse_foreign_task(client, id, &request), Purpose::Direct),
             "tasks/get" | "tasks/cancel" => {
                 (self.refuse_foreign_task(client, id, &request), Purpose::Pass)
@@ -183,5 +186,5 @@ fn opening_reply(request: &Message, server: &Introduction) -> Message {
     if let Some(instructions) = &server.instructions {
         result = raw::set(&result, &["instructions"], &raw::quote(instructions));
     }
-    Message::result(request.id().unwrap_or(&0.into()), &result)
+    request.answer(&result)
 }

@@ -1,19 +1,25 @@
 //! What clients have asked to be told: updates of resources, and log messages.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Instant;
 
 use sump_client::{Failure, FailureKind};
 use sump_wire::era::{LOG_LEVELS, log_rank};
-use sump_wire::{Message, code, raw};
+use sump_wire::resource::{self, SUBSCRIBE, UNSUBSCRIBE};
+use sump_wire::{Message, code};
 
 use super::calls::Purpose;
-use super::{ClientId, InstanceId, Router};
+use super::{CallId, ClientId, InstanceId, ROUTER, Router};
 
-const SUBSCRIBE: &str = "resources/subscribe";
-const UNSUBSCRIBE: &str = "resources/unsubscribe";
-
-fn uri_params(uri: &str) -> String {
-    raw::set("{}", &["uri"], &raw::quote(uri))
+/// A client's hold on a resource. It may subscribe again before the first request has ended, and
+/// the failure of one must not undo another.
+#[derive(Clone, Copy)]
+pub(super) struct Subscriber {
+    /// Calls up to this one belong to an earlier hold.
+    after: CallId,
+    /// How many of its requests have not failed.
+    claims: usize,
 }
 
 impl Router {
@@ -25,22 +31,32 @@ impl Router {
         request: Message,
     ) {
         let Some(instance) = self.instances.get(&id) else { return };
-        let uri = request.get_str(&["uri"]).unwrap_or_default().into_owned();
+        let uri = resource::uri(&request).into_owned();
         let full = instance.subscribers.len() >= instance.config.limits.queue_size;
         if full && !instance.subscribers.contains_key(&uri) {
             let busy =
                 Failure::new(FailureKind::Busy, &instance.name, "has too many subscriptions");
             return self.refuse(client, &request, &busy.advise("End some, or raise queue_size."));
         }
+        let new = Subscriber { after: self.last_id, claims: 1 };
         if self.submit(now, client, id, request, Purpose::Direct, None) {
-            self.add_subscriber(client, id, uri);
+            self.add_subscriber(client, id, uri, new);
         }
     }
 
-    fn add_subscriber(&mut self, client: ClientId, id: InstanceId, uri: String) {
+    fn add_subscriber(&mut self, client: ClientId, id: InstanceId, uri: String, new: Subscriber) {
         if let Some(instance) = self.instances.get_mut(&id) {
-            instance.subscribers.entry(uri).or_default().insert(client);
+            let known = instance.subscribers.entry(uri).or_default().entry(client);
+            known.and_modify(|known| known.claims += new.claims).or_insert(new);
         }
+    }
+
+    /// The server at which a client of all as one subscribes to `uri`.
+    pub(super) fn subscribed_at(&self, client: ClientId, uri: &str) -> Option<Arc<str>> {
+        let mut seats =
+            self.clients.get(&client)?.seats.iter().filter_map(|id| self.instances.get(id));
+        let holds = |clients: &BTreeMap<_, _>| clients.contains_key(&client);
+        seats.find(|it| it.subscribers.get(uri).is_some_and(holds)).map(|it| it.name.clone())
     }
 
     /// Says whether nobody is left who subscribes to `uri`.
@@ -58,7 +74,7 @@ impl Router {
         id: InstanceId,
         request: Message,
     ) {
-        let uri = request.get_str(&["uri"]).unwrap_or_default();
+        let uri = resource::uri(&request);
         // After a change of scope, an instance that is on its way out may still hold it.
         let name_of = |id: &InstanceId| self.instances.get(id).map(|instance| &instance.name);
         let seats = self.clients.get(&client).into_iter().flat_map(|client| &client.seats);
@@ -79,10 +95,19 @@ impl Router {
         &mut self,
         client: ClientId,
         id: InstanceId,
+        call: CallId,
         request: &Message,
     ) {
-        if request.method() == SUBSCRIBE {
-            self.remove_subscriber(client, id, &request.get_str(&["uri"]).unwrap_or_default());
+        let Some(instance) = self.instances.get_mut(&id).filter(|_| request.method() == SUBSCRIBE)
+        else {
+            return;
+        };
+        let uri = resource::uri(request);
+        let subscriber = instance.subscribers.get_mut(&*uri).and_then(|it| it.get_mut(&client));
+        match subscriber.filter(|it| it.after < call) {
+            Some(Subscriber { claims: claims @ 2.., .. }) => *claims -= 1,
+            Some(_) => drop(self.remove_subscriber(client, id, &uri)),
+            None => {}
         }
     }
 
@@ -90,7 +115,7 @@ impl Router {
     pub(super) fn doubt_subscription(&mut self, id: InstanceId, request: &Message) {
         let is_change = matches!(request.method(), SUBSCRIBE | UNSUBSCRIBE);
         let Some(instance) = self.instances.get_mut(&id).filter(|_| is_change) else { return };
-        let uri = request.get_str(&["uri"]).unwrap_or_default().into_owned();
+        let uri = resource::uri(request).into_owned();
         // Those that have subscribers are bounded already.
         let has_room = instance.in_doubt.len() < 2 * instance.config.limits.queue_size;
         if has_room || instance.subscribers.contains_key(&uri) {
@@ -98,45 +123,49 @@ impl Router {
         }
     }
 
-    /// The server has shown that it works, so it is told again what was in doubt.
+    /// Tells the server again what is in doubt. After a failure that waits for a sign that it works,
+    /// or it would go round in circles.
     pub(super) fn settle_subscriptions(&mut self, now: Instant, id: InstanceId) {
         while let Some(instance) = self.instances.get_mut(&id).filter(|it| it.takes_calls())
+            && instance.sent.0.get(&ROUTER) < Some(&instance.config.limits.queue_size)
             && let Some(uri) = instance.in_doubt.pop_first()
         {
             let method =
                 if instance.subscribers.contains_key(&uri) { SUBSCRIBE } else { UNSUBSCRIBE };
-            self.begin_own(now, id, method, &uri_params(&uri), Purpose::Direct);
+            self.begin_own(now, id, method, &resource::params(&uri), Purpose::Direct);
         }
     }
 
     pub(super) fn drop_subscriptions(&mut self, now: Instant, client: ClientId, id: InstanceId) {
         let Some(instance) = self.instances.get(&id) else { return };
-        let held = instance.subscribers.iter().filter(|(_, clients)| clients.contains(&client));
+        let held = instance.subscribers.iter().filter(|(_, clients)| clients.contains_key(&client));
         for uri in held.map(|(uri, _)| uri.clone()).collect::<Vec<_>>() {
             if self.remove_subscriber(client, id, &uri) {
-                self.begin_own(now, id, UNSUBSCRIBE, &uri_params(&uri), Purpose::Direct);
+                self.begin_own(now, id, UNSUBSCRIBE, &resource::params(&uri), Purpose::Direct);
             }
         }
     }
 
     /// Renews a subscription with the instance that takes a closed one's place.
-    pub(super) fn resubscribe(&mut self, now: Instant, client: ClientId, server: &str, uri: &str) {
+    pub(super) fn resubscribe(
+        &mut self,
+        now: Instant,
+        (client, subscriber): (ClientId, Subscriber),
+        server: &str,
+        uri: &str,
+    ) {
         if let Ok(id) = self.seat(now, client, server) {
-            self.add_subscriber(client, id, uri.to_owned());
-            self.begin_own(now, id, SUBSCRIBE, &uri_params(uri), Purpose::Direct);
+            self.add_subscriber(client, id, uri.to_owned(), subscriber);
+            self.begin_own(now, id, SUBSCRIBE, &resource::params(uri), Purpose::Direct);
         }
     }
 
-    /// An update may name a part of the resource that was subscribed to.
     pub(super) fn on_resource_updated(&mut self, id: InstanceId, update: &Message) {
-        let (Some(instance), Some(uri)) = (self.instances.get(&id), update.get_str(&["uri"]))
-        else {
+        let (Some(instance), uri) = (self.instances.get(&id), resource::uri(update)) else {
             return;
         };
-        let parents = uri.match_indices('/').flat_map(|(at, _)| [&uri[..at], &uri[..=at]]);
-        let subscribers = parents.chain([&*uri]).filter_map(|uri| instance.subscribers.get(uri));
-        let clients: std::collections::BTreeSet<ClientId> =
-            subscribers.flatten().copied().collect();
+        let subscribers = resource::wholes(&uri).filter_map(|uri| instance.subscribers.get(uri));
+        let clients: BTreeSet<ClientId> = subscribers.flat_map(BTreeMap::keys).copied().collect();
         clients.into_iter().for_each(|client| self.tell(client, update.clone()));
     }
 

@@ -165,7 +165,7 @@ impl Connection {
             self.control = Some(Box::pin(control::answer(self.daemon.clone(), message)));
         } else if is_request && message.method() == method::ATTACH {
             let reply = match self.attach(&message) {
-                Ok(result) => Message::result(message.id().unwrap_or(&0.into()), &result),
+                Ok(result) => message.answer(&result),
                 Err(problem) => Message::error(message.id(), code::INVALID_PARAMS, &problem, None),
             };
             self.peer.send(&reply);

@@ -25,7 +25,7 @@ pub(super) async fn answer(daemon: Daemon, request: Message) -> Message {
         }
     };
     match result {
-        Ok(result) => Message::result(request.id().unwrap_or(&0.into()), &result),
+        Ok(result) => request.answer(&result),
         Err(problem) => Message::error(request.id(), code::INVALID_PARAMS, &problem, None),
     }
 }

@@ -139,16 +139,12 @@ impl World {
     }
 
     pub fn empty_bridge(&mut self, id: ClientId) {
-        while let Some(hub) = &mut self.hub
-            && let Some(output) = hub.bridges.get_mut(&id).and_then(Bridge::next)
-        {
-            match output {
-                bridge::Output::ToClient(message) => self.deliver(id, message),
-                bridge::Output::ToRouter(message, profile) => {
-                    hub.router.from_client(self.scene.now, id, message, profile);
-                }
-            }
-        }
+        let Some(Hub { router, bridges, .. }) = &mut self.hub else { return };
+        let mut messages = Vec::new();
+        router.empty_bridge(self.scene.now, id, bridges.get_mut(&id).unwrap(), |it| {
+            messages.push(it)
+        });
+        messages.into_iter().for_each(|message| self.deliver(id, message));
     }
 
     pub fn pump(&mut self) {

@@ -26,6 +26,8 @@ pub struct Server {
     pub character: Character,
     pub config: ServerConfig,
     pub configured: bool,
+    /// When it was last taken out of the config, which ends its subscriptions.
+    pub removed_at: Option<Instant>,
     /// Rises with each change to its config.
     pub edition: u32,
     /// The user has stopped, restarted or reconfigured it.

@@ -1,5 +1,7 @@
 //! What a model client makes of what it is sent: promise 4, and the client's side of 2, 5, 8 and 9.
 
+use std::time::Instant;
+
 use sump_gateway::config::Scope;
 use sump_wire::era::{Era, meta};
 use sump_wire::{Id, Kind, Message, raw};
@@ -11,6 +13,11 @@ use crate::scene::Scene;
 
 fn tag_in(json: &str) -> Tag {
     raw::get(json, &["tag"]).unwrap().parse().unwrap()
+}
+
+/// A server's consent to a subscription may cross its removal from the config.
+fn lasts(scene: &Scene, uri: &str, asked_at: Instant) -> bool {
+    scene.ledger.servers[cast::number(uri)].removed_at < Some(asked_at)
 }
 
 impl Client {
@@ -64,7 +71,9 @@ impl Client {
             }
             "notifications/subscriptions/acknowledged" => {
                 let uri = self.listened_to(message);
-                let agreed = message.body().contains(&uri);
+                let listen = self.pending.values().find(|it| it.want == Want::Listen(uri.clone()));
+                let agreed =
+                    message.body().contains(&uri) && lasts(scene, &uri, listen.unwrap().since);
                 self.subscriptions.insert(uri, agreed);
             }
             "notifications/resources/updated" => {
@@ -107,7 +116,9 @@ impl Client {
                     assert_eq!(raw::get(tool, &["of"]), Some(&*server), "another server's tool");
                 }
             }
-            (Want::Subscribe(uri), false) => drop(self.subscriptions.insert(uri, true)),
+            (Want::Subscribe(uri), false) => {
+                self.subscriptions.insert(uri.clone(), lasts(scene, &uri, pending.since));
+            }
             (Want::Unsubscribe(uri), false) => drop(self.subscriptions.remove(&uri)),
         }
     }

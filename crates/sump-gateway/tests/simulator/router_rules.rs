@@ -8,10 +8,9 @@ use sump_client::{Failure, FailureKind};
 use sump_gateway::config::{Config, Scope, ServerConfig, Transport};
 use sump_gateway::router::{ClientId, InstanceId, Origin, Output, Router};
 use sump_wire::Message;
+use sump_wire::bridge::{self, Bridge};
 use sump_wire::era::Era;
-
-const SUBSCRIBE: &str = "resources/subscribe";
-const UNSUBSCRIBE: &str = "resources/unsubscribe";
+use sump_wire::resource::{SUBSCRIBE, UNSUBSCRIBE, UPDATED};
 
 /// Times are in seconds.
 struct Bench {
@@ -126,6 +125,12 @@ impl Bench {
         self.sent.iter().map(|(_, request)| request.method()).collect()
     }
 
+    fn hears_of_update(&mut self) -> bool {
+        let update = Message::notification(UPDATED, r#"{"uri":"x:1"}"#);
+        self.report(self.instances[0], Report::Message(update));
+        self.told.iter().any(|it| it.2.method() == UPDATED)
+    }
+
     /// With a client that has subscribed to a resource of `a`.
     fn subscribed() -> (Self, ClientId) {
         let mut bench = Self::new(|_| {});
@@ -218,6 +223,61 @@ fn an_unsubscription_that_fails_is_made_again() {
     bench.fail_oldest();
     bench.ready(0);
     assert_eq!(bench.methods(), [UNSUBSCRIBE]);
+}
+
+#[test]
+fn an_unsubscription_that_is_cancelled_is_made_again() {
+    let (mut bench, client) = Bench::subscribed();
+    bench.send(client, UNSUBSCRIBE, 0);
+    bench.sent.clear();
+    bench.router.disconnect(bench.now, client);
+    bench.pump();
+    assert_eq!(bench.methods(), ["notifications/cancelled", UNSUBSCRIBE]);
+}
+
+#[test]
+fn a_subscription_that_fails_does_not_undo_another_of_the_same_client() {
+    for methods in [&[SUBSCRIBE, SUBSCRIBE][..], &[SUBSCRIBE, UNSUBSCRIBE, SUBSCRIBE]] {
+        let mut bench = Bench::new(|_| {});
+        let client = bench.connect("a");
+        methods.iter().for_each(|method| bench.send(client, method, 0));
+        bench.ready(0);
+        bench.fail_oldest();
+        assert!(bench.hears_of_update(), "{methods:?}");
+    }
+}
+
+#[test]
+fn an_unsubscription_is_not_overtaken_while_lists_are_gathered() {
+    let mut bench = Bench::new(|_| {});
+    let client = bench.router.connect(Origin::default()).unwrap();
+    [SUBSCRIBE, UNSUBSCRIBE].into_iter().for_each(|method| bench.send(client, method, 0));
+    assert_eq!((bench.told.len(), bench.errors()), (2, vec![]));
+    assert!(bench.router.tables().contains(&("gatherings", 0)));
+}
+
+#[test]
+fn a_call_keeps_its_share_of_the_budget_between_rounds() {
+    let mut bench = Bench::new(|server| server.limits.max_buffered = 400_000);
+    let (client, now) = (bench.connect("a"), bench.now);
+    let (park_time, unguessable) = (Duration::from_secs(60), String::new);
+    let mut bridge = Bridge::new(bridge::Settings { max_parked: 8, park_time, unguessable });
+    let params = format!(r#"{{"name":"work","pad":"{}"}}"#, "x".repeat(300_000));
+    bridge.from_client(now, Message::request(1, "tools/call", &params));
+    bench.router.empty_bridge(now, client, &mut bridge, drop);
+    bench.pump();
+    bench.ready(0);
+    bench.answer_oldest();
+    let not_yet = r#"{"resultType":"input_required","requestState":"1"}"#;
+    bridge.from_router(now, bench.told[0].2.with_body(not_yet));
+    bench.router.empty_bridge(now, client, &mut bridge, drop);
+    assert!(!bench.router.has_room(client));
+    bridge.tick(now + park_time);
+    bench.router.empty_bridge(now, client, &mut bridge, drop);
+    bench.pump();
+    assert_eq!((bench.errors(), bench.methods()), (vec![], vec!["tools/call"]));
+    bench.answer_oldest();
+    assert_eq!(bench.router.held_bytes(), 0);
 }
 
 #[test]

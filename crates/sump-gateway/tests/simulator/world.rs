@@ -95,6 +95,7 @@ impl World {
                 max_timeout: config.limits.max_timeout,
                 config,
                 configured: true,
+                removed_at: None,
                 edition: 0,
                 steered: false,
                 changed_at: scene.now,
@@ -257,7 +258,7 @@ impl World {
         let server = &mut scene.ledger.servers[number];
         match change {
             _ if !server.configured => server.configured = true,
-            0 => server.configured = false,
+            0 => (server.configured, server.removed_at) = (false, Some(scene.now)),
             1 | 2 => server.config.lane = new.lane,
             _ => server.config = new,
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::shape::{self, Shape};
-use super::{Asker, Bridge, CLIENT_GONE, capability};
+use super::{Asker, Bridge, CLIENT_GONE, Output, capability};
 use crate::era::{self, Profile};
 use crate::{Id, Message, code, raw};
 
@@ -19,7 +19,7 @@ pub(super) struct Call {
     pub id: Id,
     shape: Shape,
     /// Kept if the server may ask for it again.
-    request: Option<Message>,
+    pub request: Option<Message>,
     rounds: u8,
     pub round: Option<Round>,
 }
@@ -48,10 +48,7 @@ impl Bridge {
         }
         let kept = capability::takes_input(request.method()).then(|| request.clone());
         let shape = Shape::of(request.method());
-        self.send_call(Call { id, shape, request: kept, rounds: 0, round: None }, request);
-    }
-
-    fn send_call(&mut self, call: Call, request: Message) {
+        let call = Call { id, shape, request: kept, rounds: 0, round: None };
         let number = self.out.forward(request, self.profile.clone());
         self.calls.insert(number, Box::new(super::Call::Handshake(call)));
     }
@@ -193,7 +190,9 @@ impl Bridge {
             if let Some(state) = round.state {
                 retry = retry.with(&["requestState"], &state);
             }
-            self.send_call(call, retry);
+            let number = self.out.number();
+            self.out.queue.push_back(Output::Again(retry.with_id(number), self.profile.clone()));
+            self.calls.insert(number, Box::new(super::Call::Handshake(call)));
         }
         true
     }

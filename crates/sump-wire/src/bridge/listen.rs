@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Bridge;
 use crate::era::meta;
-use crate::{Id, Message, code, raw};
+use crate::{Id, Message, code, raw, resource};
 
 /// Each notification is copied to every listen, and each URI costs a request.
 const MOST_LISTENS: usize = 64;
@@ -48,21 +48,11 @@ impl Listen {
     }
 
     fn wants(&self, notice: &Message) -> bool {
-        if notice.method() != "notifications/resources/updated" {
+        if notice.method() != resource::UPDATED {
             return self.lists.iter().any(|(.., method)| *method == notice.method());
         }
-        // An update may name a part of the resource.
-        let uri = notice.get_str(&["uri"]).unwrap_or_default();
-        self.uris.iter().any(|held| {
-            uri.strip_prefix(held).is_some_and(|rest| {
-                rest.is_empty() || held.ends_with('/') || rest.starts_with(['/', '#', '?'])
-            })
-        })
+        resource::wholes(&resource::uri(notice)).any(|whole| self.uris.contains(whole))
     }
-}
-
-fn uri_params(uri: &str) -> String {
-    format!(r#"{{"uri":{}}}"#, raw::quote(uri))
 }
 
 impl Bridge {
@@ -111,7 +101,7 @@ impl Bridge {
                     listen.uris.clear();
                 }
                 for uri in &listen.uris {
-                    let number = self.out.control("resources/subscribe", &uri_params(uri));
+                    let number = self.out.control(resource::SUBSCRIBE, &resource::params(uri));
                     listen.subscribing.insert(number, uri.clone());
                 }
             }
@@ -152,7 +142,7 @@ impl Bridge {
         for uri in &ended.uris {
             if !self.listens.iter().any(|other| other.opening.is_none() && other.uris.contains(uri))
             {
-                self.out.control("resources/unsubscribe", &uri_params(uri));
+                self.out.control(resource::UNSUBSCRIBE, &resource::params(uri));
             }
         }
     }

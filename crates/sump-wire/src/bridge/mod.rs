@@ -45,6 +45,8 @@ pub enum Output {
     ToClient(Message),
     /// With the profile of a client that opened with `initialize`, unless the message is stateless.
     ToRouter(Message, Option<Arc<Profile>>),
+    /// The next round of a call that the router has taken before, and must not refuse now.
+    Again(Message, Option<Arc<Profile>>),
 }
 
 pub struct Bridge {
@@ -236,6 +238,15 @@ impl Bridge {
     /// Whether the client owes an answer: to a request, or as the retry of a parked call.
     pub fn awaits_client(&self) -> bool {
         !self.asked.is_empty() || self.waiting.keys().any(|number| !self.is_pausing(*number))
+    }
+
+    /// The size of the requests that are kept between their rounds.
+    pub fn kept_bytes(&self) -> usize {
+        let kept = |number| match self.calls.get(number)?.as_ref() {
+            Call::Handshake(call) => call.request.as_ref().map(Message::size),
+            Call::Stateless(_) | Call::Discovery(_) | Call::Untouched(_) => None,
+        };
+        self.waiting.keys().filter_map(kept).sum()
     }
 
     /// Whether no call is live or parked.

@@ -38,7 +38,7 @@ impl Bench {
         while let Some(output) = self.bridge.next() {
             let (side, message) = match output {
                 Output::ToClient(message) => (&mut sent.0, message),
-                Output::ToRouter(message, profile) => {
+                Output::ToRouter(message, profile) | Output::Again(message, profile) => {
                     self.profile = profile;
                     (&mut sent.1, message)
                 }
