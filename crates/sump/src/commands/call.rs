@@ -8,6 +8,7 @@ use bytesize::ByteSize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use sump_client::{Content, Error, Tool, ToolResult};
+use sump_gateway::router::SEPARATOR;
 use sump_wire::arguments::Arguments;
 use sump_wire::raw;
 use sump_wire::schema::Schema;
@@ -44,7 +45,7 @@ pub struct Args {
 }
 
 pub fn run(Args { tool: typed, words, args, options }: Args) -> anyhow::Result<Exit> {
-    let (target, name) = match typed.split_once('.').or_else(|| typed.split_once("__")) {
+    let (target, name) = match typed.split_once('.').or_else(|| typed.split_once(SEPARATOR)) {
         _ if !options.command.is_empty() => (Target::Command, typed.clone()),
         Some((server, tool)) => (Target::Daemon(Some(server.to_owned())), tool.to_owned()),
         None => {

@@ -8,6 +8,7 @@ use anstyle::{AnsiColor, Style};
 use serde_json::{Value, json};
 use sump_client::{State, Tool};
 use sump_gateway::home::Home;
+use sump_gateway::router::SEPARATOR;
 use sump_gateway::status::{Overview, ServerStatus};
 use sump_wire::schema::Schema;
 use sump_wire::text::one_line;
@@ -61,7 +62,7 @@ pub fn run(Args { server: wanted, options }: Args) -> anyhow::Result<Exit> {
         let name = |tool: &Tool| match &wanted {
             _ if direct => tool.name.clone(),
             Some(server) => format!("{server}.{}", tool.name),
-            None => tool.name.replacen("__", ".", 1),
+            None => tool.name.replacen(SEPARATOR, ".", 1),
         };
         let page = Page::for_stdout();
         let entries = tools.iter().map(|tool| page.entry(&name(tool), tool));
@@ -85,7 +86,7 @@ async fn left_out(tools: &[Tool]) -> anyhow::Result<String> {
     }
     let note = |ServerStatus { name, state, last_failure, .. }: ServerStatus| {
         let starting = (state == State::Starting).then(|| "it is still starting".to_owned());
-        let (cause, prefix) = (last_failure.or(starting)?, format!("{name}__"));
+        let (cause, prefix) = (last_failure.or(starting)?, format!("{name}{SEPARATOR}"));
         let is_listed = tools.iter().any(|tool| tool.name.starts_with(&prefix));
         (!is_listed).then(|| {
             format!("sump: {name} is left out: {}. See: sump tools {name}\n", one_line(&cause))
