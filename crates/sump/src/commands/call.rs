@@ -7,7 +7,7 @@ use anyhow::Context;
 use bytesize::ByteSize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use sump_client::{Content, Error, Tool, ToolResult};
+use sump_client::{Content, Error, Limits, Tool, ToolResult};
 use sump_gateway::router::SEPARATOR;
 use sump_wire::arguments::Arguments;
 use sump_wire::raw;
@@ -54,9 +54,8 @@ pub fn run(Args { tool: typed, words, args, options }: Args) -> anyhow::Result<E
             )));
         }
     };
-    let (json, max_bytes) = (options.json, options.limits.0.max_message);
-    let read = |path: &str| read_text(path, max_bytes).map_err(|error| error.to_string());
-    let arguments = Arguments::parse(args.as_deref(), &words, read).map_err(usage)?;
+    let json = options.json;
+    let arguments = read_arguments(args.as_deref(), &words, &options.limits.0)?;
     visit(target, options, move |server, meter| async move {
         meter.listing();
         let tools = server.list_tools().await?;
@@ -67,7 +66,7 @@ pub fn run(Args { tool: typed, words, args, options }: Args) -> anyhow::Result<E
         };
         let arguments = arguments.typed(&tool.input_schema);
         let arguments = arguments.map_err(|error| usage(format!("{typed}: {error}")))?;
-        let params = format!(r#"{{"name":{},"arguments":{arguments}}}"#, raw::quote(&name));
+        let params = call_params(&name, &arguments);
         meter.calling(&typed);
         let call = server.request::<Box<RawValue>>("tools/call", RawValue::from_string(params)?);
         let mut output = match call.on_progress(move |progress| meter.show(progress)).await {
@@ -92,7 +91,22 @@ pub fn run(Args { tool: typed, words, args, options }: Args) -> anyhow::Result<E
     })
 }
 
-pub(super) fn read_text(path: &str, max_bytes: usize) -> io::Result<String> {
+/// Parses a call's words, and reads the files that they name.
+pub(super) fn read_arguments(
+    base: Option<&str>,
+    words: &[String],
+    limits: &Limits,
+) -> anyhow::Result<Arguments> {
+    let read = |path: &str| read_value(path, limits.max_message).map_err(|error| error.to_string());
+    Arguments::parse(base, words, read).map_err(usage)
+}
+
+/// The params of `tools/call`. `arguments` is a JSON object, and goes as it is.
+pub(super) fn call_params(tool: &str, arguments: &str) -> String {
+    format!(r#"{{"name":{},"arguments":{arguments}}}"#, raw::quote(tool))
+}
+
+fn read_value(path: &str, max_bytes: usize) -> io::Result<String> {
     let file: Box<dyn Read> = match path {
         "-" => Box::new(io::stdin()),
         path => Box::new(File::open(path)?),

@@ -1,5 +1,6 @@
 //! `sump check`: a verdict on somebody's client or server.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -10,11 +11,10 @@ use std::time::Duration;
 use anyhow::Context;
 use serde_json::{Value, json};
 use sump_client::Limits;
-use sump_wire::arguments::Arguments;
 use sump_wire::spelling::suggestion;
 use sump_wire::text::one_line;
 
-use super::call::read_text;
+use super::call::{call_params, read_arguments};
 use crate::check::{Job, Row, Verdict, client, report, server};
 use crate::exit::{Exit, usage};
 
@@ -123,9 +123,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 
 fn check_server(job: &Job, call: &[String]) -> anyhow::Result<Vec<Row>> {
     let Some((name, words)) = call.split_first() else { return server::check(job, None) };
-    let max_bytes = Limits::default().max_message;
-    let read = |path: &str| read_text(path, max_bytes).map_err(|error| error.to_string());
-    let arguments = Arguments::parse(None, words, read).map_err(usage)?;
+    let arguments = read_arguments(None, words, &Limits::default())?;
     let params = |tools: &[Value]| {
         let Some(tool) = tools.iter().find(|tool| tool["name"] == *name) else {
             let names: Vec<_> = tools.iter().filter_map(|tool| tool["name"].as_str()).collect();
@@ -134,15 +132,15 @@ fn check_server(job: &Job, call: &[String]) -> anyhow::Result<Vec<Row>> {
         };
         let typed = arguments.typed(&tool["inputSchema"]);
         let typed = typed.map_err(|error| usage(format!("{name}: {error}")))?;
-        Ok(format!(r#"{{"name":{},"arguments":{typed}}}"#, json!(name)))
+        Ok(call_params(name, &typed))
     };
     server::check(job, Some(&params))
 }
 
-type Settings<'a> = std::collections::BTreeMap<&'a str, String>;
+type Settings = BTreeMap<&'static str, String>;
 
 /// The limits that the rows ask for. Of two values for one, the larger serves both.
-fn settings(rows: &[Row]) -> Settings<'static> {
+fn settings(rows: &[Row]) -> Settings {
     let mut wanted: Vec<_> = rows.iter().filter_map(|row| row.setting.clone()).collect();
     wanted.sort_by_key(|(_, value)| (value.len(), value.clone()));
     wanted.into_iter().collect()
