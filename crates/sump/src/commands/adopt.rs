@@ -9,6 +9,7 @@ use sump_gateway::config::document::Document;
 use sump_gateway::home::Home;
 use sump_wire::text::one_line;
 
+use super::doctor::agrees;
 use crate::adopt::clients::{PROJECT_FILES, path_in, user_files};
 use crate::adopt::{Plan, Record, Settings, adopt, undo};
 use crate::exit::{Exit, usage};
@@ -74,7 +75,8 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     } else if will_ask && can_ask {
         plan.show(&mut anstream::stderr(), title)?;
     }
-    let agreed = !args.dry_run && (args.yes || (will_ask && can_ask && ask()?));
+    let agreed =
+        !args.dry_run && (args.yes || (will_ask && can_ask && agrees("Make these changes?")?));
     if agreed {
         plan = files.settle(plan, make_plan, Exit::Failed)?;
         plan.apply()?;
@@ -184,13 +186,6 @@ fn advice(args: &Args, sump: &str, files: &Files) -> Vec<String> {
         }
     }
     notes
-}
-
-fn ask() -> io::Result<bool> {
-    write!(io::stderr(), "Make these changes? [y/N] ")?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 fn last_words(args: &Args, plan: &Plan, applied: bool, files: &Files) -> &'static str {

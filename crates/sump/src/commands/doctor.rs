@@ -128,7 +128,7 @@ fn rescue(remedies: &[Remedy], yes: bool) -> anyhow::Result<Exit> {
         });
     }
     say("Every call that queued up during the freeze will then run, however old it is.");
-    if !yes && !agrees()? {
+    if !yes && !agrees("Go ahead?")? {
         say("Nothing was changed. To go ahead without the question, add --yes.");
         return Ok(Exit::Problem);
     }
@@ -148,8 +148,9 @@ fn rescue(remedies: &[Remedy], yes: bool) -> anyhow::Result<Exit> {
     Ok(if outcomes.contains(&false) { Exit::Failed } else { Exit::Fine })
 }
 
-fn agrees() -> io::Result<bool> {
-    write!(io::stderr(), "Go ahead? [y/N] ")?;
+/// Asks on stderr. Anything but a yes is a no, and so is the end of stdin.
+pub(super) fn agrees(question: &str) -> io::Result<bool> {
+    write!(io::stderr(), "{question} [y/N] ")?;
     let mut answer = Vec::new();
     io::stdin().lock().take(64).read_until(b'\n', &mut answer)?;
     Ok(matches!(&answer.trim_ascii().to_ascii_lowercase()[..], b"y" | b"yes"))
