@@ -34,6 +34,15 @@ pub fn usage(problem: impl ToString) -> anyhow::Error {
     Usage(problem.to_string()).into()
 }
 
+/// The outcome of printing, for a command that has more to do or to say with its exit code. A reader
+/// that has left, as `head` does, would otherwise end it there as [`Exit::Fine`].
+pub fn even_if_unread(printed: io::Result<()>) -> io::Result<()> {
+    match printed {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        printed => printed,
+    }
+}
+
 /// Prints a command's error, if any, and gives its exit code.
 pub fn report(outcome: anyhow::Result<Exit>) -> ExitCode {
     let exit = outcome.unwrap_or_else(|error| {

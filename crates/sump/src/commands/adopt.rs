@@ -12,7 +12,7 @@ use sump_wire::text::one_line;
 use super::doctor::agrees;
 use crate::adopt::clients::{PROJECT_FILES, path_in, user_files};
 use crate::adopt::{Plan, Record, Settings, adopt, undo};
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, even_if_unread, usage};
 
 /// Put sump in front of the servers in other programs' configs
 ///
@@ -71,7 +71,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let can_ask = io::stdin().is_terminal() && io::stderr().is_terminal();
     let mut out = anstream::stdout();
     if !args.json {
-        plan.show(&mut out, title)?;
+        even_if_unread(plan.show(&mut out, title))?;
     } else if will_ask && can_ask {
         plan.show(&mut anstream::stderr(), title)?;
     }
@@ -87,13 +87,13 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         let json = serde_json::json!({
             "applied": applied, "files": listed, "notes": notes, "problems": files.problems,
         });
-        writeln!(out, "{json:#}")?;
+        even_if_unread(writeln!(out, "{json:#}"))?;
     }
     if will_ask && !can_ask {
         return Err(usage("nothing was changed, as there is no terminal to ask on; add --yes"));
     }
     if !args.json {
-        writeln!(out, "{}", last_words(&args, &plan, applied, &files))?;
+        even_if_unread(writeln!(out, "{}", last_words(&args, &plan, applied, &files)))?;
     }
     Ok(files.exit.unwrap_or(Exit::Fine))
 }

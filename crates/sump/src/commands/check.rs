@@ -16,7 +16,7 @@ use sump_wire::text::one_line;
 
 use super::call::{call_params, read_arguments};
 use crate::check::{Job, Row, Verdict, client, report, server};
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, even_if_unread, usage};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -111,11 +111,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         let written = report::junit(&mut file, suite, &rows).and_then(|()| file.flush());
         written.context("cannot write the JUnit report")?;
     }
-    // `sump check … | head` must not turn a failure into exit code 0.
-    match print(&rows, settings, options) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => return Err(error.into()),
-        _ => {}
-    }
+    even_if_unread(print(&rows, settings, options))?;
     let is_untested = report::count(&rows, Verdict::NotTested) == rows.len();
     let has_failed = report::count(&rows, Verdict::Fail) > 0;
     Ok(if has_failed || is_untested { Exit::Problem } else { Exit::Fine })

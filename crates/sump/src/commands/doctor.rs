@@ -9,7 +9,7 @@ use anyhow::{Context, anyhow};
 use sump_doctor::{Action, Drain, Error, Remedy, Snapshot, Target};
 use sump_gateway::home::{Home, make_folder_for};
 
-use crate::exit::{Exit, usage};
+use crate::exit::{Exit, even_if_unread, usage};
 
 const LARGEST_SNAPSHOT_BYTES: u64 = 256 << 20;
 
@@ -63,10 +63,10 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         save(&snapshot, file)
             .map_err(|error| usage(format!("cannot write {}: {error}", file.display())))
     });
-    match args.json {
-        true => writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&report)?)?,
-        false => write!(anstream::stdout(), "{report:#}")?,
-    }
+    even_if_unread(match args.json {
+        true => writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&report)?),
+        false => write!(anstream::stdout(), "{report:#}"),
+    })?;
     saved?;
     if args.rescue && !report.remedies.is_empty() {
         return rescue(&report.remedies, args.yes);

@@ -13,7 +13,7 @@ use sump_gateway::signals::StopSignals;
 pub use meter::Meter;
 pub use target::{Options, Target};
 
-use crate::exit::Exit;
+use crate::exit::{Exit, even_if_unread};
 
 /// What a command prints, and how it exits.
 pub struct Output {
@@ -29,12 +29,10 @@ impl Output {
 
     fn print(self) -> anyhow::Result<Exit> {
         let _ = io::stderr().write_all(self.stderr.as_bytes());
-        match io::stdout().write_all(self.stdout.as_bytes()).and_then(|()| io::stdout().flush()) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                bail!("cannot write the result: {error}")
-            }
-            Ok(()) | Err(_) => Ok(self.exit),
-        }
+        let mut out = io::stdout();
+        let printed = out.write_all(self.stdout.as_bytes()).and_then(|()| out.flush());
+        even_if_unread(printed).context("cannot write the result")?;
+        Ok(self.exit)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
+use std::process::Stdio;
 
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
@@ -58,6 +59,18 @@ fn a_file_that_changes_during_the_question_is_left_alone_and_holds_up_no_other()
     assert_eq!(home.read(CURSOR), fixture("cursor.json").replace("docs", "manuals"));
     assert!(home.read(GEMINI).contains(SUMP));
     assert!(!home.read(CONFIG).contains("github") && !home.read(RECORD).contains("github"));
+}
+
+#[test]
+fn a_reader_that_has_left_changes_neither_the_work_nor_the_exit_code() {
+    let home = two_clients();
+    let unread = |args: &[&str]| {
+        let (_, output) = std::io::pipe().unwrap();
+        Running::start(command(&home, args).stdout(output).stderr(Stdio::null())).wait().code()
+    };
+    assert_eq!([unread(&[]), unread(&["--json"])], [Some(2); 2]);
+    assert_eq!(unread(&["--yes"]), Some(0));
+    assert!(home.read(CURSOR).contains(SUMP));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use sump_doctor::{Evidence, Kind};
 
 use super::{DEADLOCK, FROZEN, Tree, comes_to, look};
-use crate::support::{Running, SUMP, Sandbox, finish, wait_until};
+use crate::support::{Running, SUMP, Sandbox, finish, repository, wait_until};
 
 #[test]
 fn a_target_that_does_not_exist_is_wrong_usage() {
@@ -49,6 +49,18 @@ fn the_commands_in_the_evidence_show_what_it_claims() {
     assert!(shown[0].contains("pipe_w") && shown[1].matches("/log").count() == 2, "{shown:?}");
     let fill = sump_doctor::count(shown[2].parse().unwrap());
     assert!(report.findings[0].summary.contains(&fill), "{shown:?}");
+}
+
+#[test]
+fn a_freeze_exits_1_though_the_reader_of_the_report_has_left() {
+    let (sandbox, snapshot) =
+        (Sandbox::new(), repository("crates/sump-doctor/tests/incident.json"));
+    for flags in [&[][..], &["--json"]] {
+        let (_, output) = std::io::pipe().unwrap();
+        let mut doctor = sandbox.sump(&["doctor", "--load"]);
+        doctor.arg(&snapshot).args(flags).stdout(output);
+        assert_eq!(Running::start(&mut doctor).wait().code(), Some(1));
+    }
 }
 
 #[test]
