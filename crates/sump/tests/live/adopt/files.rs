@@ -1,14 +1,12 @@
 //! Asking first, and care for other programs' files.
 
 use std::fs::File;
-use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::process::Stdio;
 
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-
 use super::*;
 use crate::support::Running;
+use crate::support::terminal::Terminal;
 
 const GEMINI: &str = ".gemini/settings.json";
 
@@ -18,23 +16,12 @@ fn two_clients() -> Sandbox {
 
 /// Runs `adopt` on a terminal, does `meanwhile` while it asks, and gives its exit code.
 fn answer(home: &Sandbox, args: &[&str], meanwhile: impl FnOnce(), reply: &str) -> Option<i32> {
-    let mut keyboard = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
-    grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
-    let name = ptsname(&keyboard, vec![]).unwrap();
-    let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
-    let terminal = || rustix::fs::open(&*name, flags, rustix::fs::Mode::empty()).unwrap();
-    let screen = File::create(home.path("screen")).unwrap();
-    let mut sump =
-        Running::start(command(home, args).stdin(terminal()).stderr(terminal()).stdout(screen));
-    let mut shown = Vec::new();
-    while !shown.ends_with(b"[y/N] ") {
-        let mut byte = [0];
-        keyboard.read_exact(&mut byte).unwrap();
-        shown.extend(byte);
-    }
+    let (mut terminal, screen) = (Terminal::new(), File::create(home.path("screen")).unwrap());
+    let mut sump = Running::start(terminal.attach(&mut command(home, args)).stdout(screen));
+    terminal.wait_for("[y/N] ");
     assert!(home.read("screen").contains("- docker …"));
     meanwhile();
-    keyboard.write_all(reply.as_bytes()).unwrap();
+    terminal.type_in(reply);
     sump.wait().code()
 }
 
