@@ -38,6 +38,15 @@ pub fn resident_bytes(pid: u32) -> Option<u64> {
     Some(total)
 }
 
+/// The living processes of a process group, by id and name. `None` where there is no /proc.
+pub fn group_members(group: u32) -> Option<Vec<(u32, String)>> {
+    let member = |pid| {
+        let stat = procfs::stat(pid)?;
+        (stat.group == group && stat.state != 'Z').then_some((pid, stat.name))
+    };
+    Some(procfs::numbered("/proc").ok()?.filter_map(member).collect())
+}
+
 struct Look {
     pid: u32,
     stat: Stat,
@@ -51,8 +60,7 @@ struct Look {
 /// A thread's state, and how often it has slept.
 fn activity(pid: u32, tid: u32) -> Option<(char, u64)> {
     let status = procfs::read(pid, &format!("task/{tid}/status"));
-    let state = parse::field(&status, "State")?.chars().next()?;
-    Some((state, parse::number(&status, "voluntary_ctxt_switches")?))
+    Some((parse::state(&status)?, parse::number(&status, "voluntary_ctxt_switches")?))
 }
 
 impl Look {
@@ -63,7 +71,7 @@ impl Look {
         let (mut waits, mut runners, mut children) = (Vec::new(), Vec::new(), Vec::new());
         for (_, tid) in procfs::threads(pid).enumerate().take_while(|(count, _)| in_time(*count)) {
             let Some((state, sleeps)) = activity(pid, tid) else { continue };
-            waits.push(parse::wait(state, &procfs::read(pid, &format!("task/{tid}/wchan"))));
+            waits.push(procfs::wait(pid, tid, state));
             runners.extend((state == 'R').then_some((tid, sleeps)));
             for child in procfs::children(pid, tid) {
                 if depth < DEEPEST && in_time(children.len()) {
@@ -71,8 +79,7 @@ impl Look {
                 }
             }
         }
-        let arguments = parse::words(&procfs::read(pid, "cmdline"));
-        Some(Self { pid, stat, arguments, waits, runners, children })
+        Some(Self { pid, stat, arguments: procfs::arguments(pid), waits, runners, children })
     }
 
     fn has_runner(&self) -> bool {

@@ -32,7 +32,7 @@ mod story;
 use std::time::Duration;
 
 pub use findings::diagnose;
-pub use glance::{glance, resident_bytes};
+pub use glance::{glance, group_members, resident_bytes};
 pub use live::{Drain, capture, enlarge};
 pub use names::count;
 pub use remedy::{Action, Remedy};

@@ -44,6 +44,11 @@ pub fn number(text: &str, key: &str) -> Option<u64> {
     field(text, key)?.parse().ok()
 }
 
+/// The state letter in `status`.
+pub fn state(status: &str) -> Option<char> {
+    field(status, "State")?.chars().next()
+}
+
 /// The words of `/proc/PID/cmdline` or `environ`.
 pub fn words(text: &str) -> Vec<String> {
     // A process that sets its title pads the rest with zeros.
@@ -198,7 +203,7 @@ pub fn everything(bytes: &[u8]) {
     let text = &*String::from_utf8_lossy(bytes);
     std::hint::black_box((stat(text), number(text, "rchar"), words(text), descriptor_limit(text)));
     std::hint::black_box((inode(text, "pipe"), mode(text), watches(text), wait('S', text)));
-    std::hint::black_box((call(text, "x86_64"), call(text, "aarch64")));
+    std::hint::black_box((state(text), call(text, "x86_64"), call(text, "aarch64")));
     std::hint::black_box(crate::sock_diag::replies(bytes));
     if let Ok(snapshot) = crate::Snapshot::from_json(bytes) {
         std::hint::black_box(crate::diagnose(&snapshot).to_string());

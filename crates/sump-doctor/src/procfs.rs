@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 
-use crate::parse::{self, Stat};
+use crate::parse::{self, Stat, Wait};
 
 /// A command line or a large epoll set can be this long; what follows is left out.
 const LONGEST_FILE_BYTES: u64 = 4 << 20;
@@ -24,6 +24,20 @@ pub fn read(pid: u32, name: &str) -> String {
 
 pub fn stat(pid: u32) -> Option<Stat> {
     parse::stat(&read(pid, "stat"))
+}
+
+pub fn arguments(pid: u32) -> Vec<String> {
+    parse::words(&read(pid, "cmdline"))
+}
+
+/// What a thread in this state waits for, by its `wchan`.
+pub fn wait(pid: u32, tid: u32, state: char) -> Wait {
+    parse::wait(state, &read(pid, &format!("task/{tid}/wchan")))
+}
+
+/// Where the link `/proc/PID/NAME` leads.
+pub fn link(pid: u32, name: &str) -> io::Result<String> {
+    Ok(std::fs::read_link(format!("/proc/{pid}/{name}"))?.to_string_lossy().into_owned())
 }
 
 /// The numbered entries of a folder: processes, threads or descriptors.

@@ -164,6 +164,13 @@ impl Pipe {
     }
 }
 
+impl End {
+    /// Its link in /proc.
+    pub(crate) fn path(self) -> String {
+        format!("/proc/{}/fd/{}", self.pid, self.fd)
+    }
+}
+
 impl Wait {
     pub(crate) fn is_write(self) -> bool {
         matches!(self, Self::PipeWrite | Self::SocketWrite)

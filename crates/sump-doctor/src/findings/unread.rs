@@ -41,8 +41,8 @@ pub fn finding(graph: &Graph, verdict: &Verdict) -> Option<Finding> {
         command: match pipe.socket {
             true => format!("ss -xp | grep -w {}", pipe.inode),
             false => format!(
-                "perl -e 'ioctl STDIN, 0x541B, $n = \"    \"; print unpack \"i\", $n' </proc/{}/fd/{}",
-                writer.pid, writer.fd
+                "perl -e 'ioctl STDIN, 0x541B, $n = \"    \"; print unpack \"i\", $n' <{}",
+                writer.path()
             ),
         },
     });
@@ -74,7 +74,6 @@ pub fn finding(graph: &Graph, verdict: &Verdict) -> Option<Finding> {
 }
 
 fn holders(graph: &Graph, index: usize, writer: End, reader: Option<End>) -> Evidence {
-    let path = |end: End| format!("/proc/{}/fd/{}", end.pid, end.fd);
     let (object, written) =
         (graph.object(index), format!("fd {} of {}", writer.fd, graph.who(writer.pid)));
     match reader {
@@ -84,7 +83,7 @@ fn holders(graph: &Graph, index: usize, writer: End, reader: Option<End>) -> Evi
                 graph.who(reader.pid),
                 reader.fd
             ),
-            command: format!("ls -l {} {}", path(writer), path(reader)),
+            command: format!("ls -l {} {}", writer.path(), reader.path()),
         },
         None => Evidence {
             claim: format!("{written} leads to {object}, whose reader this user cannot see"),

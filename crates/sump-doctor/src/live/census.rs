@@ -35,12 +35,8 @@ pub struct Census {
     children: HashMap<u32, Vec<u32>>,
 }
 
-pub fn link(pid: u32, name: &str) -> std::io::Result<String> {
-    Ok(std::fs::read_link(format!("/proc/{pid}/{name}"))?.to_string_lossy().into_owned())
-}
-
 pub fn object(pid: u32, fd: u32) -> std::io::Result<Option<Object>> {
-    let link = link(pid, &format!("fd/{fd}"))?;
+    let link = procfs::link(pid, &format!("fd/{fd}"))?;
     let pipe = |(device, inode)| Object::Pipe { device, inode };
     Ok(match link.as_str() {
         "anon_inode:[eventpoll]" => Some(Object::Epoll),
@@ -126,8 +122,7 @@ impl Census {
             Target::Name(name) => {
                 let is_named = |pid: &u32| {
                     let own = &self.processes[pid].stat.name;
-                    let label =
-                        command_line::label(own, &parse::words(&procfs::read(*pid, "cmdline")));
+                    let label = command_line::label(own, &procfs::arguments(*pid));
                     own == name
                         || label == *name
                         || label.rsplit_once('.').is_some_and(|(stem, _)| stem == name)

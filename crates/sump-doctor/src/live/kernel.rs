@@ -36,8 +36,7 @@ fn ensure_same(file: OwnedFd, kind: FileType, inode: Option<u64>) -> io::Result<
 /// writer of that pipe, so it must be closed promptly.
 pub fn reopen(end: End, inode: u64, access: OFlags) -> io::Result<OwnedFd> {
     // The number may since have been given to a device, which merely opening could disturb.
-    let path = format!("/proc/{}/fd/{}", end.pid, end.fd);
-    let place = open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    let place = open(end.path(), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
     let place = ensure_same(place, FileType::Fifo, Some(inode))?;
     let flags = access | OFlags::NONBLOCK | OFlags::CLOEXEC;
     Ok(open(format!("/proc/self/fd/{}", place.as_raw_fd()), flags, Mode::empty())?)
@@ -110,9 +109,8 @@ impl Reads {
     }
 
     pub fn watch(&self, end: End) -> Option<i32> {
-        let path = format!("/proc/{}/fd/{}", end.pid, end.fd);
         let once = inotify::WatchFlags::ACCESS | inotify::WatchFlags::ONESHOT;
-        inotify::add_watch(self.inotify.as_ref()?, path, once).ok()
+        inotify::add_watch(self.inotify.as_ref()?, end.path(), once).ok()
     }
 
     /// The watches that have seen a read so far.

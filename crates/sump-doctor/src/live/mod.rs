@@ -15,7 +15,7 @@ use self::census::{Census, Object};
 use self::pipes::Gauge;
 use self::processes::Watched;
 use crate::snapshot::{self, Process, Snapshot};
-use crate::{Error, Target, findings};
+use crate::{Error, Target, findings, procfs, sock_diag};
 
 /// The whole look, unless a pipe stands still.
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -75,7 +75,7 @@ impl<'a> Watch<'a> {
     fn until(&mut self, end: Duration, chosen: impl Fn(usize) -> bool) {
         while let Some(left) = end.checked_sub(self.started.elapsed()) {
             std::thread::sleep(left.min(TICK));
-            let sockets = kernel::sockets(crate::sock_diag::UNIX).unwrap_or_default();
+            let sockets = kernel::sockets(sock_diag::UNIX).unwrap_or_default();
             let mut waiting = false;
             for (_, gauge) in self.gauges.iter_mut().enumerate().filter(|(index, _)| chosen(*index))
             {
@@ -135,14 +135,13 @@ impl<'a> Watch<'a> {
 
     fn unseen_sockets(&self, targets: &[u32]) -> Vec<String> {
         let mut unseen = Vec::new();
-        let own_network = census::link(std::process::id(), "ns/net").ok();
+        let own_network = procfs::link(std::process::id(), "ns/net").ok();
         for &pid in targets {
-            let objects = self.census.processes[&pid].objects.iter().flatten();
-            let has_sockets =
-                objects.into_iter().any(|(_, object)| matches!(object, Object::Socket(_)));
-            if has_sockets && census::link(pid, "ns/net").ok() != own_network {
+            let mut objects = self.census.processes[&pid].objects.iter().flatten();
+            let has_sockets = objects.any(|(_, object)| matches!(object, Object::Socket(_)));
+            if has_sockets && procfs::link(pid, "ns/net").ok() != own_network {
                 unseen.push(format!("the sockets of {pid} are in another network namespace; try `nsenter -t {pid} -n sump doctor {pid}`"));
-            } else if has_sockets && kernel::sockets(crate::sock_diag::UNIX).is_err() {
+            } else if has_sockets && kernel::sockets(sock_diag::UNIX).is_err() {
                 unseen.push(format!(
                     "the kernel does not describe the Unix sockets of {pid} (module unix_diag)"
                 ));

@@ -124,10 +124,8 @@ impl Gauge {
     /// but a writer that sleeps on it proves that there is another.
     fn may_open(&self) -> bool {
         let sleeps = |end: &End| {
-            let wchan = |tid| procfs::read(end.pid, &format!("task/{tid}/wchan"));
-            procfs::threads(end.pid)
-                .take(64)
-                .any(|tid| parse::wait('S', &wchan(tid)) == Wait::PipeWrite)
+            let mut threads = procfs::threads(end.pid).take(64);
+            threads.any(|tid| procfs::wait(end.pid, tid, 'S') == Wait::PipeWrite)
         };
         !self.pipe.readers.is_empty() || self.pipe.writers.iter().take(64).any(sleeps)
     }

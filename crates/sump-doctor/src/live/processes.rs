@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::time::Instant;
 
-use super::census::{Census, Object, link, object};
+use super::census::{Census, Object, object};
 use crate::parse::{self, Call, Wait};
 use crate::snapshot::{Listener, Process, Thread};
 use crate::sock_diag::Socket;
@@ -30,7 +30,7 @@ pub struct Watched {
 
 fn counters(pid: u32, tid: u32) -> Option<(char, Counters)> {
     let status = procfs::read(pid, &format!("task/{tid}/status"));
-    let state = parse::field(&status, "State")?.chars().next()?;
+    let state = parse::state(&status)?;
     let io = procfs::read(pid, &format!("task/{tid}/io"));
     let count = |text, key| parse::number(text, key).unwrap_or(0);
     let switches =
@@ -70,7 +70,7 @@ impl Watched {
             );
             Some(Listener { waiting: now.waiting.min(first.waiting), ..now })
         };
-        let arguments = parse::words(&procfs::read(pid, "cmdline"));
+        let arguments = procfs::arguments(pid);
         let to_ms = |ticks: u64| ticks * 1000 / rustix::param::clock_ticks_per_second();
         let cpu_ms = to_ms(stat.cpu_ticks.saturating_sub(self.first_cpu_ticks));
         let next_command = commands.len();
@@ -95,7 +95,7 @@ impl Watched {
             written_bytes: parse::number(&procfs::read(pid, "io"), "wchar").unwrap_or(0),
             tracer: tracer.filter(|&tracer| tracer != 0).map(|tracer| tracer as u32),
             hidden: entry.objects.is_none(),
-            stderr: link(pid, "fd/2").ok(),
+            stderr: procfs::link(pid, "fd/2").ok(),
             descriptors: procfs::numbered(&format!("/proc/{pid}/fd"))
                 .map_or(0, |all| all.filter(counts).count() as u64),
             descriptor_limit,
@@ -108,8 +108,8 @@ impl Watched {
     fn thread(&mut self, tid: u32, objects: &[(u32, Object)]) -> Option<Thread> {
         let (state, now) = counters(self.pid, tid)?;
         let first = self.first.get(&tid).copied().unwrap_or_default();
-        let seen = parse::wait(state, &procfs::read(self.pid, &format!("task/{tid}/wchan")));
         let pid = self.pid;
+        let seen = procfs::wait(pid, tid, state);
         let on_descriptor = |fd, pipe, socket| {
             let now = object(pid, fd).ok().flatten();
             // A shell's `echo >&2` borrows descriptor 1, which led elsewhere at the census.

@@ -62,13 +62,7 @@ impl Program {
 
     /// The group's living processes, by id and name. `None` where there is no /proc.
     pub fn group(&self) -> Option<Vec<(u32, String)>> {
-        let member = |entry: std::fs::DirEntry| {
-            let pid = entry.file_name().to_str()?.parse().ok()?;
-            let text = std::fs::read(entry.path().join("stat")).ok()?;
-            let stat = sump_doctor::parse::stat(&String::from_utf8_lossy(&text))?;
-            (stat.group == self.child.id() && stat.state != 'Z').then_some((pid, stat.name))
-        };
-        Some(std::fs::read_dir("/proc").ok()?.flatten().filter_map(member).collect())
+        sump_doctor::group_members(self.child.id())
     }
 
     /// What the doctor makes of the program and its descendants.
