@@ -19,6 +19,10 @@ fn program(arguments: &[String]) -> &str {
     first.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
 }
 
+fn is_interpreter(program: &str) -> bool {
+    SHELLS.contains(&program) || INTERPRETERS.contains(&program)
+}
+
 /// What a person would call the process: an interpreter goes by its script.
 pub fn label(name: &str, arguments: &[String]) -> String {
     const LONGEST_CHARS: usize = 48;
@@ -46,8 +50,8 @@ pub fn label(name: &str, arguments: &[String]) -> String {
         };
         (!is_code(path)).then(|| path.rsplit('/').find(telling).unwrap_or(base(path)))
     };
-    let interprets = SHELLS.contains(&program) || INTERPRETERS.contains(&program);
-    let label = interprets.then(script).flatten().unwrap_or_else(|| match arguments.first() {
+    let script = is_interpreter(program).then(script).flatten();
+    let label = script.unwrap_or_else(|| match arguments.first() {
         // The kernel cuts a name at 15 bytes.
         Some(first) if base(first).starts_with(name) && !base(first).contains(' ') => base(first),
         _ if name.is_empty() || name == "MainThread" => program,
@@ -71,8 +75,7 @@ pub fn is_launcher(arguments: &[String]) -> bool {
 /// Whether the program or its script is named like an MCP server. Only the list of servers,
 /// orphans and duplicates go by this: a freeze is explained without names.
 pub fn names_mcp(name: &str, arguments: &[String]) -> bool {
-    let interprets =
-        SHELLS.contains(&program(arguments)) || INTERPRETERS.contains(&program(arguments));
+    let interprets = is_interpreter(program(arguments));
     let script = arguments.iter().skip(1).find(|word| interprets && !word.starts_with('-'));
     let package =
         script.is_some_and(|path| !path.contains(' ') && path.contains("modelcontextprotocol"));

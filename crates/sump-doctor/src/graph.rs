@@ -305,20 +305,20 @@ impl<'a> Graph<'a> {
         }
         None
     }
+}
 
-    /// Everything that `starts` lead to, themselves included.
-    pub fn spread<I: IntoIterator<Item = u32>>(
-        starts: impl IntoIterator<Item = u32>,
-        next: impl Fn(u32) -> I,
-    ) -> BTreeSet<u32> {
-        let (mut reached, mut waiting) = (BTreeSet::new(), Vec::from_iter(starts));
-        while let Some(pid) = waiting.pop() {
-            if reached.insert(pid) {
-                waiting.extend(next(pid));
-            }
+/// Everything that `starts` lead to, themselves included.
+pub fn spread<I: IntoIterator<Item = u32>>(
+    starts: impl IntoIterator<Item = u32>,
+    next: impl Fn(u32) -> I,
+) -> BTreeSet<u32> {
+    let (mut reached, mut waiting) = (BTreeSet::new(), Vec::from_iter(starts));
+    while let Some(pid) = waiting.pop() {
+        if reached.insert(pid) {
+            waiting.extend(next(pid));
         }
-        reached
     }
+    reached
 }
 
 fn one_sided(ends: &[End], opposite: &[End]) -> Vec<End> {

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use crate::graph::{Edge, Graph, Proof, Via};
+use crate::graph::{Edge, Graph, Proof, Via, spread};
 use crate::names::time;
 use crate::report::{Finding, Kind, Severity};
 use crate::snapshot::Wait;
+
+const UNSENT: &str = "Each expects the other to speak. Look for a message that was never flushed, lacks its final newline or got no answer, and give the read a deadline.";
+const UNCLOSED: &str =
+    "If the parent expects its child to finish, it must close the child's input before it waits.";
 
 fn finding(graph: &Graph, cycle: &[Edge], severity: Severity, fix: String) -> Finding {
     let pids: Vec<u32> = cycle.iter().map(|edge| edge.from).collect();
@@ -75,9 +79,7 @@ pub fn among_readers(graph: &Graph, core: &BTreeSet<u32>) -> Vec<Finding> {
             else {
                 continue;
             };
-            told.extend(Graph::spread([pid], |pid| {
-                graph.edges(pid).iter().filter_map(|edge| edge.to)
-            }));
+            told.extend(spread([pid], |pid| graph.edges(pid).iter().filter_map(|edge| edge.to)));
             findings.push(match with_child {
                 false => finding(graph, &cycle, Severity::Frozen, UNSENT.to_owned()),
                 // A program may park like this on purpose, until it is signalled.
@@ -87,7 +89,3 @@ pub fn among_readers(graph: &Graph, core: &BTreeSet<u32>) -> Vec<Finding> {
     }
     findings
 }
-
-const UNSENT: &str = "Each expects the other to speak. Look for a message that was never flushed, lacks its final newline or got no answer, and give the read a deadline.";
-const UNCLOSED: &str =
-    "If the parent expects its child to finish, it must close the child's input before it waits.";

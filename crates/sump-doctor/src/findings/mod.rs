@@ -13,9 +13,9 @@ use std::time::Duration;
 
 use self::verdict::{State, Verdict};
 use crate::Remedy;
-use crate::graph::{Edge, Graph, Proof, Via};
+use crate::graph::{Edge, Graph, Held, Proof, Via, spread};
 use crate::report::{Report, Severity};
-use crate::snapshot::{Snapshot, Wait};
+use crate::snapshot::{Process, Snapshot, Thread, Wait};
 
 /// Whom a report is about. A target's neighbours have troubles of their own, which matter only
 /// when they hold the target up.
@@ -31,7 +31,7 @@ impl Focus {
         let snapshot = graph.snapshot;
         let core = match snapshot.targets.is_empty() {
             true => snapshot.processes.iter().map(|process| process.pid).collect(),
-            false => Graph::spread(snapshot.targets.clone(), |pid| graph.children(pid).to_vec()),
+            false => spread(snapshot.targets.clone(), |pid| graph.children(pid).to_vec()),
         };
         let above: BTreeSet<u32> =
             snapshot.targets.iter().flat_map(|&pid| graph.ancestors(pid)).collect();
@@ -42,7 +42,7 @@ impl Focus {
                 || !above.contains(&edge.from)
                 || (alone && edge.proof == Proof::Sure)
         };
-        let awaited = Graph::spread(core.clone(), |pid| {
+        let awaited = spread(core.clone(), |pid| {
             graph.edges(pid).iter().filter(matters).filter_map(|edge| edge.to)
         });
         Self { core, awaited }
@@ -65,7 +65,7 @@ impl Focus {
 pub(crate) fn doubtful_pipes(snapshot: &Snapshot, patience: Duration) -> BTreeMap<usize, Duration> {
     let graph = Graph::of(snapshot);
     let cannot_wake = |edge: &Edge| {
-        let sleeps_for_good = |thread: &crate::snapshot::Thread| {
+        let sleeps_for_good = |thread: &Thread| {
             let wait = thread.wait;
             !thread.stirred
                 && (thread.untimed || wait.is_read() || wait.is_write() || wait == Wait::Accept)
@@ -158,7 +158,7 @@ fn held_up_by(graph: &Graph, stuck: BTreeSet<u32>) -> BTreeSet<u32> {
             waiters.entry(to).or_default().push(edge.from);
         }
     }
-    Graph::spread(stuck, |pid| waiters.get(&pid).cloned().unwrap_or_default())
+    spread(stuck, |pid| waiters.get(&pid).cloned().unwrap_or_default())
 }
 
 /// What could not be seen, and whether that is too much to call anything healthy.
@@ -166,7 +166,7 @@ fn unseen(graph: &Graph, focus: &Focus) -> (Vec<String>, bool) {
     let snapshot = graph.snapshot;
     let core = || focus.core.iter().filter_map(|&pid| graph.process(pid));
     let hidden: Vec<String> = core().filter(|it| it.hidden).map(|it| graph.who(it.pid)).collect();
-    let is_opaque = |process: &crate::snapshot::Process| {
+    let is_opaque = |process: &Process| {
         process.threads.iter().all(|it| it.wait == Wait::Unknown && !it.stirred)
     };
     let mut unseen = snapshot.unseen.clone();
@@ -179,7 +179,7 @@ fn unseen(graph: &Graph, focus: &Focus) -> (Vec<String>, bool) {
     if opaque {
         unseen.push("the kernel does not say where some threads sleep; try sudo".to_owned());
     }
-    let unmeasured = |&(index, _): &crate::graph::Held| {
+    let unmeasured = |&(index, _): &Held| {
         let pipe = graph.pipe(index);
         !pipe.socket && pipe.capacity == 0 && !pipe.readers.is_empty()
     };

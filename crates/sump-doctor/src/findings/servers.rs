@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use sump_wire::text::one_line;
 
 use super::verdict::{State, Verdict};
-
 use crate::graph::Graph;
 use crate::names::{megabytes, time};
 use crate::report::{Evidence, Finding, Kind, Server, Severity};

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 
 use super::kernel;
+use crate::graph::spread;
 use crate::parse::{self, Stat};
 use crate::sock_diag::{self, Socket};
 use crate::{Error, Target, command_line, procfs};
@@ -145,15 +146,9 @@ impl Census {
     /// and through the sockets between parent and child. Other sockets lead one step only, since
     /// a desktop's bus joins everything to everything.
     pub fn joined_to(&self, targets: &[u32]) -> BTreeSet<u32> {
-        let mut core: BTreeSet<u32> = BTreeSet::new();
-        let mut waiting = targets.to_vec();
-        while let Some(pid) = waiting.pop() {
-            if core.insert(pid) {
-                waiting.extend(self.children(pid));
-            }
-        }
+        let core = spread(targets.iter().copied(), |pid| self.children(pid).iter().copied());
         let (mut scope, mut followed) = (BTreeSet::new(), HashSet::new());
-        waiting.extend(&core);
+        let mut waiting: Vec<u32> = core.iter().copied().collect();
         while let Some(pid) = waiting.pop() {
             let Some(entry) = self.processes.get(&pid).filter(|_| scope.insert(pid)) else {
                 continue;
