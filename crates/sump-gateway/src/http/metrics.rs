@@ -13,19 +13,6 @@ use sump_client::State as ServerState;
 use super::Front;
 use crate::status::{Histogram, Overview, ServerStatus, Tally};
 
-/// Every outcome is there from the start, or `increase()` would miss its first call.
-const OUTCOMES: [&str; 9] = [
-    "result",
-    "error",
-    "cancelled",
-    "start_failed",
-    "exited",
-    "timeout",
-    "busy",
-    "too_large",
-    "stopped",
-];
-
 type Reading = fn(&ServerStatus) -> u64;
 
 const OF_SERVERS: [(&str, &str, Reading); 7] = [
@@ -80,8 +67,8 @@ impl Page {
         }
         self.family("calls_total", "counter", "Calls that have ended.");
         for (server, tally) in tallies {
-            for outcome in OUTCOMES {
-                let count = tally.outcomes.get(outcome).unwrap_or(&0);
+            // Each is there from the start, or `increase()` would miss its first call.
+            for (outcome, count) in tally.every_outcome() {
                 self.sample("calls_total", &[("server", server), ("outcome", outcome)], count);
             }
         }

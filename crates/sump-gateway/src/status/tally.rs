@@ -49,6 +49,18 @@ impl Histogram {
     }
 }
 
+const RESULT: &str = "result";
+const ERROR: &str = "error";
+const CANCELLED: &str = "cancelled";
+const FAILURES: [FailureKind; 6] = [
+    FailureKind::StartFailed,
+    FailureKind::Exited,
+    FailureKind::Timeout,
+    FailureKind::Busy,
+    FailureKind::TooLarge,
+    FailureKind::Stopped,
+];
+
 /// What has become of one server's calls.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
@@ -61,7 +73,7 @@ pub struct Tally {
 
 impl Tally {
     pub fn answered(&mut self, reply: &Message, took: Duration) {
-        self.count(if reply.is_error() { "error" } else { "result" });
+        self.count(if reply.is_error() { ERROR } else { RESULT });
         self.latency.record(took);
     }
 
@@ -70,7 +82,14 @@ impl Tally {
     }
 
     pub fn cancelled(&mut self) {
-        self.count("cancelled");
+        self.count(CANCELLED);
+    }
+
+    /// Each way that a call can end, with its count, even if that is 0.
+    pub fn every_outcome(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        let outcomes =
+            [RESULT, ERROR, CANCELLED].into_iter().chain(FAILURES.map(FailureKind::name));
+        outcomes.map(|outcome| (outcome, self.outcomes.get(outcome).copied().unwrap_or(0)))
     }
 
     fn count(&mut self, outcome: &'static str) {
