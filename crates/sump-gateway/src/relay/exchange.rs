@@ -9,9 +9,9 @@ use hyper::{HeaderMap, Method, Response, StatusCode};
 use sump_client::FailureKind;
 use sump_wire::{Id, Kind, Message, batch};
 
+use super::Relay;
 use super::events::{Bookmark, Events};
 use super::mishap::Mishap;
-use super::{Relay, log};
 use crate::streamable::body::{Budget, next_chunk};
 use crate::streamable::{EVENT_STREAM, SESSION_HEADER, has_type};
 
@@ -156,9 +156,7 @@ impl Relay {
                     reply = Some(message);
                 }
                 Ok(message) => self.emit(message).await,
-                Err(invalid) => {
-                    log(&format!("{} sent what is no message: {invalid}", self.remote.host()))
-                }
+                Err(invalid) => self.log(&format!("sent what is no message: {invalid}")),
             }
         }
         reply

@@ -21,6 +21,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::{Mutex, Notify, mpsc};
 use tokio::task::{AbortHandle, JoinSet};
 
+use crate::stream::READ_BYTES;
 use crate::streamable::body::Budget;
 use crate::streamable::mirror::Annotations;
 use mishap::Mishap;
@@ -124,10 +125,6 @@ pub async fn run() -> Result<(), RelayError> {
     tokio::try_join!(write, serve).map(|_| ())
 }
 
-fn log(line: &str) {
-    let _ = writeln!(io::stderr(), "{line}");
-}
-
 /// The exchanges under way.
 #[derive(Default)]
 struct Exchanges {
@@ -140,7 +137,7 @@ impl Relay {
     async fn read_input(self: &Arc<Self>, max_message: usize) -> Result<(), RelayError> {
         // The supervisor has checked the size, before it added `_meta`.
         let mut framer = Framer::new(2 * max_message + 4096);
-        let (mut stdin, mut chunk) = (tokio::io::stdin(), vec![0; 64 * 1024]);
+        let (mut stdin, mut chunk) = (tokio::io::stdin(), vec![0; READ_BYTES]);
         let mut exchanges = Exchanges::default();
         loop {
             tokio::select! {
@@ -223,12 +220,11 @@ impl Relay {
     }
 
     async fn relay(&self, message: Message) -> Result<(), RelayError> {
-        let host = self.remote.host();
         if message.kind() != Kind::Request {
             match tokio::time::timeout(NOTICE_TIME, self.in_session(&message)).await {
                 Ok(Ok(_)) => {}
-                Ok(Err(mishap)) => log(&format!("{host} {}", mishap.problem)),
-                Err(_) => log(&format!("{host} did not take a message in {NOTICE_TIME:?}")),
+                Ok(Err(mishap)) => self.log(&mishap.problem),
+                Err(_) => self.log(&format!("did not take a message in {NOTICE_TIME:?}")),
             }
             if message.method() == "notifications/initialized" {
                 self.opened.notify_one();
@@ -254,10 +250,11 @@ impl Relay {
             }
             // Any reply would pass for a sign of life. An exit is a failed start, with its backoff.
             Err(mishap) if is_opening => {
+                let host = self.remote.host();
                 return Err(RelayError::Opening(format!("{host} {}", mishap.problem)));
             }
             Err(mishap) => {
-                log(&format!("{host} {}", mishap.problem));
+                self.log(&mishap.problem);
                 self.error(message.id(), &mishap)
             }
         };
@@ -272,6 +269,11 @@ impl Relay {
 
     fn error(&self, id: Option<&Id>, mishap: &Mishap) -> Message {
         mishap.reply(id, &self.name, self.remote.host())
+    }
+
+    /// `deed` goes on from the server's host, as in "ended the session".
+    fn log(&self, deed: &str) {
+        let _ = writeln!(io::stderr(), "{} {deed}", self.remote.host());
     }
 
     async fn emit(&self, message: Message) {

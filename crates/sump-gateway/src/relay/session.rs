@@ -6,12 +6,12 @@ use std::time::Duration;
 use bytes::Bytes;
 use hyper::{HeaderMap, Method};
 use sump_client::FailureKind;
-use sump_wire::{Id, Message};
+use sump_wire::{Id, Kind, Message, resource};
 
+use super::Relay;
 use super::events::Bookmark;
 use super::exchange::{LONGEST_PAUSE, Outcome, USUAL_PAUSE, is_stream, pause};
 use super::mishap::Mishap;
-use super::{Relay, log};
 use crate::streamable::{SESSION_HEADER, VERSION_HEADER};
 
 const REOPEN_TIME: Duration = Duration::from_secs(30);
@@ -35,7 +35,7 @@ impl Relay {
         if message.method() == "initialize" {
             return self.open(&mut *self.session.lock().await, message).await.map(Some);
         }
-        let mut may_reopen = message.kind() == sump_wire::Kind::Request;
+        let mut may_reopen = message.kind() == Kind::Request;
         loop {
             let (headers, count) = self.current().await;
             match self.post(message, headers).await? {
@@ -62,13 +62,13 @@ impl Relay {
     async fn remember(&self, request: &Message) {
         let uri = || request.get_str(&["uri"]).map(String::from);
         match request.method() {
-            "logging/setLevel" | "resources/subscribe" => {
+            "logging/setLevel" | resource::SUBSCRIBE => {
                 let settings = &mut self.session.lock().await.settings;
                 if settings.len() < MOST_SETTINGS {
                     settings.insert(uri(), request.clone());
                 }
             }
-            "resources/unsubscribe" => drop(self.session.lock().await.settings.remove(&uri())),
+            resource::UNSUBSCRIBE => drop(self.session.lock().await.settings.remove(&uri())),
             _ => {}
         }
     }
@@ -98,7 +98,7 @@ impl Relay {
         let Some(opening) = session.opening.clone().filter(|_| session.count == ended) else {
             return Ok(());
         };
-        log(&format!("{} ended the session; opening another", self.remote.host()));
+        self.log("ended the session; opening another");
         let replay = async {
             let own_id = |number: usize| Id::from_text(&format!("sump-relay-{number}"));
             let reply = self.open(&mut session, &opening.with_id(own_id(0))).await?;
@@ -140,7 +140,7 @@ impl Relay {
                 () = self.opened.notified() => {}
                 ended = self.follow_stream() => {
                     if let Some(count) = ended && let Err(mishap) = self.reopen(count).await {
-                        log(&format!("{} {}", self.remote.host(), mishap.problem));
+                        self.log(&mishap.problem);
                     }
                     self.opened.notified().await;
                 }
