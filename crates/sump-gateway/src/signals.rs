@@ -20,13 +20,9 @@ impl StopSignals {
     }
 
     pub async fn next(&mut self) {
-        let poll = |cx: &mut Context<'_>| match self
-            .0
-            .iter_mut()
-            .any(|signal| signal.poll_recv(cx).is_ready())
-        {
-            true => Poll::Ready(()),
-            false => Poll::Pending,
+        let poll = |cx: &mut Context<'_>| {
+            let has_come = self.0.iter_mut().any(|signal| signal.poll_recv(cx).is_ready());
+            if has_come { Poll::Ready(()) } else { Poll::Pending }
         };
         std::future::poll_fn(poll).await;
     }

@@ -4,8 +4,7 @@ use std::borrow::Cow;
 
 use memchr::memmem::Finder;
 
-/// What stands in place of a secret.
-pub const MASK: &str = "***";
+const MASK: &str = "***";
 
 /// Shorter values, such as `1` or `true`, would mask ordinary words.
 const SHORTEST_SECRET_BYTES: usize = 6;
@@ -35,7 +34,7 @@ pub fn looks_secret(name: &str) -> bool {
 }
 
 /// The password in a URL such as `postgres://user:password@host`.
-pub fn url_password(value: &str) -> Option<&str> {
+fn url_password(value: &str) -> Option<&str> {
     let authority = value.split_once("://")?.1.split('/').next()?;
     Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
 }
@@ -71,7 +70,7 @@ impl Secrets {
         self.0.first().map_or(0, |finder| finder.needle().len())
     }
 
-    /// Replaces every secret in `text` with [`MASK`].
+    /// Replaces every secret in `text` with `***`.
     pub fn mask<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
         let mut text = Cow::Borrowed(text);
         for secret in &self.0 {

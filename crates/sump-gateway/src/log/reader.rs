@@ -9,6 +9,7 @@ use std::time::UNIX_EPOCH;
 use sump_wire::{Frame, Framer};
 
 use super::files::{LogFiles, is_still_at};
+use crate::stream::READ_BYTES;
 
 /// No line in a log is nearly as long.
 const LINE_BYTES: usize = 1 << 20;
@@ -77,7 +78,7 @@ impl Unread {
         take: &mut impl FnMut(&str) -> io::Result<()>,
     ) -> io::Result<Place> {
         let (mut at, mut is_mid_line) = (self.place.offset + skip.saturating_sub(1), skip > 0);
-        let (mut framer, mut buffer) = (Framer::new(LINE_BYTES), vec![0; 64 * 1024]);
+        let (mut framer, mut buffer) = (Framer::new(LINE_BYTES), vec![0; READ_BYTES]);
         while at < self.end {
             let wanted = (self.end - at).min(buffer.len() as u64) as usize;
             let read @ 1.. = self.file.read_at(&mut buffer[..wanted], at)? else { break };
