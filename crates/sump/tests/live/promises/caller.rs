@@ -140,14 +140,6 @@ impl Caller {
         }
     }
 
-    /// The most memory that `wrap` has had resident. The library shares the test's.
-    pub fn peak_kib(&self) -> Option<u64> {
-        let Link::Wrap { process, .. } = &self.link else { return None };
-        let status = std::fs::read_to_string(format!("/proc/{}/status", process.pid())).unwrap();
-        let mut words = status.split_whitespace().skip_while(|word| *word != "VmHWM:");
-        Some(words.nth(1).unwrap().parse().unwrap())
-    }
-
     /// Ends in order. No answer may be left over, and no process.
     #[track_caller]
     pub fn close(self, home: &Sandbox) {

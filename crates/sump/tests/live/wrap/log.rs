@@ -47,6 +47,13 @@ fn messages_are_not_logged_without_trace() {
 }
 
 #[test]
+fn a_line_that_never_ends_is_logged_in_pieces_and_not_held() {
+    let Stage { server, home, .. } = &mut Stage::opened("");
+    server.log(&"x".repeat(512 << 10));
+    wait_until("most of it is logged", || (home.read(LOG).len() > 256 << 10).then_some(()));
+}
+
+#[test]
 fn several_wraps_share_one_log_within_max_log() {
     let home = Sandbox::new();
     let start =
