@@ -5,13 +5,15 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::support::site::{Site, fault, server};
+use crate::support::served::{fault_table, server_table};
+use crate::support::site::Site;
 use crate::support::web::{self, Incoming};
 use crate::support::{Running, SUMP, Sandbox, finish, peers, wait_until};
 
 fn visit(name: &str) {
-    let lamp = server("lamp", &[&peers::python(), &peers::script("dashboard/server.py")]);
-    let site = Site::new(&[lamp, fault("echo", "none")].map(|it| it + "lane = 'home'\n").concat());
+    let lane = "lane = 'home'";
+    let lamp = [&*peers::python(), &peers::script("dashboard/server.py")];
+    let site = Site::new(&(server_table("lamp", &lamp, lane) + &fault_table("echo", "none", lane)));
     let mut browser = site.sandbox.command(peers::node());
     browser.args([&peers::script("dashboard/visit.mjs"), SUMP, name]);
     // Each of its steps has a deadline. One for them all would depend on the machine's load.
@@ -85,7 +87,7 @@ fn every_file_of_the_page_is_served() {
 
 #[test]
 fn the_log_route_goes_on_where_it_left_off_and_reads_only_logs() {
-    let site = Site::new(&fault("hue", "none"));
+    let site = Site::new(&fault_table("hue", "none", ""));
     let get = |path: &str| site.fetch(&format!("GET /api/servers/{path}"), &[], "");
     assert_eq!(get("hue/log").expect_status(200).json()["lines"], json!([]));
     let old = "then old\n".repeat(20_000);
@@ -107,7 +109,7 @@ fn the_log_route_goes_on_where_it_left_off_and_reads_only_logs() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_log_that_cannot_be_read_holds_up_no_call_and_one_thread() {
-    let site = Site::new(&fault("hue", "none"));
+    let site = Site::new(&fault_table("hue", "none", ""));
     // Opening a named pipe that has no writer waits, as a stuck disk would.
     std::fs::create_dir_all(site.sandbox.path("sump/logs")).unwrap();
     finish(site.sandbox.command("mkfifo").arg("sump/logs/stuck.log")).expect_code(0);

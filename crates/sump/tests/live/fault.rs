@@ -1,12 +1,13 @@
 //! `sump fault`: each fault does what its description says.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::Write;
 use std::process::Stdio;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Running, Sandbox, finish, wait_until};
+use crate::support::lines::{Lines, request};
+use crate::support::{Finished, Running, Sandbox, finish, peers, wait_until};
 
 const CALL: &str = r#"{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"echo","arguments":{"text":"h\u00e9"}}}"#;
 const PING: &str = r#"{"jsonrpc":"2.0","id":"p","method":"ping"}"#;
@@ -18,13 +19,6 @@ fn converse(sandbox: &Sandbox, args: &[&str], lines: &[&str]) -> Finished {
 
 fn replies(finished: &Finished) -> Vec<Value> {
     finished.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
-fn start(sandbox: &Sandbox, args: &[&str], lines: &[&str]) -> Running {
-    let mut command = sandbox.sump(&["fault"]);
-    let server = Running::start(command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()));
-    writeln!(server.child.stdin.as_ref().unwrap(), "{}", lines.join("\n")).unwrap();
-    server
 }
 
 #[test]
@@ -82,29 +76,34 @@ fn never_answers_answers_all_but_calls() {
 #[test]
 fn stops_reading_leaves_the_rest_of_a_call_in_the_pipe() {
     let sandbox = Sandbox::new();
-    let server = start(&sandbox, &["stops-reading", "--once", "struck"], &[PING, CALL]);
+    let mut command = sandbox.sump(&["fault", "stops-reading", "--once", "struck"]);
+    let server = Running::start(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
+    let mut stdin = server.child.stdin.as_ref().unwrap();
+    stdin.write_all(format!("{PING}\n{CALL}\n").as_bytes()).unwrap();
     wait_until("the fault strikes", || sandbox.path("struck").exists().then_some(()));
-    let unread = rustix::io::ioctl_fionread(server.child.stdin.as_ref().unwrap()).unwrap();
+    let unread = rustix::io::ioctl_fionread(stdin).unwrap();
     assert_eq!(unread as usize, CALL.split_once("call\"").unwrap().1.len() + 1);
 }
 
 #[test]
 fn closes_stdout_lives_on() {
     let sandbox = Sandbox::new();
-    let mut server = start(&sandbox, &["closes-stdout"], &[CALL]);
-    assert_eq!(server.child.stdout.take().unwrap().read(&mut [0]).unwrap(), 0);
+    let (mut server, mut client) = Lines::start(&mut sandbox.sump(&["fault", "closes-stdout"]));
+    client.send(CALL);
+    assert_eq!(client.line(), None);
     assert!(server.child.try_wait().unwrap().is_none());
 }
 
 #[test]
 fn ignores_stop_answers_after_sigterm() {
     let sandbox = Sandbox::new();
-    let mut server = start(&sandbox, &["ignores-stop"], &[PING]);
-    let mut lines = BufReader::new(server.child.stdout.take().unwrap()).lines();
-    lines.next().unwrap().unwrap();
+    let (server, mut client) = Lines::start(&mut sandbox.sump(&["fault", "ignores-stop"]));
+    client.send(PING);
+    client.reply();
     server.signal(Signal::TERM);
-    writeln!(server.child.stdin.take().unwrap(), "{CALL}").unwrap();
-    assert!(lines.next().unwrap().unwrap().contains(r#""id":7"#));
+    client.send(CALL);
+    client.end_input();
+    assert_eq!(client.reply()["id"], 7);
 }
 
 #[test]
@@ -112,4 +111,23 @@ fn without_a_name_the_faults_are_listed() {
     let listed = Sandbox::new().run(&["fault", "--json"]).expect_code(0).json();
     assert_eq!(listed["faults"][1]["name"], "stderr-flood");
     Sandbox::new().run(&["fault", "none", "--delay", "1s"]).expect_code(2);
+}
+
+#[test]
+#[ignore = "needs Python and the MCP schemas"]
+fn the_fault_servers_results_are_valid_in_both_eras() {
+    let stateless = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28"});
+    let sandbox = Sandbox::new();
+    for (revision, meta, opening) in [
+        ("2025-11-25", json!({}), ("initialize", "InitializeResult")),
+        ("2026-07-28", stateless, ("server/discover", "DiscoverResult")),
+    ] {
+        let params = json!({"_meta": meta, "name": "echo", "arguments": {"text": "hi"}});
+        let asked = [opening, ("tools/list", "ListToolsResult"), ("tools/call", "CallToolResult")];
+        let results = asked.map(|(method, shape)| {
+            let line = request(1, method, params.clone()).to_string();
+            (shape, converse(&sandbox, &["none"], &[&line]).json()["result"].take())
+        });
+        peers::validate(&sandbox, revision, &results);
+    }
 }

@@ -15,7 +15,6 @@ mod dashboard;
 mod demo;
 mod doctor;
 mod fault;
-mod fault_schema;
 mod http;
 mod library;
 mod manual;

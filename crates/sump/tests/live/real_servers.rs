@@ -6,7 +6,7 @@ use sump_client::Server;
 
 use crate::support::background::Background;
 use crate::support::lines::{Lines, echo, initialize, notification, request, stateless, text_of};
-use crate::support::peers::{installed, node, npm, pypi, python, schemas, script};
+use crate::support::peers::{installed, node, npm, pypi, python, script, validate};
 use crate::support::puppet::Puppets;
 use crate::support::{SUMP, Sandbox, finish, sessions};
 
@@ -142,13 +142,6 @@ fn the_python_client_survives_its_server_being_killed_in_both_eras() {
 #[ignore = "needs Node and Python"]
 fn the_typescript_client_survives_its_server_being_killed_in_both_eras() {
     check_client(&node(), "wrap/client.mjs");
-}
-
-/// `messages` pairs each with the name of its definition.
-fn validate(home: &Sandbox, revision: &str, messages: &[(&str, Value)]) {
-    let schema = format!("{}/{revision}.json", schemas());
-    let args = [script("wrap/validate.py"), schema, json!(messages).to_string()];
-    finish(home.command(python()).args(args)).expect_code(0);
 }
 
 #[test]

@@ -1,25 +1,22 @@
 //! `sump relay`, with the test playing both the supervisor and the remote server.
 
-use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
-use std::process::Stdio;
-use std::sync::mpsc::{Receiver, sync_channel};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::support::lines::Lines;
+use crate::support::site::JSON;
 use crate::support::web::Incoming;
 use crate::support::{Running, Sandbox, wait_until};
 
 const KEY: &str = "s3cret-value";
-const JSON: &str = "content-type: application/json";
 const STREAM: &str = "content-type: text/event-stream";
 
 struct Bench {
     sandbox: Sandbox,
     remote: TcpListener,
     relay: Running,
-    lines: Receiver<String>,
+    supervisor: Lines,
 }
 
 impl Bench {
@@ -36,20 +33,17 @@ impl Bench {
         let headers = json!({"Authorization": format!("Bearer {KEY}")});
         command.env("SUMP_RELAY_HEADERS_SECRET", headers.to_string());
         command.stderr(std::fs::File::create(sandbox.path("log")).unwrap());
-        let mut relay = Running::start(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
-        let stdout = BufReader::new(relay.child.stdout.take().unwrap());
-        let (sender, lines) = sync_channel(64);
-        std::thread::spawn(move || stdout.lines().try_for_each(|line| sender.send(line.unwrap())));
-        Self { sandbox, remote, relay, lines }
+        let (relay, supervisor) = Lines::start(&mut command);
+        Self { sandbox, remote, relay, supervisor }
     }
 
     fn send(&self, message: Value) {
-        writeln!(self.relay.child.stdin.as_ref().unwrap(), "{message}").unwrap();
+        self.supervisor.send(message);
     }
 
     #[track_caller]
-    fn receive(&self) -> Value {
-        serde_json::from_str(&self.lines.recv_timeout(Duration::from_secs(90)).unwrap()).unwrap()
+    fn receive(&mut self) -> Value {
+        self.supervisor.next()
     }
 
     #[track_caller]
@@ -76,7 +70,7 @@ impl Bench {
     }
 
     /// Opens the session `one`, and returns its GET.
-    fn open(&self) -> Incoming {
+    fn open(&mut self) -> Incoming {
         self.send(json!({"id": 0, "method": "initialize"}));
         self.send(json!({"method": "notifications/initialized"}));
         self.serve_opening("one");
@@ -99,7 +93,7 @@ fn stateless(id: u64, method: &str) -> Value {
 
 #[test]
 fn http_errors_become_sumps_errors_and_keep_the_secret() {
-    let bench = Bench::new();
+    let mut bench = Bench::new();
     let echo = format!("you sent {KEY}");
     let huge = "x".repeat(5000);
     for (status, header, body, kind, delivered, words) in [
@@ -128,7 +122,7 @@ fn http_errors_become_sumps_errors_and_keep_the_secret() {
 
 #[test]
 fn only_a_call_that_was_never_sent_counts_as_undelivered() {
-    let bench = Bench::new();
+    let mut bench = Bench::new();
     bench.send(stateless(1, "tools/call"));
     drop(bench.expect("tools/call"));
     assert_eq!(bench.receive()["error"]["data"]["delivered"], "maybe");
@@ -183,14 +177,14 @@ fn an_ended_session_is_opened_again_as_it_was() {
     assert_eq!(bench.receive(), json!({"id": 2, "result": {}}));
     unasked.wait_for_close();
 
-    drop(bench.relay.child.stdin.take());
+    bench.supervisor.end_input();
     assert!(bench.accept().respond(200, &[], "").head.starts_with("DELETE"));
     assert_eq!(bench.relay.wait().code(), Some(0));
 }
 
 #[test]
 fn a_numbered_stream_is_resumed_and_the_call_is_not_repeated() {
-    let bench = Bench::new();
+    let mut bench = Bench::new();
     bench.open().respond(405, &[], "");
     bench.send(json!({"id": 1, "method": "tools/call"}));
     bench.expect("tools/call").0.respond(200, &[STREAM], "id: e1\nretry: 1\ndata:\n\n");

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use super::{failure, opened, with_puppet};
 use crate::support::lines::{echo, text_of};
 use crate::support::served::{Served, call, fault_table};
-use crate::support::{Sandbox, is_running, wait_until};
+use crate::support::{PATIENCE, Sandbox, is_running, wait_for_exit, wait_until};
 
 #[test]
 fn the_socket_is_private_and_a_second_daemon_is_refused() {
@@ -30,7 +30,7 @@ fn after_sigkill_no_server_is_left_and_the_next_call_simply_works() {
     served.client().ask(call(1, "hue__echo", ""));
     let pid = served.server("hue")["pid"].as_u64().unwrap() as u32;
     served.kill();
-    wait_until("the server is gone", || (!is_running(pid)).then_some(()));
+    wait_for_exit(pid);
     assert_eq!(
         served.sandbox.run(&["call", "hue.echo", "text=again"]).expect_code(0).stdout,
         "again\n"
@@ -82,6 +82,7 @@ fn systemd_hears_of_readiness_and_its_watchdog_is_fed_even_if_it_stops_reading()
     let mut served = Served::configured(Sandbox::new(), &fault_table("hue", "none", ""));
     let path = served.sandbox.path("notify");
     let systemd = UnixDatagram::bind(&path).unwrap();
+    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
     let mut command = served.sandbox.sump(&["serve"]);
     command.env("NOTIFY_SOCKET", path).env("WATCHDOG_USEC", "3000");
     served.run(command);

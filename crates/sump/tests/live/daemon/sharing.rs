@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{argument, assert_quiet, message, opened, with_puppet};
 use crate::support::lines::{Lines, echo, initialize, notification, request, text_of};
 use crate::support::served::{Served, call, fault_table, server_table};
-use crate::support::{SUMP, Sandbox, is_running, wait_until};
+use crate::support::{SUMP, Sandbox, is_running, wait_for_exit, wait_until};
 
 fn capable(served: &Served) -> Lines {
     let (client, mut opening) = (served.attach("hue"), initialize("open"));
@@ -239,8 +239,6 @@ fn scopes_give_a_process_to_each_directory_or_client() {
     );
 
     clients[0].1.end_input();
-    wait_until("the client's own process ends", || {
-        (!is_running(started("client")[0].0)).then_some(())
-    });
+    wait_for_exit(started("client")[0].0);
     assert!(is_running(started("client")[1].0) && is_running(started("directory")[0].0));
 }

@@ -3,15 +3,17 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::site::{Site, fault};
+use crate::support::served::fault_table;
+use crate::support::site::Site;
 use crate::support::wait_until;
 use crate::support::web::Incoming;
 
 #[test]
 fn each_outcome_of_a_call_has_a_fitting_status() {
-    let config =
-        [fault("a", "none"), fault("dies", "dies-mid-call"), fault("mute", "never-answers")];
-    let site = Site::new(&(config.concat() + "timeout = \"200ms\"\n"));
+    let config = fault_table("a", "none", "")
+        + &fault_table("dies", "dies-mid-call", "")
+        + &fault_table("mute", "never-answers", "timeout = \"200ms\"");
+    let site = Site::new(&config);
     let call = |path: &str, body: &str| site.fetch(&format!("POST /api/servers/{path}"), &[], body);
     let mut result = call("a/tools/echo", "\u{feff}{\r\n\"text\": \"é\"\r\n}").expect_status(200);
     assert_eq!(result.json(), json!({"content": [{"type": "text", "text": "é"}]}));
@@ -75,7 +77,7 @@ fn a_live_call_is_answered_before_the_daemon_ends() {
 
 #[test]
 fn metrics_count_calls_and_no_client_adds_a_series() {
-    let site = Site::new(&fault("a", "none"));
+    let site = Site::new(&fault_table("a", "none", ""));
     let metrics = || site.fetch("GET /metrics", &[], "").expect_status(200).text();
     let before = metrics();
     for path in ["a/tools/echo", "a/tools/x", "a/tools/y", "z/tools/echo"] {

@@ -1,7 +1,8 @@
 //! Who gets in.
 
 use crate::support::Sandbox;
-use crate::support::site::{Site, fault};
+use crate::support::served::fault_table;
+use crate::support::site::Site;
 use crate::support::web::{self, Incoming};
 
 const ROUTES: [&str; 8] = [
@@ -21,7 +22,7 @@ fn without_token(site: &Site, line: &str, headers: &[&str]) -> Incoming {
 
 #[test]
 fn only_the_health_check_answers_without_a_token() {
-    let site = Site::new(&fault("a", "none"));
+    let site = Site::new(&fault_table("a", "none", ""));
     for route in ROUTES {
         let refusal = without_token(&site, route, &[]).expect_status(401);
         assert_eq!(refusal.header("www-authenticate"), Some("Bearer"));
@@ -32,7 +33,7 @@ fn only_the_health_check_answers_without_a_token() {
 
 #[test]
 fn a_wrong_token_is_refused() {
-    let site = Site::new(&fault("a", "none"));
+    let site = Site::new(&fault_table("a", "none", ""));
     for wrong in ["", &site.token[1..], &format!("{}0", site.token), &"0".repeat(64)] {
         let bearer = format!("authorization: Bearer {wrong}");
         without_token(&site, "GET /api/status", &[&bearer]).expect_status(401);
@@ -68,7 +69,7 @@ fn a_foreign_host_is_refused_even_with_the_token() {
 
 #[test]
 fn a_login_link_works_once_and_its_cookie_changes_things_only_from_our_page() {
-    let site = Site::new(&fault("a", "none"));
+    let site = Site::new(&fault_table("a", "none", ""));
     let link = site.fetch("POST /api/login", &[], "").json();
     let line = format!("GET {}", link["path"].as_str().unwrap());
     without_token(&site, "GET /login?code=", &[]).expect_status(401);

@@ -5,7 +5,8 @@ use std::net::TcpStream;
 
 use serde_json::json;
 
-use crate::support::site::{Site, fault};
+use crate::support::served::fault_table;
+use crate::support::site::Site;
 use crate::support::wait_until;
 use crate::support::web::Incoming;
 
@@ -18,7 +19,7 @@ fn assert_serves(site: &Site) {
 
 #[test]
 fn slow_headers_and_bodies_are_cut_off_while_others_are_served() {
-    let site = Site::new(&(fault("a", "none") + "write_timeout = \"8s\"\n"));
+    let site = Site::new(&fault_table("a", "none", "write_timeout = \"8s\""));
     let silent = TcpStream::connect(&site.address).unwrap();
     let mut slow_head = TcpStream::connect(&site.address).unwrap();
     slow_head.write_all(b"GET /healthz HTTP/1.1\r\nhost: local").unwrap();
@@ -31,7 +32,7 @@ fn slow_headers_and_bodies_are_cut_off_while_others_are_served() {
 
 #[test]
 fn oversized_requests_are_refused_unread_while_others_are_served() {
-    let site = Site::new(&(fault("a", "none") + "max_message = \"4KiB\"\n"));
+    let site = Site::new(&fault_table("a", "none", "max_message = \"4KiB\""));
     let mut announced = site.fetch(ECHO, &["content-length: 1000000000000"], "").expect_status(413);
     assert_eq!(announced.json()["error"]["data"]["kind"], "too_large");
 
@@ -47,7 +48,7 @@ fn oversized_requests_are_refused_unread_while_others_are_served() {
 
 #[test]
 fn connections_past_the_limit_are_told_to_come_back() {
-    let site = Site::new(&format!("[daemon]\nmax_connections = 4\n{}", fault("a", "none")));
+    let site = Site::new(&fault_table("a", "none", "[daemon]\nmax_connections = 4"));
     // These wait for their bodies, which may take longer than headers.
     let held = [(); 3].map(|()| site.begin(ECHO, &["content-length: 2"], ""));
     let mut refusal = site.fetch("GET /healthz", &[], "").expect_status(503);

@@ -8,15 +8,16 @@ use serde_json::{Value, json};
 use crate::support::lines::{Lines, echo, notification, request, stateless, text_of};
 use crate::support::peers::{installed, node, python, script};
 use crate::support::puppet::{Puppet, Puppets};
-use crate::support::site::{Site, fault, server};
+use crate::support::served::{fault_table, server_table};
+use crate::support::site::Site;
 use crate::support::web::Incoming;
 use crate::support::{Running, Sandbox, finish, repository, wait_until};
 
 /// Runs a suite against the fixture server. The suites can send no token.
 fn conform(suite: &str, server_era: &str, scope: &str, runs: &[&[&str]]) {
-    let fixture = server("f", &[&python(), "-B", &script("conformance/server.py"), server_era]);
-    let site =
-        Site::start(Sandbox::new(), &format!("{fixture}scope = \"{scope}\"\n"), &["--no-auth"]);
+    let fixture = [&*python(), "-B", &script("conformance/server.py"), server_era];
+    let config = server_table("f", &fixture, &format!("scope = {scope:?}"));
+    let site = Site::start(Sandbox::new(), &config, &["--no-auth"]);
     let program = installed(&format!("node_modules/conformance-{suite}/dist/index.js"));
     for flags in runs {
         let mut command = site.sandbox.command(node());
@@ -194,10 +195,8 @@ fn when_one_of_two_daemons_behind_nginx_is_killed_only_its_call_in_flight_fails(
             let file = sandbox.write("sump/token", "");
             std::fs::copy(other.sandbox.path("sump/token"), file).unwrap();
         }
-        (
-            Site::start(sandbox, &(server("p", &puppets.command()) + &fault("a", "none")), &[]),
-            puppets,
-        )
+        let config = server_table("p", &puppets.command(), "") + &fault_table("a", "none", "");
+        (Site::start(sandbox, &config, &[]), puppets)
     };
     let (mut doomed, mut doomed_puppets) = start(None);
     let (mut site, mut puppets) = start(Some(&doomed));

@@ -6,7 +6,8 @@ use serde_json::json;
 
 use crate::support::lines::{Lines, request};
 use crate::support::peers::{python, script};
-use crate::support::site::{Site, fault};
+use crate::support::served::fault_table;
+use crate::support::site::Site;
 use crate::support::web::Incoming;
 use crate::support::{Sandbox, finish};
 
@@ -22,7 +23,7 @@ fn call(site: &Site, server: &str) -> Incoming {
 
 #[test]
 fn a_url_may_be_another_daemon_and_its_failures_are_explained() {
-    let far = Site::new(&fault("a", "none"));
+    let far = Site::new(&fault_table("a", "none", ""));
     let url = far.url("/mcp/a");
     let near = Site::new(&(remote("good", &url, &far.token) + &remote("bad", &url, "wrong-token")));
     assert_eq!(call(&near, "good").expect_status(200).json()["content"][0]["text"], "hi");

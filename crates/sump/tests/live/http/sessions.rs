@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::support::lines::{echo, initialize, notification, request, text_of};
 use crate::support::puppet::Puppet;
-use crate::support::site::{EITHER, JSON, Site, fault};
+use crate::support::served::fault_table;
+use crate::support::site::{EITHER, JSON, Site};
 use crate::support::web::Incoming;
 
 struct Session<'a> {
@@ -56,7 +57,7 @@ fn progress(puppet: &Puppet, call: &Value) {
 
 #[test]
 fn a_session_is_needed_is_bound_to_its_path_and_can_be_ended() {
-    let site = Site::new(&fault("a", "none"));
+    let site = Site::new(&fault_table("a", "none", ""));
     let call = echo(1, "hi").to_string();
     site.fetch("POST /mcp/a", &[JSON], &call).expect_status(400);
     site.fetch("POST /mcp/a", &[], &call).expect_status(415);

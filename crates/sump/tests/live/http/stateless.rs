@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::support::lines::{echo, notification, request, stateless, text_of};
-use crate::support::site::{JSON, Site, fault};
+use crate::support::served::fault_table;
+use crate::support::site::{JSON, Site};
 use crate::support::web::Incoming;
 
 fn eliciting(id: u64) -> Value {
@@ -15,7 +16,7 @@ fn eliciting(id: u64) -> Value {
 
 #[test]
 fn headers_must_say_what_the_body_says() {
-    let site = Site::new(&fault("a", "none"));
+    let site = Site::new(&fault_table("a", "none", ""));
     let post = |headers: &[&str]| {
         site.fetch(
             "POST /mcp/a",

@@ -9,7 +9,7 @@ use sump_client::{Delivered, Error, FailureKind, Server, State};
 use super::Stage;
 use crate::support::background::Background;
 use crate::support::lines::notification;
-use crate::support::{SUMP, is_running, wait_until};
+use crate::support::{SUMP, is_running, wait_for_exit};
 
 /// Lists the tools of a server that gives these pages, and that must be asked for all of them.
 fn list(pages: &[Value]) -> Result<Vec<String>, Error> {
@@ -165,9 +165,8 @@ fn dropping_the_last_handle_or_the_runtime_ends_the_process() {
     drop(server);
     let (stage, _server, second) = Stage::opened();
     drop(stage);
-    wait_until("both are gone", || {
-        (!is_running(first.pid) && !is_running(second.pid)).then_some(())
-    });
+    wait_for_exit(first.pid);
+    wait_for_exit(second.pid);
 }
 
 #[test]

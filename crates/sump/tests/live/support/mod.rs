@@ -13,5 +13,5 @@ pub mod terminal;
 pub mod verdicts;
 pub mod web;
 
-pub use process::{Running, is_running, wait_until};
+pub use process::{PATIENCE, Running, is_running, wait_for_exit, wait_until};
 pub use sandbox::{Finished, SUMP, Sandbox, finish, repository};

@@ -1,6 +1,8 @@
 //! The real servers, clients and interpreters that `peers/install` installs.
 
-use super::repository;
+use serde_json::{Value, json};
+
+use super::{Sandbox, finish, repository};
 
 /// The path of something installed, as a word for a command line.
 #[track_caller]
@@ -39,4 +41,12 @@ pub fn script(path: &str) -> String {
 /// The folder of the MCP schemas, one `REVISION.json` each.
 pub fn schemas() -> String {
     std::env::var("MCP_SCHEMA_DIR").expect("MCP_SCHEMA_DIR names the folder of the MCP schemas")
+}
+
+/// Checks messages against a revision's schema. Each comes with the name of its definition.
+#[track_caller]
+pub fn validate(home: &Sandbox, revision: &str, messages: &[(&str, Value)]) {
+    let schema = format!("{}/{revision}.json", schemas());
+    let args = [script("wrap/validate.py"), schema, json!(messages).to_string()];
+    finish(home.command(python()).args(args)).expect_code(0);
 }

@@ -28,6 +28,12 @@ pub fn is_running(pid: u32) -> bool {
     stat.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with(['Z', 'X']))
 }
 
+/// Waits until a process that is not the test's own child has ended.
+#[track_caller]
+pub fn wait_for_exit(pid: u32) {
+    wait_until(&format!("process {pid} has ended"), || (!is_running(pid)).then_some(()));
+}
+
 /// A child in its own process group, which is killed when the test lets go of it.
 pub struct Running {
     pub child: Child,

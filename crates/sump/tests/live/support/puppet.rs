@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::lines::Lines;
-use super::{Sandbox, is_running, wait_until};
+use super::{Sandbox, wait_for_exit, wait_until};
 
 /// The processes of one server, in the order in which they start.
 pub struct Puppets {
@@ -101,7 +101,7 @@ impl Puppet {
     /// Kills the process, which must still be running, and waits until it is dead.
     pub fn die(self) {
         kill_process(Pid::from_raw(self.pid as i32).unwrap(), Signal::KILL).unwrap();
-        wait_until("the puppet is dead", || (!is_running(self.pid)).then_some(()));
+        wait_for_exit(self.pid);
     }
 }
 

@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::lines::{Lines, request};
-use super::{Running, SUMP, Sandbox, is_running, wait_until};
+use super::{Running, SUMP, Sandbox, wait_for_exit, wait_until};
 
 /// A `[servers.NAME]` table that runs `command`, with more keys after it.
 pub fn server_table(name: &str, command: &[&str], keys: &str) -> String {
@@ -110,9 +110,7 @@ impl Served {
         let Some(socket) = self.try_socket() else { return };
         let pid: Pid = rustix::net::sockopt::socket_peercred(socket).unwrap().pid;
         let _ = kill_process(pid, Signal::KILL);
-        wait_until("the daemon is dead", || {
-            (!is_running(pid.as_raw_nonzero().get() as u32)).then_some(())
-        });
+        wait_for_exit(pid.as_raw_nonzero().get() as u32);
     }
 }
 

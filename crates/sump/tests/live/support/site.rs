@@ -3,11 +3,12 @@
 use std::net::TcpStream;
 use std::process::Command;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::puppet::Puppets;
+use super::served::server_table;
 use super::web::{self, Incoming};
-use super::{Running, SUMP, Sandbox, wait_until};
+use super::{Running, Sandbox, wait_until};
 
 pub const JSON: &str = "content-type: application/json";
 pub const EITHER: &str = "accept: application/json, text/event-stream";
@@ -19,16 +20,6 @@ pub struct Site {
     pub token: String,
 }
 
-/// A server's table for a config.
-pub fn server(name: &str, command: &[&str]) -> String {
-    format!("[servers.{name}]\ncommand = {}\nargs = {}\n", json!(command[0]), json!(command[1..]))
-}
-
-/// The table of a server that runs `sump fault`.
-pub fn fault(name: &str, fault: &str) -> String {
-    server(name, &[SUMP, "fault", fault])
-}
-
 impl Site {
     pub fn new(config: &str) -> Self {
         Self::start(Sandbox::new(), config, &[])
@@ -38,7 +29,7 @@ impl Site {
     pub fn with_puppet(more: &str) -> (Self, Puppets) {
         let sandbox = Sandbox::new();
         let puppets = Puppets::new(&sandbox, "p");
-        (Self::start(sandbox, &(server("p", &puppets.command()) + more), &[]), puppets)
+        (Self::start(sandbox, &server_table("p", &puppets.command(), more), &[]), puppets)
     }
 
     pub fn start(sandbox: Sandbox, config: &str, flags: &[&str]) -> Self {
