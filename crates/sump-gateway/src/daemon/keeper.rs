@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Daemon;
-use crate::config::Config;
+use crate::config::{Config, ConfigError};
 use crate::home::{Home, write_private};
 use crate::router::{Catalog, MOST_CATALOGS};
 
@@ -70,7 +70,7 @@ pub(super) fn load_catalogs(home: &Home) -> BTreeMap<String, Catalog> {
     files.iter().filter_map(read).collect()
 }
 
-/// The files that a config was read from, and how each looked.
+/// The files that a config was read from, or that a broken one tried, and how each looked.
 #[derive(PartialEq)]
 pub(super) struct Sources(Vec<(PathBuf, Option<[i64; 4]>)>);
 
@@ -88,8 +88,25 @@ impl Sources {
         Self(files.map(|file| (file.into(), fs::metadata(file).ok().map(stamp))).collect())
     }
 
+    fn files(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().map(|(file, _)| file.as_path())
+    }
+
     fn again(&self) -> Self {
-        Self::at(self.0.iter().map(|(file, _)| file.as_path()))
+        Self::at(self.files())
+    }
+
+    /// Reads the config, and gives its sources as they looked before that, so that an edit during
+    /// the reading is noticed. If it names other files than these, that takes a second reading.
+    fn load(mut self, config_file: &Path) -> (Self, Result<Config, ConfigError>) {
+        loop {
+            let config = Config::load(config_file);
+            let files = config.as_ref().map_or_else(|error| &error.files, |config| &config.files);
+            if self.files().eq(files) {
+                return (self, config);
+            }
+            self = Self::at(files.iter().map(PathBuf::as_path));
+        }
     }
 }
 
@@ -112,19 +129,12 @@ impl Daemon {
                 continue;
             }
             let before = std::mem::replace(&mut seen, loaded.again());
-            // An editor may empty a file before it writes it, and an empty config is valid. A
-            // broken one is tried again and again, since what it lacks may be another file.
-            let broken = self.hub().config_error.clone();
-            if seen == before
-                && (seen != loaded || (broken.is_some() && state_at <= Instant::now()))
-            {
-                let config = Config::load(config_file).map_err(|error| error.to_string());
-                loaded = config
-                    .as_ref()
-                    .map_or(before, |config| seen.with_files_of(config_file, config));
-                if config.as_ref().err().is_none_or(|error| Some(error) != broken.as_ref()) {
-                    self.reload(config);
-                }
+            // An editor may empty a file before it writes it, and an empty config is valid. So an
+            // edit counts only once it has stood still from one look to the next.
+            if seen == before && seen != loaded {
+                let (sources, config) = before.load(config_file);
+                loaded = sources;
+                self.reload(config.map_err(|error| error.to_string()));
             }
             if state_at <= Instant::now() {
                 write_json(&self.home().state_file(), &self.survey());
@@ -133,17 +143,6 @@ impl Daemon {
             }
             look_at = Instant::now() + LOOK_EVERY;
         }
-    }
-}
-
-impl Sources {
-    /// The sources of `config`, each as it looked before that was read, if it was known then. An
-    /// edit during the reading is then noticed.
-    fn with_files_of(&self, config_file: &Path, config: &Config) -> Self {
-        let earlier = |source: (PathBuf, _)| {
-            self.0.iter().find(|it| it.0 == source.0).cloned().unwrap_or(source)
-        };
-        Self(Self::look(config_file, config).0.into_iter().map(earlier).collect())
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{argument, failure, opened, puppet_table, with_puppet};
 use crate::support::lines::{echo, request, text_of};
 use crate::support::served::{Served, call, fault_table, server_table};
-use crate::support::{SUMP, Sandbox, is_running, wait_until};
+use crate::support::{SUMP, Sandbox, is_running, wait_for_exit, wait_until};
 
 #[test]
 fn only_a_changed_server_restarts_and_only_after_its_live_call() {
@@ -54,6 +54,17 @@ fn a_broken_edit_keeps_the_old_config_and_shows_in_the_status() {
 }
 
 #[test]
+fn a_config_that_lacks_its_env_file_is_mended_by_making_that_file() {
+    let served = Served::start(Sandbox::new(), "");
+    served.client().ask(request(1, "ping", json!({})));
+    served.configure(&fault_table("hue", "none", "env_file = \"hue.env\""));
+    wait_until("the edit is noticed", || served.status()["config_error"].is_string().then_some(()));
+    served.sandbox.write("sump/hue.env", "ROOM=hall\n");
+    served.wait_for("hue", "state", "idle");
+    assert!(served.status()["config_error"].is_null());
+}
+
+#[test]
 fn a_removed_server_is_stopped_and_its_clients_are_told() {
     let served = Served::start(Sandbox::new(), &fault_table("hue", "none", ""));
     let (mut client, mut of_all) = (served.attach("hue"), served.client());
@@ -62,7 +73,7 @@ fn a_removed_server_is_stopped_and_its_clients_are_told() {
     let pid = served.server("hue")["pid"].as_u64().unwrap() as u32;
     served.configure("# nothing");
     of_all.expect("notifications/tools/list_changed");
-    wait_until("its process ends", || (!is_running(pid)).then_some(()));
+    wait_for_exit(pid);
     assert_eq!(failure(&client.ask(echo(2, ""))), ("stopped", "no"));
 }
 
