@@ -9,7 +9,7 @@ pub fn distance(a: &str, b: &str) -> usize {
 }
 
 /// The name that `typed` is closest to, if any is close.
-pub fn nearest<'a>(typed: &str, names: &[&'a str]) -> Option<&'a str> {
+fn nearest<'a>(typed: &str, names: &[&'a str]) -> Option<&'a str> {
     let nearest = *names.iter().min_by_key(|name| distance(typed, name))?;
     (distance(typed, nearest) <= nearest.len().div_ceil(2)).then_some(nearest)
 }

@@ -9,7 +9,7 @@ mod forward;
 mod own_config;
 mod plan;
 mod record;
-pub mod save;
+mod save;
 mod share;
 mod undo;
 mod wrap;

@@ -53,8 +53,8 @@ impl Stage {
             .stderr(std::fs::File::create(self.path("stderr"))?);
         let daemon = self.daemon.insert(command.process_group(0).spawn()?);
         tokio::select! {
-         status = daemon.wait() => bail!("{program} ended while it started: {}", status?),
-         listening = connect(socket, PATIENCE) => listening?,
+            status = daemon.wait() => bail!("{program} ended while it started: {}", status?),
+            listening = connect(socket, PATIENCE) => listening?,
         };
         daemon.id().context("the daemon has ended")
     }
