@@ -170,6 +170,10 @@ impl Driver {
             let buffer = std::mem::take(&mut self.buffer);
             self.take_output(&buffer[..read]);
             self.buffer = buffer;
+            // The pipe is most likely empty. The read that shows so can wait until this is passed on.
+            if read < READ_BYTES {
+                break;
+            }
         }
         cx.waker().wake_by_ref();
         false
@@ -204,16 +208,17 @@ impl Driver {
             self.journal.trace(Source::Received, &message);
             self.supervisor.step(now, Event::FromServer(message));
         };
-        let batch = || batch::split(&line)?.into_iter().collect::<Result<Vec<_>, _>>().ok();
-        match Message::parse(line.clone()).map_err(|_| batch()) {
+        let batch =
+            |line: &[u8]| batch::split(line)?.into_iter().collect::<Result<Vec<_>, _>>().ok();
+        match Message::parse(line).map_err(|invalid| batch(&invalid.line).ok_or(invalid.line)) {
             Ok(message) => take(message),
-            Err(Some(messages)) => messages.into_iter().for_each(take),
-            Err(None) => self.journal.stdout(&line),
+            Err(Ok(messages)) => messages.into_iter().for_each(take),
+            Err(Err(line)) => self.journal.stdout(&line),
         }
     }
 
     /// Performs the supervisor's actions, and writes to stdin until that calls for no more.
-    fn flush(&mut self, cx: &mut Context<'_>) {
+    pub(crate) fn flush(&mut self, cx: &mut Context<'_>) {
         loop {
             let mut quote = None;
             while let Some(action) = self.supervisor.next_action() {

@@ -59,7 +59,7 @@ pub mod internal {
     pub use crate::process::Launch;
     pub use crate::supervisor::{
         Action, Event, Greeting, Opener, Report, Settings, Signal, Supervisor, Terms, is_standing,
-        tool_of,
+        method_of, name_of, tool_of,
     };
     pub use crate::tail::cut;
 }

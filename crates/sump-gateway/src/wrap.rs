@@ -38,10 +38,10 @@ pub async fn run(home: &Home, plan: Plan) -> io::Result<bool> {
         log,
         tally: Tally::default(),
         status_file: WrapFile::new(home),
-        status_due: Some(Instant::now()),
+        status_due: None,
         status_alarm: Alarm::default(),
     };
-    wrapped.driver.send(Event::Start);
+    wrapped.send(Event::Start);
     let healthy = stand_in::run(&mut wrapped, signals).await;
     wrapped.driver.kill();
     wrapped.status_file.remove();

@@ -3,15 +3,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use bytes::Bytes;
-
 use crate::{Id, Invalid, Kind, Message, Outbox, code, raw};
 
 /// More than any client sends, and few enough that a line cannot cost many times its size.
 const MOST_MESSAGES: usize = 1024;
 
 /// The messages of a batch. `None` if the line is no batch.
-pub fn split(line: &Bytes) -> Option<Vec<Result<Message, Invalid>>> {
+pub fn split(line: &[u8]) -> Option<Vec<Result<Message, Invalid>>> {
     line.trim_ascii_start().starts_with(b"[").then_some(())?;
     // These have no size, so counting needs no memory.
     let count = serde_json::from_slice::<Vec<serde::de::IgnoredAny>>(line).ok()?.len();
@@ -20,7 +18,7 @@ pub fn split(line: &Bytes) -> Option<Vec<Result<Message, Invalid>>> {
         return Some(vec![Err(Invalid::new(code::INVALID_REQUEST, problem, None))]);
     }
     let items = raw::items(std::str::from_utf8(line).ok()?)?;
-    Some(items.iter().map(|item| Message::parse(line.slice_ref(item.as_bytes()))).collect())
+    Some(items.into_iter().map(Message::parse).collect())
 }
 
 /// The batches of one client that still wait for replies.
@@ -108,7 +106,7 @@ mod tests {
     fn replies_come_back_on_one_line_without_the_cancelled() {
         let line =
             r#"[{"id":1,"method":"a"},{"method":"b"},{"id":2,"method":"c"},{"id":3,"method":"d"}]"#;
-        let messages: Vec<Message> = split(&line.into()).unwrap().into_iter().flatten().collect();
+        let messages: Vec<Message> = split(line.as_bytes()).unwrap().into_iter().flatten().collect();
         let (mut batches, mut outbox) = (Batches::default(), Outbox::default());
         batches.open(&messages);
         for id in [3, 9, 1] {

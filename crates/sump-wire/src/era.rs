@@ -6,8 +6,13 @@ use crate::{Message, raw};
 pub const HANDSHAKE_VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 pub const STATELESS_VERSION: &str = "2026-07-28";
 
-/// The members of `_meta` that the stateless era reserves.
+/// sump's own `clientInfo` and `serverInfo`.
+pub const SUMP_INFO: &str =
+    concat!(r#"{"name":"sump","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
+
+/// Members of `_meta`. All but the first belong to the stateless era.
 pub mod meta {
+    pub const PROGRESS_TOKEN: &str = "progressToken";
     pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
     pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
     pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
@@ -23,6 +28,14 @@ pub const LOG_LEVELS: [&str; 8] =
 /// The place of a level in [`LOG_LEVELS`].
 pub fn log_rank(level: &str) -> Option<usize> {
     LOG_LEVELS.iter().position(|known| *known == level)
+}
+
+/// The capabilities that have a list.
+pub const LISTS: [&str; 3] = ["tools", "prompts", "resources"];
+
+/// The notification that one of the [`LISTS`] has changed.
+pub fn list_changed(list: &str, params: &str) -> Message {
+    Message::notification(&format!("notifications/{list}/list_changed"), params)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,8 +65,7 @@ pub struct Profile {
 impl Profile {
     /// sump itself, with these capabilities.
     pub fn sump(capabilities: &str) -> Self {
-        let info = format!(r#"{{"name":"sump","version":"{}"}}"#, env!("CARGO_PKG_VERSION"));
-        Self { info, capabilities: capabilities.to_owned(), log_level: None }
+        Self { info: SUMP_INFO.into(), capabilities: capabilities.to_owned(), log_level: None }
     }
 
     /// The params of this client's `initialize`.
@@ -85,10 +97,10 @@ impl Profile {
 
 /// Makes a stateless request fit for a server of the handshake era, which may reject leftovers.
 pub fn strip(request: &Message) -> Message {
-    let stripped = request.without(&["_meta"], describes_client);
-    match stripped.get(&["_meta"]) {
-        Some("{}") => stripped.without(&[], |key| key == "_meta"),
-        _ => stripped,
+    match request.all_meta().and_then(|json| raw::remove_where(json, &[], describes_client)) {
+        Some(rest) if rest == "{}" => request.without(&[], |key| key == "_meta"),
+        Some(rest) => request.with(&["_meta"], &rest),
+        None => request.clone(),
     }
 }
 

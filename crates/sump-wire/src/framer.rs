@@ -1,7 +1,5 @@
 //! Cuts a stream into lines, and never holds more than one line of the allowed size.
 
-use bytes::Bytes;
-
 use crate::skim::{Envelope, Skim};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -14,7 +12,7 @@ const LONG_LINE_ROOM_BYTES: usize = 33 << 20;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Frame {
     /// A line that is not blank, without its end.
-    Line(Bytes),
+    Line(Vec<u8>),
     /// A line past the limit, reported as soon as its id is known. The rest of it is skipped.
     TooLarge(Envelope),
 }
@@ -102,12 +100,12 @@ impl Framer {
 }
 
 /// Programs from Windows end lines with CRLF, and may begin with a byte order mark.
-fn trimmed(mut line: Vec<u8>) -> Option<Bytes> {
+fn trimmed(mut line: Vec<u8>) -> Option<Vec<u8>> {
     line.truncate(line.trim_ascii_end().len());
     if line.starts_with(BYTE_ORDER_MARK) {
         line.drain(..BYTE_ORDER_MARK.len());
     }
-    (!line.is_empty()).then(|| line.into())
+    (!line.is_empty()).then_some(line)
 }
 
 #[cfg(test)]

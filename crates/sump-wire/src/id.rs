@@ -40,6 +40,14 @@ impl Id {
         }
     }
 
+    /// The length of its JSON.
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Number(number) => number.checked_ilog10().unwrap_or(0) as usize + 1,
+            Self::Spelled(json) => json.len(),
+        }
+    }
+
     pub(crate) fn spell<'a>(&'a self, digits: &'a mut itoa::Buffer) -> &'a str {
         match self {
             Self::Number(number) => digits.format(*number),

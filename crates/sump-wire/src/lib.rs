@@ -4,6 +4,7 @@
 
 mod framer;
 mod id;
+mod line;
 mod message;
 mod outbox;
 mod scan;

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use bytestring::ByteString;
 
-use crate::raw::{self, span};
-use crate::{Id, code};
+use crate::line::Line;
+use crate::{Id, raw};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -26,11 +26,13 @@ pub struct Invalid {
     pub problem: String,
     /// The id of the request that it may have been meant as.
     pub id: Option<Id>,
+    /// The line itself, for a log.
+    pub line: Vec<u8>,
 }
 
 impl Invalid {
     pub(crate) fn new(code: i64, problem: impl Into<String>, id: Option<Id>) -> Self {
-        Self { code, problem: problem.into(), id }
+        Self { code, problem: problem.into(), id, line: Vec::new() }
     }
 
     /// The error that tells the sender.
@@ -45,77 +47,15 @@ impl Invalid {
 /// in a pretty-printed body, become spaces.
 #[derive(Clone)]
 pub struct Message {
-    /// The line as it came. The id in it may be out of date.
-    text: ByteString,
-    kind: Kind,
+    /// The id in it may be out of date.
+    line: Arc<Line>,
     id: Option<Id>,
-    id_at: Range<usize>,
-    method: ByteString,
-    /// The params, result or error.
-    body_at: Range<usize>,
-    failed: bool,
 }
 
 impl Message {
     /// Reads a line, or the body of an HTTP request.
-    pub fn parse(line: impl Into<Bytes>) -> Result<Self, Invalid> {
-        let line = line.into();
-        let not_json = |problem: String| {
-            let id = crate::Envelope::of(&line).request_id();
-            Invalid::new(code::PARSE_ERROR, format!("the line is not JSON: {problem}"), id)
-        };
-        let text = ByteString::try_from(line.clone()).map_err(|e| not_json(e.to_string()))?;
-        let [mut id, mut method, mut params, mut result, mut error] = [None; 5];
-        let mut repeats = false;
-        let read = raw::members(&text, |key, value| {
-            let member = match raw::string(key).as_deref() {
-                Some("id") => &mut id,
-                Some("method") => &mut method,
-                Some("params") => &mut params,
-                Some("result") => &mut result,
-                Some("error") => &mut error,
-                _ => return,
-            };
-            repeats |= member.replace(value).is_some();
-        });
-        let refuse =
-            |problem| Invalid::new(code::INVALID_REQUEST, problem, id.and_then(Id::from_json));
-        read.map_err(|error| match error.is_data() {
-            true => refuse("a message must be a JSON object"),
-            false => not_json(error.to_string()),
-        })?;
-        if repeats {
-            // The receiver might pick the other one, and answer under somebody else's id.
-            return Err(refuse("a member of the message appears twice"));
-        }
-        if let Cow::Owned(line) = on_one_line(&text) {
-            return Self::parse(line);
-        }
-        // Servers that serialize one struct for both outcomes write `"error":null`.
-        let error = error.filter(|error| *error != "null");
-        let (kind, body) = match (method, id) {
-            (Some(_), Some(_)) => (Kind::Request, params),
-            (Some(_), None) => (Kind::Notification, params),
-            (None, Some(_)) if result.or(error).is_some() => (Kind::Response, error.or(result)),
-            (None, None) if error.is_some_and(|error| raw::get(error, &["code"]).is_some()) => {
-                (Kind::Response, error)
-            }
-            (None, _) => return Err(refuse("a message needs a method, or an id and a result")),
-        };
-        let parsed_id = id.and_then(Id::from_json);
-        if parsed_id.is_none() && id.is_some() && (method.is_some() || error.is_none()) {
-            return Err(refuse("an id must be a string or a number"));
-        }
-        let method = match method.map(raw::string) {
-            None => ByteString::new(),
-            Some(Some(Cow::Borrowed(method))) => text.slice_ref(method),
-            Some(Some(Cow::Owned(method))) => method.into(),
-            Some(None) => return Err(refuse("a method must be a string")),
-        };
-        let place = |part: Option<&str>| part.map_or(0..0, |part| span(&text, part));
-        let (id_at, body_at) = (place(id.filter(|_| parsed_id.is_some())), place(body));
-        let failed = kind == Kind::Response && error.is_some();
-        Ok(Self { text, kind, id: parsed_id, id_at, method, body_at, failed })
+    pub fn parse(line: impl Into<Vec<u8>>) -> Result<Self, Invalid> {
+        Line::parse(line.into()).map(|(line, id)| Self { line: line.into(), id })
     }
 
     pub fn request(id: impl Into<Id>, method: &str, params: &str) -> Self {
@@ -148,29 +88,11 @@ impl Message {
     }
 
     fn build(id: Option<Id>, method: &str, body_key: &str, body: &str) -> Self {
-        let mut text = String::with_capacity(body.len() + method.len() + 64);
-        text.push_str(r#"{"jsonrpc":"2.0""#);
-        let mut member = |key: &str, json: &str| {
-            text.extend([",\"", key, "\":", json]);
-            text.len() - json.len()..text.len()
-        };
-        let id_at = id.as_ref().map_or(0..0, |id| member("id", id.spell(&mut itoa::Buffer::new())));
-        let kind = match (body_key, &id) {
-            ("params", Some(_)) => Kind::Request,
-            ("params", None) => Kind::Notification,
-            _ => Kind::Response,
-        };
-        if kind != Kind::Response {
-            member("method", &raw::quote(method));
-        }
-        let body_at = member(body_key, &on_one_line(body.trim_ascii()));
-        text.push('}');
-        let failed = body_key == "error";
-        Self { text: text.into(), kind, id, id_at, method: method.into(), body_at, failed }
+        Self { line: Line::build(id.as_ref(), method, body_key, body).into(), id }
     }
 
     pub fn kind(&self) -> Kind {
-        self.kind
+        self.line.kind
     }
 
     /// A notification has none, and an error may have none.
@@ -180,20 +102,20 @@ impl Message {
 
     /// Empty for a response.
     pub fn method(&self) -> &str {
-        &self.method
+        self.line.method()
     }
 
     pub fn is_error(&self) -> bool {
-        self.failed
+        self.line.failed
     }
 
     pub fn error_code(&self) -> Option<i64> {
-        self.failed.then(|| self.get(&["code"])?.parse().ok())?
+        self.line.failed.then(|| self.get(&["code"])?.parse().ok())?
     }
 
     /// The JSON of the params, result or error; `{}` if there are no params.
     pub fn body(&self) -> &str {
-        if self.body_at.is_empty() { "{}" } else { &self.text[self.body_at.clone()] }
+        self.line.body()
     }
 
     /// The JSON at `path` in the [body](Self::body).
@@ -209,16 +131,20 @@ impl Message {
         Id::from_json(self.get(path)?)
     }
 
+    /// The JSON of the body's `_meta`.
+    pub fn all_meta(&self) -> Option<&str> {
+        self.line.all_meta()
+    }
+
     /// The JSON of a member of the body's `_meta`.
     pub fn meta(&self, key: &str) -> Option<&str> {
-        // Most messages have none, and searching is many times faster than parsing.
-        self.body().contains("\"_meta\"").then(|| self.get(&["_meta", key]))?
+        self.line.meta(key)
     }
 
     /// The token that a request offers, or that a progress notification names.
     pub fn progress_token(&self) -> Option<Id> {
-        match self.kind {
-            Kind::Request => Id::from_json(self.meta("progressToken")?),
+        match self.kind() {
+            Kind::Request => Id::from_json(self.meta(crate::era::meta::PROGRESS_TOKEN)?),
             Kind::Notification if self.method() == "notifications/progress" => {
                 self.get_id(&["progressToken"])
             }
@@ -228,7 +154,8 @@ impl Message {
 
     /// The request that this cancels, if it is a cancellation.
     pub fn cancels(&self) -> Option<Id> {
-        let is_one = self.kind == Kind::Notification && self.method() == "notifications/cancelled";
+        let is_one =
+            self.kind() == Kind::Notification && self.method() == "notifications/cancelled";
         is_one.then(|| self.get_id(&["requestId"]))?
     }
 
@@ -251,43 +178,31 @@ impl Message {
 
     /// The same message with other params, or another result or error.
     pub fn with_body(&self, json: &str) -> Self {
-        let end = self.text.trim_ascii_end().len() - 1;
-        let (old, lead) = match self.body_at.is_empty() {
-            true => (end..end, r#","params":"#),
-            false => (self.body_at.clone(), ""),
-        };
-        let json = on_one_line(json.trim_ascii());
-        let text = [&self.text[..old.start], lead, &json, &self.text[old.end..]].concat();
-        let body_at = old.start + lead.len()..old.start + lead.len() + json.len();
-        let moved = |at: usize| if at > old.start { at + body_at.end - old.end } else { at };
-        let id_at = moved(self.id_at.start)..moved(self.id_at.end);
-        // A slice of the old text would keep all of it alive.
-        let method = self.method().into();
-        Self { text: text.into(), id: self.id.clone(), id_at, method, body_at, ..*self }
+        Self { line: self.line.with_body(json).into(), id: self.id.clone() }
     }
 
     /// The length of the line, without its end.
     pub fn size(&self) -> usize {
-        self.pieces(&mut itoa::Buffer::new()).iter().map(|piece| piece.len()).sum()
+        self.line.text.len() - self.line.id_at.len() + self.id.as_ref().map_or(0, Id::size)
     }
 
     /// The line as what comes before the id, the id, and what comes after.
     pub(crate) fn pieces<'a>(&'a self, digits: &'a mut itoa::Buffer) -> [&'a str; 3] {
-        let id = self.id.as_ref().map_or("", |id| id.spell(digits));
-        [&self.text[..self.id_at.start], id, &self.text[self.id_at.end..]]
+        let Line { text, id_at: Range { start, end }, .. } = &*self.line;
+        [&text[..*start], self.id.as_ref().map_or("", |id| id.spell(digits)), &text[*end..]]
     }
 
     /// A share in the bytes of the first or the last of the [pieces](Self::pieces).
     pub(crate) fn share(&self, piece: &str) -> Bytes {
-        self.text.as_bytes().slice_ref(piece.as_bytes())
-    }
-}
+        struct Text(Arc<Line>);
 
-/// Valid JSON has line ends only between tokens, where a space means the same.
-fn on_one_line(json: &str) -> Cow<'_, str> {
-    match memchr::memchr2(b'\n', b'\r', json.as_bytes()) {
-        Some(_) => Cow::Owned(json.replace(['\n', '\r'], " ")),
-        None => Cow::Borrowed(json),
+        impl AsRef<[u8]> for Text {
+            fn as_ref(&self) -> &[u8] {
+                self.0.text.as_bytes()
+            }
+        }
+
+        Bytes::from_owner(Text(self.line.clone())).slice_ref(piece.as_bytes())
     }
 }
 
@@ -306,6 +221,7 @@ impl fmt::Debug for Message {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::code;
 
     fn parse(line: &str) -> Result<Message, Invalid> {
         Message::parse(line.to_owned())
@@ -343,6 +259,15 @@ mod tests {
             let found = found.map_err(|e| (e.code, e.id.as_ref().and_then(Id::number)));
             assert_eq!(found, expected, "{line}");
         }
+    }
+
+    #[test]
+    fn the_method_and_meta_are_found_again_after_an_edit() {
+        let line = r#"{"params":{"_meta":{"progressToken":1,"own":2}},"method":"m","id":1}"#;
+        let message = parse(line).unwrap();
+        assert_eq!((message.progress_token(), message.meta("own")), (Some(1.into()), Some("2")));
+        let edited = message.with(&["_meta", "progressToken"], "1000");
+        assert_eq!((edited.progress_token(), edited.method()), (Some(1000.into()), "m"));
     }
 
     #[test]

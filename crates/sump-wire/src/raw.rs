@@ -9,17 +9,20 @@ use serde::Deserializer;
 use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use serde_json::value::RawValue;
 
-use crate::scan;
+use crate::scan::{self, Key};
 
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    match scan::plain_text(text.as_bytes()) == text.len() {
+        true => ["\"", text, "\""].concat(),
+        false => serde_json::Value::from(text).to_string(),
+    }
 }
 
 /// The text of a JSON string.
 pub fn string(json: &str) -> Option<Cow<'_, str>> {
     let inside = json.strip_prefix('"')?.strip_suffix('"')?;
-    match inside.contains('\\') {
+    match memchr::memchr(b'\\', inside.as_bytes()).is_some() {
         true => serde_json::from_str(json).ok().map(Cow::Owned),
         false => Some(Cow::Borrowed(inside)),
     }
@@ -54,27 +57,50 @@ pub fn items(json: &str) -> Option<Vec<&str>> {
 }
 
 /// Checks that `json` is one object, and shows `visit` the JSON of each key and value.
-pub fn members<'a>(json: &'a str, visit: impl FnMut(&'a str, &'a str)) -> serde_json::Result<()> {
-    scan::members(json, visit).ok_or_else(|| {
-        // serde_json has the words for what is wrong, and where.
-        let mut reader = serde_json::Deserializer::from_str(json);
-        let read = reader.deserialize_map(IgnoredAny).and_then(|_| reader.end());
-        read.err().unwrap_or_else(|| Error::custom("not an object"))
-    })
+pub fn members<'a>(
+    json: &'a str,
+    mut visit: impl FnMut(&'a str, &'a str),
+) -> serde_json::Result<()> {
+    scan::members(json, |key, value| visit(key.json, value)).ok_or_else(|| fault_in(json))
+}
+
+/// The same with the text of each key.
+pub fn named_members<'a>(
+    json: &'a str,
+    mut visit: impl FnMut(&str, &'a str),
+) -> serde_json::Result<()> {
+    scan::members(json, |key, value| visit(&name_of(key), value)).ok_or_else(|| fault_in(json))
+}
+
+fn name_of(key: Key<'_>) -> Cow<'_, str> {
+    match key.has_escapes {
+        true => string(key.json).unwrap_or_default(),
+        false => Cow::Borrowed(&key.json[1..key.json.len() - 1]),
+    }
+}
+
+/// serde_json has the words for what is wrong, and where.
+fn fault_in(json: &str) -> serde_json::Error {
+    let mut reader = serde_json::Deserializer::from_str(json);
+    let read = reader.deserialize_map(IgnoredAny).and_then(|_| reader.end());
+    read.err().unwrap_or_else(|| Error::custom("not an object"))
+}
+
+/// The JSON of several members, in one pass. What is no object has none.
+pub fn pick<'a, const N: usize>(json: &'a str, names: [&str; N]) -> [Option<&'a str>; N] {
+    let mut found = [None; N];
+    let keep = |key, value| {
+        let name = name_of(key);
+        if let Some(index) = names.iter().position(|wanted| *wanted == name) {
+            found[index] = Some(value);
+        }
+    };
+    scan::members(json, keep).map_or([None; N], |()| found)
 }
 
 /// The JSON at `path`.
 pub fn get<'a>(json: &'a str, path: &[&str]) -> Option<&'a str> {
-    path.iter().try_fold(json, |object, name| {
-        let mut found = None;
-        let keep = |key, value| {
-            if string(key).is_some_and(|key| key == *name) {
-                found = Some(value);
-            }
-        };
-        scan::members(object, keep)?;
-        found
-    })
+    path.iter().try_fold(json, |object, name| pick(object, [name])[0])
 }
 
 /// The text of the string at `path`.
@@ -107,12 +133,12 @@ pub fn set(json: &str, path: &[&str], value: &str) -> String {
 pub fn remove_where(json: &str, path: &[&str], unwanted: impl Fn(&str) -> bool) -> Option<String> {
     let object = get(json, path)?;
     let (mut kept, mut removed) = (Vec::new(), false);
-    let sort = |key, value| match string(key).is_some_and(|key| unwanted(&key)) {
+    let sort = |key, value| match unwanted(&name_of(key)) {
         true => removed = true,
-        false => kept.push(&json[span(json, key).start..span(json, value).end]),
+        false => kept.push(&json[span(json, key.json).start..span(json, value).end]),
     };
     scan::members(object, sort)?;
-    removed.then(|| splice(json, span(json, object), &format!("{{{}}}", kept.join(","))))
+    removed.then(|| splice(json, span(json, object), &["{", &kept.join(","), "}"].concat()))
 }
 
 /// Where `part`, which was sliced from `whole`, lies in it.

@@ -1,121 +1,152 @@
 //! Checks JSON and finds where its values end, decoding nothing.
 //!
-//! Every message passes through here several times, and serde_json's way of skipping a value was
-//! half of all that a call cost. It accepts exactly what serde_json does.
+//! It accepts exactly what serde_json does, whose way of skipping a value would be half of all that
+//! a call costs.
 
-/// Shows `visit` the JSON of each key and value. `None` unless `json` is one valid object.
-pub fn members<'a>(json: &'a str, mut visit: impl FnMut(&'a str, &'a str)) -> Option<()> {
-    let mut scan = Scan { json: json.as_bytes(), at: 0, closers: Vec::new() };
+/// A key as JSON.
+#[derive(Clone, Copy)]
+pub struct Key<'a> {
+    pub json: &'a str,
+    pub has_escapes: bool,
+}
+
+/// Shows `visit` each key, and the JSON of its value. `None` unless `json` is one valid object.
+pub fn members<'a>(json: &'a str, mut visit: impl FnMut(Key<'a>, &'a str)) -> Option<()> {
+    let mut scan = Scan { rest: json.as_bytes() };
+    let since =
+        |start: &[u8], scan: &Scan| &json[json.len() - start.len()..json.len() - scan.rest.len()];
     scan.expect(b'{')?;
     let mut more = !scan.take(b'}');
     while more {
-        let key = scan.key()?;
         scan.peek()?;
-        let start = scan.at;
-        scan.value()?;
-        visit(&json[key], &json[start..scan.at]);
+        let start = scan.rest;
+        let has_escapes = scan.string()?;
+        let key = Key { json: since(start, &scan), has_escapes };
+        scan.expect(b':')?;
+        scan.peek()?;
+        let start = scan.rest;
+        scan = scan.past_value()?;
+        visit(key, since(start, &scan));
         more = scan.goes_on(b'}')?;
     }
     scan.peek().is_none().then_some(())
 }
 
+/// What ends each open object and array, a bit for each. Recursion would let a peer overflow the
+/// stack.
+#[derive(Default)]
+struct Closers {
+    depth: usize,
+    newest: u64,
+    older: Vec<u64>,
+}
+
+impl Closers {
+    fn push(&mut self, closer: u8) {
+        if self.depth > 0 && self.depth.is_multiple_of(64) {
+            self.older.push(self.newest);
+        }
+        (self.depth, self.newest) = (self.depth + 1, self.newest << 1 | u64::from(closer == b'}'));
+    }
+
+    fn last(&self) -> Option<u8> {
+        (self.depth > 0).then_some(if self.newest & 1 == 1 { b'}' } else { b']' })
+    }
+
+    fn pop(&mut self) {
+        (self.depth, self.newest) = (self.depth - 1, self.newest >> 1);
+        if self.depth.is_multiple_of(64) {
+            self.newest = self.older.pop().unwrap_or(0);
+        }
+    }
+}
+
+/// Its small steps are inlined, so that the place in the text stays in registers.
 struct Scan<'a> {
-    json: &'a [u8],
-    at: usize,
-    /// What ends each open object and array. Recursion would let a peer overflow the stack.
-    closers: Vec<u8>,
+    rest: &'a [u8],
 }
 
 impl Scan<'_> {
     /// The next byte that is not white space.
+    #[inline(always)]
     fn peek(&mut self) -> Option<u8> {
         loop {
-            match *self.json.get(self.at)? {
-                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
-                byte => return Some(byte),
+            match self.rest {
+                [byte @ b'!'..=u8::MAX, ..] => return Some(*byte),
+                [b' ' | b'\t' | b'\n' | b'\r', rest @ ..] => self.rest = rest,
+                rest => return rest.first().copied(),
             }
         }
     }
 
+    #[inline(always)]
     fn take(&mut self, token: u8) -> bool {
-        let found = self.peek() == Some(token);
-        self.at += usize::from(found);
-        found
+        self.peek() == Some(token) && self.one_of(&[token])
     }
 
+    #[inline(always)]
     fn expect(&mut self, token: u8) -> Option<()> {
         self.take(token).then_some(())
     }
 
     /// Takes what follows an item: a comma, or else `closer`.
+    #[inline(always)]
     fn goes_on(&mut self, closer: u8) -> Option<bool> {
         if self.take(b',') { Some(true) } else { self.expect(closer).map(|()| false) }
     }
 
-    /// Takes a key and its colon.
-    fn key(&mut self) -> Option<std::ops::Range<usize>> {
-        self.expect(b'"')?;
-        let start = self.at - 1;
-        self.rest_of_string()?;
-        let key = start..self.at;
-        self.expect(b':').map(|()| key)
-    }
-
-    fn value(&mut self) -> Option<()> {
+    fn past_value(mut self) -> Option<Self> {
+        let mut closers = Closers::default();
         loop {
-            if !self.opens()? {
-                while let Some(&closer) = self.closers.last()
+            if !self.opens(&mut closers)? {
+                while let Some(closer) = closers.last()
                     && !self.goes_on(closer)?
                 {
-                    self.closers.pop();
+                    closers.pop();
                 }
             }
-            match self.closers.last() {
-                None => return Some(()),
-                Some(b'}') => _ = self.key()?,
+            match closers.last() {
+                None => return Some(self),
+                Some(b'}') => self.string().and_then(|_| self.expect(b':'))?,
                 Some(_) => {}
             }
         }
     }
 
     /// Takes a value whole, or else opens it and says so, if it has items.
-    fn opens(&mut self) -> Option<bool> {
+    #[inline(always)]
+    fn opens(&mut self, closers: &mut Closers) -> Option<bool> {
         match self.peek()? {
+            b'"' => _ = self.string()?,
             opener @ (b'{' | b'[') => {
-                self.at += 1;
+                self.rest = &self.rest[1..];
                 let closer = if opener == b'{' { b'}' } else { b']' };
                 if !self.take(closer) {
-                    self.closers.push(closer);
+                    closers.push(closer);
                     return Some(true);
                 }
             }
-            b'"' => {
-                self.at += 1;
-                self.rest_of_string()?;
-            }
-            b't' => self.word(b"true")?,
-            b'f' => self.word(b"false")?,
-            b'n' => self.word(b"null")?,
+            b't' => self.rest = self.rest.strip_prefix(b"true")?,
+            b'f' => self.rest = self.rest.strip_prefix(b"false")?,
+            b'n' => self.rest = self.rest.strip_prefix(b"null")?,
             _ => self.number()?,
         }
         Some(false)
     }
 
-    fn word(&mut self, word: &[u8]) -> Option<()> {
-        self.json[self.at..].starts_with(word).then(|| self.at += word.len())
-    }
-
+    #[inline(always)]
     fn one_of(&mut self, bytes: &[u8]) -> bool {
-        let found = self.json.get(self.at).is_some_and(|byte| bytes.contains(byte));
-        self.at += usize::from(found);
-        found
+        let found = self.rest.split_first().filter(|(byte, _)| bytes.iter().any(|it| it == *byte));
+        found.map(|(_, rest)| self.rest = rest).is_some()
     }
 
+    #[inline(always)]
     fn digits(&mut self) -> Option<()> {
-        let count = self.json[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
-        (count > 0).then(|| self.at += count)
+        let count = self.rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        (count > 0).then(|| self.rest = &self.rest[count..])
     }
 
+    #[inline(always)]
     fn number(&mut self) -> Option<()> {
         self.one_of(b"-");
         if !self.one_of(b"0") {
@@ -131,37 +162,65 @@ impl Scan<'_> {
         Some(())
     }
 
-    fn rest_of_string(&mut self) -> Option<()> {
+    /// Takes a string, and says whether it has escapes.
+    #[inline(always)]
+    fn string(&mut self) -> Option<bool> {
+        self.expect(b'"')?;
+        let mut has_escapes = false;
         loop {
-            self.at += plain_text(&self.json[self.at..]);
-            self.at += match &self.json[self.at..] {
-                [b'"', ..] => break,
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
-                [b'\\', b'u', hex @ ..] if hex.get(..4)?.iter().all(u8::is_ascii_hexdigit) => 6,
+            match &self.rest[plain_text(self.rest)..] {
+                [b'"', rest @ ..] => {
+                    self.rest = rest;
+                    return Some(has_escapes);
+                }
+                [b'\\', escape @ ..] => (self.rest, has_escapes) = (past_escape(escape)?, true),
                 _ => return None,
-            };
+            }
         }
-        self.at += 1;
-        Some(())
     }
 }
 
+fn past_escape(escape: &[u8]) -> Option<&[u8]> {
+    match escape {
+        [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', rest @ ..] => Some(rest),
+        [b'u', hex @ ..] if hex.get(..4)?.iter().all(u8::is_ascii_hexdigit) => Some(&hex[4..]),
+        _ => None,
+    }
+}
+
+/// Most strings end within this, and are read a word at a time.
+const BLOCK_BYTES: usize = 64;
+
 /// How many bytes come before a quote, a backslash or a control character.
-fn plain_text(text: &[u8]) -> usize {
-    const EACH_BYTE: u64 = u64::MAX / 255;
-    // Sets the top bit of the first byte that is less than `limit`, and of none before it.
-    let below = |word: u64, limit: u64| word.wrapping_sub(EACH_BYTE * limit) & !word;
-    let equal = |word: u64, byte: u8| below(word ^ (EACH_BYTE * u64::from(byte)), 1);
-    let (words, rest) = text.as_chunks();
-    for (index, word) in words.iter().enumerate() {
+#[inline(always)]
+pub fn plain_text(text: &[u8]) -> usize {
+    let mut count = 0;
+    while let Some(word) = text[count..].first_chunk() {
+        const EACH_BYTE: u64 = u64::MAX / 255;
+        // Sets the top bit of the first byte that is less than `limit`, and of none before it.
+        let below = |word: u64, limit: u64| word.wrapping_sub(EACH_BYTE * limit) & !word;
         let word = u64::from_le_bytes(*word);
-        let marks = (equal(word, b'"') | equal(word, b'\\') | below(word, 32)) & (EACH_BYTE << 7);
-        if marks != 0 {
-            return index * 8 + marks.trailing_zeros() as usize / 8;
+        // Flipping its second bit makes a quote 32, and leaves control characters below that.
+        let marks = below(word ^ (EACH_BYTE * 2), 33) | below(word ^ (EACH_BYTE * 0x5c), 1);
+        match marks & EACH_BYTE << 7 {
+            0 => count += 8,
+            marks => return count + marks.trailing_zeros() as usize / 8,
+        }
+        if count == BLOCK_BYTES {
+            count += plain_blocks(&text[count..]);
         }
     }
-    let is_plain = |byte: &&u8| !matches!(byte, b'"' | b'\\' | ..32);
-    words.len() * 8 + rest.iter().take_while(is_plain).count()
+    count + text[count..].iter().take_while(|byte| is_plain(**byte)).count()
+}
+
+/// The same in whole blocks. With no early exit inside one, the compiler uses vector instructions.
+fn plain_blocks(text: &[u8]) -> usize {
+    let all_plain = |block: &&[u8; _]| block.iter().fold(true, |all, byte| all & is_plain(*byte));
+    text.as_chunks::<BLOCK_BYTES>().0.iter().take_while(all_plain).count() * BLOCK_BYTES
+}
+
+fn is_plain(byte: u8) -> bool {
+    (byte != b'"') & (byte != b'\\') & (byte >= 32)
 }
 
 #[cfg(test)]
@@ -188,11 +247,32 @@ mod tests {
             let expected = serde_json::from_str(&json).is_ok_and(is_object);
             let is_whole =
                 |part| serde_json::from_str(part).is_ok_and(|it: &RawValue| it.get() == part);
-            let found = members(&json, |key, value| assert!(is_whole(key) && is_whole(value)));
+            let found = members(&json, |key, value| assert!(is_whole(key.json) && is_whole(value)));
             assert_eq!(found.is_some(), expected, "{json:?}");
             valid += usize::from(expected);
         }
         assert!((1000..4000).contains(&valid), "{valid}");
+    }
+
+    #[test]
+    fn plain_text_ends_at_the_right_byte_wherever_that_is() {
+        for (at, byte) in (0..200).flat_map(|at| (0..=255).map(move |byte| (at, byte))) {
+            let mut text = [b'x'; 203];
+            text[at] = byte;
+            let ends = matches!(byte, b'"' | b'\\' | 0..32);
+            assert_eq!(plain_text(&text), if ends { at } else { text.len() }, "{byte}");
+        }
+    }
+
+    #[test]
+    fn deep_brackets_must_match() {
+        let (open, close) = (r#"{"a":[["#.repeat(50), "]]}".repeat(50));
+        assert!(members(&format!("{open}{close}"), |_, _| {}).is_some());
+        for at in 0..close.len() {
+            let mut wrong = close.clone();
+            wrong.replace_range(at..=at, if at % 3 == 2 { "]" } else { "}" });
+            assert!(members(&format!("{open}{wrong}"), |_, _| {}).is_none(), "{at}");
+        }
     }
 
     #[test]

@@ -11,7 +11,7 @@ use sump_wire::{Kind, Message, batch, raw};
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let [path, new, text] = input.splitn(3, '\n').collect::<Vec<_>>()[..] else { return };
     if let (Some(parts), Some(Value::Array(items))) =
-        (batch::split(&text.to_owned().into()), value(text))
+        (batch::split(text.as_bytes()), value(text))
     {
         for (part, item) in parts.iter().zip(items) {
             assert!(part.iter().all(|part| value(&part.to_string()).as_ref() == Some(&item)));

@@ -31,7 +31,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                 assert_eq!(envelope.kind(), Some(message.kind()));
             }
         } else if !bare.is_empty() {
-            assert_eq!(frames.next(), Some(Frame::Line(bare.to_vec().into())));
+            assert_eq!(frames.next(), Some(Frame::Line(bare.to_vec())));
         }
     }
     assert_eq!(frames.next(), None);

@@ -79,13 +79,9 @@ impl<T: DeserializeOwned> Call<T> {
                 return raw::decode(reply.body()).map_err(|error| bad_reply(&error));
             }
             let asks = raw::decode(reply.get(&["inputRequests"]).unwrap_or("{}"));
-            let answers = with_answers(switchboard, &first, asks.map_err(|e| bad_reply(&e))?);
-            // Between rounds the supervisor knows nothing of the call, so its wait must end here.
-            request = tokio::select! {
-                request = answers => request?,
-                () = switchboard.ended() => Err(switchboard.shut_down().maybe_delivered())?,
-                () = tokio::time::sleep_until(deadline) => Err(unanswered(switchboard))?,
-            };
+            let asks = asks.map_err(|error| bad_reply(&error))?;
+            // Boxed, so that calls that never come here need not carry its state.
+            request = Box::pin(next_round(switchboard, &first, asks, deadline)).await?;
             if let Some(state) = reply.get(&["requestState"]) {
                 request = request.with(&["requestState"], state);
             }
@@ -168,6 +164,20 @@ fn unanswered(switchboard: &Switchboard) -> Failure {
     let cause = "asked for input, and got none within max_timeout";
     let failure = Failure::timeout(Phase::Reply, &switchboard.settings.name, cause);
     failure.maybe_delivered().advise("Answer sooner, or raise max_timeout.")
+}
+
+async fn next_round(
+    switchboard: &Switchboard,
+    request: &Message,
+    asks: BTreeMap<String, ServerRequest>,
+    deadline: tokio::time::Instant,
+) -> Result<Message, Error> {
+    // Between rounds the supervisor knows nothing of the call, so its wait must end here.
+    tokio::select! {
+        request = with_answers(switchboard, request, asks) => request,
+        () = switchboard.ended() => Err(switchboard.shut_down().maybe_delivered().into()),
+        () = tokio::time::sleep_until(deadline) => Err(unanswered(switchboard).into()),
+    }
 }
 
 async fn with_answers(

@@ -102,9 +102,10 @@ impl Server {
 
     /// Calls a tool. `arguments` must serialize as an object; `()` stands for none.
     pub fn call_tool(&self, name: &str, arguments: impl Serialize) -> Call<ToolResult> {
-        let params = |json| format!(r#"{{"name":{},"arguments":{json}}}"#, raw::quote(name));
+        let params =
+            |json: &str| [r#"{"name":"#, &raw::quote(name), r#","arguments":"#, json, "}"].concat();
         let request =
-            object(arguments).map(|json| Message::request(0, "tools/call", &params(json)));
+            object(arguments).map(|json| Message::request(0, "tools/call", &params(&json)));
         Call::new(self.clone(), request)
     }
 

@@ -23,6 +23,10 @@ type Outcome<T> = Result<T, Box<Failure>>;
 /// Keeps the room for calls within what a semaphore can count.
 const MOST_CALLS: usize = 1 << 20;
 
+/// If all callers had their answers at once, the server would be idle until the last had called
+/// again. In groups, it works on one group's calls while the next group reads its answers.
+const REPORTS_PER_TURN: usize = 24;
+
 pub(super) struct Switchboard {
     pub settings: Settings,
     /// Bounds both the number of calls and their bytes.
@@ -240,9 +244,19 @@ impl Future for Task {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let lines = &mut *self.switchboard.lines();
-        lines.driver.poll(cx);
-        while let Some(report) = lines.driver.next_report() {
+        // Reading waits for the reports, so that a flood cannot pile them up.
+        let behind = lines.driver.has_reports();
+        if behind {
+            lines.driver.flush(cx)
+        } else {
+            lines.driver.poll(cx)
+        }
+        for _ in 0..REPORTS_PER_TURN {
+            let Some(report) = lines.driver.next_report() else { break };
             self.switchboard.take_report(lines, report);
+        }
+        if behind || lines.driver.has_reports() {
+            cx.waker().wake_by_ref();
         }
         lines.task = Some(cx.waker().clone());
         if lines.open { Poll::Pending } else { Poll::Ready(()) }

@@ -45,10 +45,11 @@ impl Process {
         let mut command = launch.command();
         command.stdin(unread.try_clone()?).stdout(its_stdout).stderr(its_stderr);
         Ok(Self {
+            // A fork is quicker with fewer threads, and the rest can happen while the server loads.
+            group: Group::start(command)?,
             stderr: Drain::start(stderr, journal)?,
             stdin: Some(pipe::Sender::from_owned_fd(stdin.into())?),
             stdout: Some(pipe::Receiver::from_owned_fd(stdout.into())?),
-            group: Group::start(command)?,
             unread,
             outbox: Outbox::default(),
             written: 0,

@@ -14,8 +14,8 @@ pub(super) const WINDOW_BYTES: u64 = 64 * 1024;
 
 const LISTEN: &str = "subscriptions/listen";
 
-/// Longer names are nobody's tools, and would bloat every status and error that quotes them.
-const TOOL_NAME_BYTES: usize = 128;
+/// Longer names are nobody's tools or methods, and would bloat every status and error that quotes them.
+const NAME_BYTES: usize = 128;
 
 /// Whether requests of this method have no deadline and take no slot.
 pub fn is_standing(method: &str) -> bool {
@@ -25,7 +25,17 @@ pub fn is_standing(method: &str) -> bool {
 /// The tool that a request calls, for showing.
 pub fn tool_of(request: &Message) -> Option<String> {
     let name = (request.method() == "tools/call").then(|| request.get_str(&["name"]))??;
-    Some(crate::tail::cut(&name, TOOL_NAME_BYTES).into_owned())
+    Some(crate::tail::cut(&name, NAME_BYTES).into_owned())
+}
+
+/// A request's method, for showing.
+pub fn method_of(request: &Message) -> String {
+    crate::tail::cut(request.method(), NAME_BYTES).into_owned()
+}
+
+/// Its tool, or else its method.
+pub fn name_of(request: &Message) -> String {
+    tool_of(request).unwrap_or_else(|| method_of(request))
 }
 
 /// A request or notification as the client sent it.
@@ -51,8 +61,7 @@ impl Waiting {
 
     /// The call as an error names it.
     pub fn label(&self) -> String {
-        let method = || crate::tail::cut(self.message.method(), TOOL_NAME_BYTES).into_owned();
-        format!("`{}`", tool_of(&self.message).unwrap_or_else(method))
+        format!("`{}`", name_of(&self.message))
     }
 }
 
@@ -153,7 +162,7 @@ impl Supervisor {
             expired: false,
             live: Some(call),
         };
-        self.sent.insert(wire_id, sent);
+        self.sent.insert(wire_id, Box::new(sent));
     }
 
     fn standing_calls(&self) -> usize {
@@ -203,7 +212,11 @@ impl Supervisor {
     }
 
     /// Settles a call by taking it out of `sent`. `answered_at` renews the later calls.
-    pub(super) fn take_sent(&mut self, wire_id: u64, answered_at: Option<Instant>) -> Option<Sent> {
+    pub(super) fn take_sent(
+        &mut self,
+        wire_id: u64,
+        answered_at: Option<Instant>,
+    ) -> Option<Box<Sent>> {
         let sent = self.sent.remove(&wire_id);
         if let Some((_, later)) = self.sent.range_mut(wire_id..).next() {
             let passed_on = sent.as_ref().and_then(|sent| sent.renewed);

@@ -217,7 +217,7 @@ impl Supervisor {
         let Some(since) = unread.into_iter().chain(self.run.probed_at).min() else { return };
         let is_owed =
             |sent: &Sent| sent.end <= read && !sent.expired && sent.hold != Hold::Standing;
-        if self.sent.values().any(is_owed) {
+        if self.sent.values().any(|sent| is_owed(sent)) {
             self.run.owed_until = Some(now);
             return self.watch(now, span);
         }

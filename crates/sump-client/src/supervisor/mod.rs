@@ -20,7 +20,7 @@ use std::time::Instant;
 
 use sump_wire::{Kind, Message};
 
-pub use calls::{is_standing, tool_of};
+pub use calls::{is_standing, method_of, name_of, tool_of};
 pub use interface::{Action, Event, Greeting, Opener, Report, Settings, Signal, Terms};
 
 use crate::{CallStatus, Failure, FailureKind, State, Status};
@@ -39,7 +39,7 @@ pub struct Supervisor {
     /// Requests and notifications in the client's order.
     queue: VecDeque<Waiting>,
     /// Calls by their ids on the wire, which rise and are never used twice.
-    sent: BTreeMap<u64, Sent>,
+    sent: BTreeMap<u64, Box<Sent>>,
     /// Subscriptions whose process has ended, for the next one.
     parked: Vec<Waiting>,
     asks: Asks,
@@ -159,7 +159,7 @@ impl Supervisor {
     pub fn status(&self, now: Instant) -> Status {
         let describe = |sent: &Sent| {
             let request = &sent.live.as_ref()?.message;
-            let (method, age) = (request.method().to_owned(), now - sent.sent_at);
+            let (method, age) = (method_of(request), now - sent.sent_at);
             Some(CallStatus { method, tool: tool_of(request), age })
         };
         Status {
@@ -168,7 +168,7 @@ impl Supervisor {
             uptime: self.run.started_at.map(|started_at| now - started_at),
             restarts: self.history.restarts,
             last_failure: self.history.last_failure.as_ref().map(|last| last.cause().to_owned()),
-            in_flight: self.sent.values().filter_map(describe).collect(),
+            in_flight: self.sent.values().filter_map(|sent| describe(sent)).collect(),
             queued: self.queue.iter().filter(|waiting| waiting.is_call()).count(),
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::json;
-use sump_wire::era::{self, Era, LOG_LEVELS, Profile, log_rank, meta};
+use sump_wire::era::{self, Era, LISTS, LOG_LEVELS, Profile, list_changed, log_rank, meta};
 use sump_wire::resource::{self, SUBSCRIBE, UNSUBSCRIBE};
 use sump_wire::{Id, Message, raw};
 
@@ -15,9 +15,6 @@ use super::{Report, Supervisor};
 
 const INITIALIZED: &str = "notifications/initialized";
 const SET_LEVEL: &str = "logging/setLevel";
-
-/// The capabilities that have a list, and so a `list_changed`.
-const LISTS: [&str; 3] = ["tools", "prompts", "resources"];
 
 #[derive(Default)]
 pub(super) struct Session {
@@ -187,8 +184,4 @@ impl Supervisor {
             }
         }
     }
-}
-
-fn list_changed(list: &str, params: &str) -> Message {
-    Message::notification(&format!("notifications/{list}/list_changed"), params)
 }

@@ -1,6 +1,7 @@
 //! One client of the daemon, whichever front it came by.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
@@ -23,7 +24,7 @@ const BACKED_UP_AT_SHARE: usize = 16;
 /// A client's side of the hub.
 pub(super) struct Mailbox {
     pub bridge: Bridge,
-    label: String,
+    label: Arc<str>,
     messages: VecDeque<Message>,
     /// The cost of `messages`.
     bytes: usize,

@@ -42,8 +42,9 @@ impl Serving {
         let signals = StopSignals::without_hangup()?;
         // By custom SIGHUP reloads a daemon, which this one does unasked.
         drop(signal(SignalKind::hangup())?);
-        let listener = Listener::claim(&home.socket())?;
+        // Whoever sees the socket may edit the config, so that is looked at first.
         let sources = Sources::look(&config_file, &config);
+        let listener = Listener::claim(&home.socket())?;
         let hub =
             Mutex::new(Hub::new(config, load_catalogs(&home), capacity::raise_descriptor_limit()));
         let ((chores, to_keep), (surveys, to_survey)) =

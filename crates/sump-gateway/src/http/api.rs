@@ -41,7 +41,8 @@ pub async fn call(
     request: Request,
 ) -> Result<Response, Refusal> {
     let (head, body) = request.into_parts();
-    let caller = front.caller(&head.extensions, Some(server))?;
+    let peer = head.extensions.get().expect("every routed request has its peer");
+    let caller = front.caller(peer, Some(server.into()))?;
     let call = tool_call(&tool, &front.read_body(&caller, body).await?).map_err(|problem| {
         let problem = format!("the body must be the arguments, as a JSON object: {problem}");
         Refusal::new(StatusCode::BAD_REQUEST, problem)

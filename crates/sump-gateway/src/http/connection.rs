@@ -1,5 +1,6 @@
 //! Accepts connections, and cuts off those that are too many or too slow.
 
+use std::convert::Infallible;
 use std::io::{self, IoSlice, Write};
 use std::net::SocketAddr;
 use std::pin::Pin;
@@ -7,20 +8,17 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use axum::Router;
-use hyper::Request;
-use hyper::body::Incoming;
+use futures_util::FutureExt;
 use hyper::server::conn::http1;
-use hyper::service::{Service, service_fn};
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use sump_client::Failure;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Sleep, sleep, timeout};
 
-use super::reply;
+use super::{PeerLabel, Routes, reply};
 use crate::daemon::{Daemon, Ticket};
 
 /// The wait for a request's headers, and so also for the next request on an idle connection.
@@ -40,7 +38,8 @@ pub struct Connections(watch::Sender<()>);
 
 impl Connections {
     /// Accepts until the daemon begins to stop, so that a load balancer then turns to another.
-    pub(super) fn accept(listener: TcpListener, daemon: Daemon, routes: Router) -> Self {
+    pub(super) fn accept(listener: TcpListener, daemon: Daemon, routes: Routes) -> Self {
+        let routes = Arc::new(routes);
         let open = watch::Sender::new(());
         let connections = Self(open.clone());
         tokio::spawn(async move {
@@ -85,17 +84,14 @@ impl Connections {
 async fn serve(
     stream: TcpStream,
     peer: SocketAddr,
-    routes: Router,
+    routes: Arc<Routes>,
     mut finish: watch::Receiver<()>,
     _ticket: Ticket,
 ) {
     let _ = stream.set_nodelay(true);
     let mut stream = Impatient { stream, stalled: None };
-    let routes = TowerToHyperService::new(routes);
-    let service = service_fn(|mut request: Request<Incoming>| {
-        request.extensions_mut().insert(peer);
-        routes.call(request)
-    });
+    let peer = PeerLabel(format!("http {peer}").into());
+    let service = service_fn(|request| routes.respond(&peer, request).map(Ok::<_, Infallible>));
     let mut connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIME)

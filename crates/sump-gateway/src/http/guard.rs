@@ -5,11 +5,10 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::extract::{Request, State};
+use axum::extract::State;
 use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use axum::http::uri::Authority;
-use axum::http::{Method, StatusCode, Uri};
-use axum::middleware::Next;
+use axum::http::{Method, Request, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 use tokio::sync::Mutex;
@@ -104,37 +103,55 @@ impl Guard {
             ),
         }
     }
+
+    /// Stands before every route. A request that may not pass gets its response here.
+    pub fn admit<B>(
+        &self,
+        request: &Request<B>,
+        config: &DaemonConfig,
+    ) -> Result<Pass, Box<Response>> {
+        let (method, headers, path) = (request.method(), request.headers(), request.uri().path());
+        // A load balancer's probe has any `Host`, and learns nothing.
+        if path == "/healthz" {
+            return Ok(Pass { origin: None, is_stranger: true });
+        }
+        self.check_place(headers, config).map_err(|refusal| closing(refusal.into_response()))?;
+        let pass = Pass { origin: headers.get(header::ORIGIN).cloned(), is_stranger: true };
+        match (method, path) {
+            (&Method::OPTIONS, _) => Err(pass.sign(preflight(headers)).into()),
+            (_, "/login") => Ok(pass),
+            _ => match self.check_secret(method, headers) {
+                Ok(()) => Ok(Pass { is_stranger: false, ..pass }),
+                Err(refusal) => {
+                    let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
+                    Err(pass.sign((challenge, refusal).into_response()).into())
+                }
+            },
+        }
+    }
 }
 
-/// Stands before every route.
-pub async fn admit(State(front): State<Arc<Front>>, request: Request, next: Next) -> Response {
-    let (guard, headers, path) = (&front.guard, request.headers(), request.uri().path());
-    // A load balancer's probe has any `Host`, and learns nothing.
-    if path == "/healthz" {
-        return closing(next.run(request).await);
+/// What the response to a request that was let in must say besides.
+pub struct Pass {
+    origin: Option<HeaderValue>,
+    is_stranger: bool,
+}
+
+impl Pass {
+    pub fn sign(self, mut response: Response) -> Response {
+        let headers = response.headers_mut();
+        headers
+            .insert(header::X_CONTENT_TYPE_OPTIONS, const { HeaderValue::from_static("nosniff") });
+        headers
+            .entry(header::CACHE_CONTROL)
+            .or_insert(const { HeaderValue::from_static("no-store") });
+        if let Some(origin) = self.origin {
+            headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+            let exposed = HeaderValue::from_static("mcp-session-id, retry-after");
+            headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
+        }
+        if self.is_stranger { closing(response) } else { response }
     }
-    if let Err(refusal) = guard.check_place(headers, &front.daemon.config()) {
-        return closing(refusal.into_response());
-    }
-    let origin = headers.get(header::ORIGIN).cloned();
-    let mut response = if request.method() == Method::OPTIONS {
-        closing(preflight(headers))
-    } else if path == "/login" {
-        closing(next.run(request).await)
-    } else if let Err(refusal) = guard.check_secret(request.method(), headers) {
-        closing(([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response())
-    } else {
-        next.run(request).await
-    };
-    let headers = response.headers_mut();
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
-    if let Some(origin) = origin {
-        headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
-        let exposed = HeaderValue::from_static("mcp-session-id, retry-after");
-        headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
-    }
-    response
 }
 
 /// Whoever has not shown the secret may not keep a connection.

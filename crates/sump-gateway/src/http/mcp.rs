@@ -2,23 +2,36 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Path, Request, State};
-use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use hyper::body::Incoming;
+use percent_encoding::percent_decode_str;
 use sump_wire::era::{HANDSHAKE_VERSIONS, STATELESS_VERSION};
 use sump_wire::{Kind, Message, batch, bridge};
 
-use super::Front;
 use super::reply::Refusal;
+use super::{Front, PeerLabel};
 use crate::streamable::{JSON, SESSION_HEADER, VERSION_HEADER, has_type};
 
-pub async fn serve(
-    State(front): State<Arc<Front>>,
-    server: Option<Path<String>>,
-    request: Request,
+/// If the path is one of these, the server that it names.
+pub fn addressee(path: &str) -> Option<Option<Arc<str>>> {
+    match path.strip_prefix("/mcp")? {
+        "" => Some(None),
+        rest => {
+            let name = rest.strip_prefix('/').filter(|it| !it.is_empty() && !it.contains('/'))?;
+            Some(Some(percent_decode_str(name).decode_utf8_lossy().into()))
+        }
+    }
+}
+
+pub(super) async fn serve(
+    front: &Arc<Front>,
+    peer: &PeerLabel,
+    server: Option<Arc<str>>,
+    request: Request<Incoming>,
 ) -> Result<Response, Refusal> {
     let (head, body) = request.into_parts();
-    let caller = front.caller(&head.extensions, server.map(|Path(name)| name))?;
+    let caller = front.caller(peer, server)?;
     let headers = &head.headers;
     let version = headers.get(VERSION_HEADER).map(|value| value.to_str().unwrap_or_default());
     let may_be_handshake = version.is_none_or(|version| HANDSHAKE_VERSIONS.contains(&version));
@@ -89,4 +102,19 @@ fn check_method(message: &Message) -> Result<(), Refusal> {
 
 pub fn session_id(headers: &HeaderMap) -> Option<&str> {
     headers.get(SESSION_HEADER)?.to_str().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_one_whole_segment_names_a_server() {
+        assert_eq!(addressee("/mcp"), Some(None));
+        assert_eq!(addressee("/mcp/h%75e"), Some(Some("hue".into())));
+        assert_eq!(
+            ["/mcp/", "/mcphue", "/mcp/hue/", "/api/mcp"].map(addressee),
+            [const { None }; 4]
+        );
+    }
 }

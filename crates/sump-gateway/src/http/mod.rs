@@ -18,11 +18,14 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::body::Body;
-use axum::http::{Extensions, StatusCode};
-use axum::routing::{any, get, post};
-use axum::{Router, middleware};
+use axum::Router;
+use axum::http::{Request, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
 use bytes::Bytes;
+use hyper::body::{Body, Incoming};
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
 use sump_client::Limits;
 use sump_wire::{Kind, Message};
 use tokio::net::TcpListener;
@@ -49,26 +52,50 @@ struct Front {
     sessions: Mutex<HashMap<String, session::Session>>,
     parked: Mutex<stateless::Parked>,
     /// By server, from the lists that have passed.
-    annotations: Mutex<HashMap<Option<String>, Annotations>>,
+    annotations: Mutex<HashMap<Option<Arc<str>>, Annotations>>,
 }
 
-/// Every route stands behind the guard, which knows the two that are open.
-fn routes(front: Arc<Front>) -> Router {
-    Router::new()
-        .route("/healthz", get("ok\n"))
-        .route("/login", get(guard::log_in))
-        .route("/mcp", any(mcp::serve))
-        .route("/mcp/{server}", any(mcp::serve))
-        .route("/api/login", post(guard::make_link))
-        .route("/api/status", get(api::status))
-        .route("/api/servers/{server}/restart", post(api::restart))
-        .route("/api/servers/{server}/stop", post(api::stop))
-        .route("/api/servers/{server}/tools/{tool}", post(api::call))
-        .route("/metrics", get(metrics::serve))
-        .merge(dashboard::routes())
-        .fallback(async || reply::not_found("there is no such route; MCP is at /mcp".into()))
-        .layer(middleware::from_fn_with_state(front.clone(), guard::admit))
-        .with_state(front)
+/// Answers requests. Every route stands behind the guard, which knows the two that are open.
+struct Routes {
+    front: Arc<Front>,
+    /// All but MCP, whose calls would spend a fifth of their time in a router.
+    others: TowerToHyperService<Router>,
+}
+
+/// What status and errors call the other end of a connection.
+#[derive(Clone)]
+struct PeerLabel(Arc<str>);
+
+impl Routes {
+    fn new(front: Arc<Front>) -> Self {
+        let others = Router::new()
+            .route("/healthz", get("ok\n"))
+            .route("/login", get(guard::log_in))
+            .route("/api/login", post(guard::make_link))
+            .route("/api/status", get(api::status))
+            .route("/api/servers/{server}/restart", post(api::restart))
+            .route("/api/servers/{server}/stop", post(api::stop))
+            .route("/api/servers/{server}/tools/{tool}", post(api::call))
+            .route("/metrics", get(metrics::serve))
+            .merge(dashboard::routes())
+            .fallback(async || reply::not_found("there is no such route; MCP is at /mcp".into()))
+            .with_state(front.clone());
+        Self { front, others: TowerToHyperService::new(others) }
+    }
+
+    async fn respond(&self, peer: &PeerLabel, mut request: Request<Incoming>) -> Response {
+        let pass = match self.front.guard.admit(&request, &self.front.daemon.config()) {
+            Ok(pass) => pass,
+            Err(response) => return *response,
+        };
+        pass.sign(match mcp::addressee(request.uri().path()) {
+            Some(server) => mcp::serve(&self.front, peer, server, request).await.into_response(),
+            None => {
+                request.extensions_mut().insert(peer.clone());
+                self.others.call(request).await.into_response()
+            }
+        })
+    }
 }
 
 /// Serves HTTP until the daemon stops. Without a token, the address must be on loopback.
@@ -103,25 +130,25 @@ pub async fn start(
         parked: Mutex::default(),
         annotations: Mutex::default(),
     };
-    Ok(Connections::accept(listener, daemon.clone(), routes(Arc::new(front))))
+    Ok(Connections::accept(listener, daemon.clone(), Routes::new(Arc::new(front))))
 }
 
 /// Who sent a request, and for which server. `None` is all as one.
 struct Caller {
-    peer: Option<SocketAddr>,
-    server: Option<String>,
+    peer: PeerLabel,
+    server: Option<Arc<str>>,
     limits: Limits,
 }
 
 impl Front {
-    fn caller(&self, request: &Extensions, server: Option<String>) -> Result<Caller, Refusal> {
+    fn caller(&self, peer: &PeerLabel, server: Option<Arc<str>>) -> Result<Caller, Refusal> {
         let limits = self.daemon.limits_for(server.as_deref()).map_err(reply::not_found)?;
-        Ok(Caller { peer: request.get().copied(), server, limits })
+        Ok(Caller { peer: peer.clone(), server, limits })
     }
 
     fn connect(&self, caller: &Caller) -> Result<Link, Refusal> {
-        let label = caller.peer.map_or("http".into(), |peer| format!("http {peer}"));
-        let origin = Origin { label, server: caller.server.clone(), directory: None };
+        let (label, server) = (caller.peer.0.clone(), caller.server.clone());
+        let origin = Origin { label, server, directory: None };
         self.daemon.connect(origin).map_err(reply::not_found)
     }
 
@@ -130,7 +157,11 @@ impl Front {
         self.daemon.config().max_connections.div_ceil(4)
     }
 
-    async fn read_body(&self, caller: &Caller, body: Body) -> Result<Bytes, Refusal> {
+    async fn read_body(
+        &self,
+        caller: &Caller,
+        body: impl Body<Data = Bytes, Error: std::error::Error> + Unpin,
+    ) -> Result<Bytes, Refusal> {
         let Limits { max_message, max_buffered, write_timeout, .. } = caller.limits;
         let budget = self.requests.resized(max_message, max_buffered / 2);
         let read = tokio::time::timeout(write_timeout, budget.read(body)).await.map_err(|_| {

@@ -19,7 +19,7 @@ use crate::streamable::EVENT_STREAM;
 use crate::streamable::body::Budget;
 
 /// Keeps proxies from closing a quiet stream, and finds out about a client that has vanished.
-const HEARTBEAT: Duration = Duration::from_secs(15);
+pub const HEARTBEAT: Duration = Duration::from_secs(15);
 /// For a client that reads more slowly than its server talks, notifications past this are dropped.
 const MOST_NOTICES: usize = 1024;
 /// Kept free of notifications, for a server's requests.
@@ -95,18 +95,9 @@ impl Outlet {
         if self.sender.capacity() <= reserved {
             return false;
         }
-        let is_reply = message.kind() == Kind::Response;
-        let (text, error_code) = match self.budget.hold(as_event(message)) {
-            Some(text) => (text, message.error_code()),
-            None if is_reply => {
-                let failure = reply::no_room();
-                (as_event(&failure.reply(message.id())).into(), Some(failure.kind.code()))
-            }
-            None => return false,
-        };
-        self.sender
-            .try_send(Event { text, is_last: is_reply && self.is_done(), error_code })
-            .is_ok()
+        let is_last = message.kind() == Kind::Response && self.is_done();
+        let event = Event::within(&self.budget, message);
+        event.is_some_and(|event| self.sender.try_send(Event { is_last, ..event }).is_ok())
     }
 }
 
@@ -116,7 +107,29 @@ fn as_event(message: &Message) -> Vec<u8> {
     text.into()
 }
 
+/// The response to a request whose reply is all that there is. `status` is given an error's code.
+pub fn lone_reply(budget: &Budget, reply: &Message, status: fn(i64) -> StatusCode) -> Response {
+    Event::within(budget, reply).map(|event| event.alone(status)).unwrap_or_default()
+}
+
 impl Event {
+    /// Without room, a reply gives way to an error, and anything else is dropped.
+    fn within(budget: &Budget, message: &Message) -> Option<Self> {
+        let (text, error_code) = match budget.hold(as_event(message)) {
+            Some(text) => (text, message.error_code()),
+            None if message.kind() == Kind::Response => {
+                let failure = reply::no_room();
+                (as_event(&failure.reply(message.id())).into(), Some(failure.kind.code()))
+            }
+            None => return None,
+        };
+        Some(Self { text, is_last: false, error_code })
+    }
+
+    fn alone(&self, status: fn(i64) -> StatusCode) -> Response {
+        reply::json(self.error_code.map_or(StatusCode::OK, status), self.json())
+    }
+
     fn json(&self) -> Bytes {
         self.text.slice(EVENT_START.len()..self.text.len() - EVENT_END.len())
     }
@@ -130,9 +143,7 @@ impl Pending {
             false => self.receiver.recv().await,
         };
         match first {
-            Some(event) if event.is_last => {
-                reply::json(event.error_code.map_or(StatusCode::OK, status), event.json())
-            }
+            Some(event) if event.is_last => event.alone(status),
             first if self.takes_events => self.stream_after(first.map(|event| event.text)),
             // The call was cancelled.
             _ => StatusCode::ACCEPTED.into_response(),

@@ -10,7 +10,7 @@ use crate::streamable::JSON;
 use crate::streamable::body::Unread;
 
 /// A request that goes no further. Its body is a JSON-RPC error on every route.
-pub struct Refusal(StatusCode, Box<Message>);
+pub struct Refusal(StatusCode, Message);
 
 impl Refusal {
     pub fn new(status: StatusCode, problem: impl AsRef<str>) -> Self {
@@ -18,7 +18,7 @@ impl Refusal {
     }
 
     pub fn of(status: StatusCode, error: Message) -> Self {
-        Self(status, Box::new(error))
+        Self(status, error)
     }
 
     pub fn bad(error: Message) -> Self {
@@ -73,7 +73,9 @@ pub fn not_found(problem: String) -> Refusal {
 }
 
 pub fn json(status: StatusCode, body: impl Into<Body>) -> Response {
-    let mut response = (status, [(header::CONTENT_TYPE, JSON)], body.into()).into_response();
+    let mut response = Response::new(body.into());
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, const { HeaderValue::from_static(JSON) });
     if status == StatusCode::SERVICE_UNAVAILABLE {
         response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
     }

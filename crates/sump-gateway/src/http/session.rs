@@ -25,7 +25,7 @@ const IDLE_TIME: Duration = Duration::from_secs(30 * 60);
 const BACKLOG_BYTES: usize = 64 * 1024;
 
 pub struct Session {
-    server: Option<String>,
+    server: Option<Arc<str>>,
     inbox: mpsc::Sender<Delivery>,
     /// Since when it has had no call and no stream.
     idle_since: watch::Receiver<Option<Instant>>,
@@ -158,7 +158,11 @@ impl Dealer {
         let mut used_at = Instant::now();
         loop {
             let is_idle = self.calls.is_empty() && self.stream.is_none();
-            idleness.send_replace(is_idle.then_some(used_at));
+            // Nobody waits for a change, so nobody is woken.
+            idleness.send_if_modified(|since| {
+                *since = is_idle.then_some(used_at);
+                false
+            });
             tokio::select! {
                 delivery = deliveries.recv() => {
                     match delivery {

@@ -17,7 +17,7 @@ use crate::streamable::mirror::{self, Mirrored};
 const MOST_PAGES: usize = 64;
 
 /// By server and `requestState`: the way to ask for the link of a parked call.
-pub type Parked = HashMap<(Option<String>, String), oneshot::Sender<oneshot::Sender<Link>>>;
+pub type Parked = HashMap<(Option<Arc<str>>, String), oneshot::Sender<oneshot::Sender<Link>>>;
 
 fn status(code: i64) -> StatusCode {
     match code {
@@ -68,13 +68,25 @@ impl Front {
         if request.method() == "tools/call" {
             self.check_arguments(&caller, headers, &request).await?;
         }
-        let link = match self.unpark(&caller, &request).await {
+        let mut link = match self.unpark(&caller, &request).await {
             Some(link) => link,
             None => self.connect(&caller)?,
         };
-        let (outlet, pending) = outlet::open(&self.response_budget(&caller), takes_events, 1);
-        tokio::spawn(self.clone().carry(caller, link, request, outlet));
-        Ok(pending.single(status).await)
+        link.send(request.clone());
+        let first = tokio::time::timeout(outlet::HEARTBEAT, link.recv()).await;
+        let budget = self.response_budget(&caller);
+        // Most calls get their reply and nothing else, which needs no task and no stream.
+        if let Ok(Some(reply)) = &first
+            && reply.kind() == Kind::Response
+            && bridge::parked_state(reply).is_none()
+        {
+            self.learn(&caller, &request, reply).await;
+            return Ok(outlet::lone_reply(&budget, reply, status));
+        }
+        let (outlet, pending) = outlet::open(&budget, takes_events, 1);
+        let is_quiet = first.is_err();
+        tokio::spawn(self.clone().carry(caller, link, request, first.ok().flatten(), outlet));
+        Ok(if is_quiet && takes_events { pending.stream() } else { pending.single(status).await })
     }
 
     /// Compares the `Mcp-Param-*` headers with the arguments.
@@ -101,7 +113,7 @@ impl Front {
         let mut list = Message::request(0, "tools/list", "{}");
         for _ in 0..MOST_PAGES {
             let page = super::ask(&mut link, list.clone()).await;
-            self.learn(caller, &page).await;
+            self.learn(caller, &list, &page).await;
             match page.get(&["nextCursor"]).filter(|json| json.starts_with('"')) {
                 Some(cursor) => list = list.with(&["cursor"], cursor),
                 None => break,
@@ -110,34 +122,36 @@ impl Front {
         check_headers(headers, &expected().await)
     }
 
-    async fn learn(&self, caller: &Caller, tools: &Message) {
-        self.annotations.lock().await.entry(caller.server.clone()).or_default().learn(tools);
+    async fn learn(&self, caller: &Caller, request: &Message, reply: &Message) {
+        if request.method() == "tools/list" {
+            self.annotations.lock().await.entry(caller.server.clone()).or_default().learn(reply);
+        }
     }
 
-    /// Runs one request. If the client goes away, the link is dropped, which cancels it.
+    /// Passes on what a request gets, from the `first` message on. If the client goes away, the link is dropped, which cancels it.
     async fn carry(
         self: Arc<Self>,
         caller: Caller,
         mut link: Link,
         request: Message,
+        mut first: Option<Message>,
         mut outlet: Outlet,
     ) {
-        let (id, lists_tools) = (request.id().cloned(), request.method() == "tools/list");
-        link.send(request);
         let reply = loop {
-            let message = tokio::select! {
-                message = link.recv() => message,
-                () = outlet.closed() => return,
+            let message = match first.take() {
+                None => tokio::select! {
+                    message = link.recv() => message,
+                    () = outlet.closed() => return,
+                },
+                first => first,
             };
             match message {
                 Some(message) if message.kind() == Kind::Response => break message,
                 Some(message) => drop(outlet.put(&message)),
-                None => break reply::cut_off().reply(id.as_ref()),
+                None => break reply::cut_off().reply(request.id()),
             }
         };
-        if lists_tools {
-            self.learn(&caller, &reply).await;
-        }
+        self.learn(&caller, &request, &reply).await;
         let Some(state) = bridge::parked_state(&reply) else {
             outlet.put(&reply);
             return;
@@ -146,7 +160,7 @@ impl Front {
         let mut parked = self.parked.lock().await;
         if parked.len() >= self.most_kept() {
             let failure = reply::busy("too many calls wait for input").maybe_delivered();
-            outlet.put(&failure.reply(id.as_ref()));
+            outlet.put(&failure.reply(request.id()));
             return;
         }
         parked.insert(key.clone(), claim);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use hyper::{HeaderMap, Method};
 use sump_client::FailureKind;
-use sump_wire::{Id, Kind, Message, resource};
+use sump_wire::{Id, Kind, Message, era, resource};
 
 use super::Relay;
 use super::events::Bookmark;
@@ -123,10 +123,9 @@ impl Relay {
             Mishap::unsent(FailureKind::StartFailed, problem)
         })?;
         self.opened.notify_one();
-        for list in ["tools", "prompts", "resources"] {
+        for list in era::LISTS {
             if reply.get(&["capabilities", list]).is_some() {
-                let method = format!("notifications/{list}/list_changed");
-                self.emit(Message::notification(&method, "{}")).await;
+                self.emit(era::list_changed(list, "{}")).await;
             }
         }
         Ok(())

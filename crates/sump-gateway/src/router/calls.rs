@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use sump_client::internal::{Terms, tool_of};
+use sump_client::internal::{Terms, name_of, tool_of};
 use sump_client::{Failure, FailureKind};
 use sump_wire::era::Profile;
 use sump_wire::{Id, Message};
@@ -81,8 +81,7 @@ impl Call {
 
     /// The call as an error names it.
     pub fn label(&self) -> String {
-        let method = || sump_client::internal::cut(self.request.method(), 128).into_owned();
-        format!("{}.{}", self.server, tool_of(&self.request).unwrap_or_else(method))
+        format!("{}.{}", self.server, name_of(&self.request))
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sump_wire::{Message, raw};
+use sump_wire::{Message, era, raw};
 
 use crate::config::ServerConfig;
 
@@ -77,7 +77,7 @@ impl Listing {
     }
 
     pub fn changed(self) -> Message {
-        Message::notification(&format!("notifications/{}/list_changed", self.capability()), "{}")
+        era::list_changed(self.capability(), "{}")
     }
 
     /// The items on one page.

@@ -58,9 +58,9 @@ pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
     /// What status and errors call it, such as `pid 812`.
-    pub label: String,
+    pub label: Arc<str>,
     /// The one server that it uses, under that server's own names. `None` is all as one.
-    pub server: Option<String>,
+    pub server: Option<Arc<str>>,
     pub directory: Option<PathBuf>,
 }
 

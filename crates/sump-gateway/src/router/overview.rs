@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use sump_client::State;
-use sump_client::internal::tool_of;
+use sump_client::internal::{method_of, tool_of};
 
 use super::calls::{Call, Stage};
 use super::{InstanceId, Router};
@@ -80,9 +80,9 @@ impl Router {
     fn describe(&self, now: Instant, call: &Call) -> CallStatus {
         CallStatus {
             server: call.server.to_string(),
-            method: sump_client::internal::cut(call.request.method(), 128).into_owned(),
+            method: method_of(&call.request),
             tool: tool_of(&call.request),
-            client: self.clients.get(&call.client).map(|client| client.origin.label.clone()),
+            client: self.clients.get(&call.client).map(|client| client.origin.label.to_string()),
             age_ms: millis(now - if call.is_sent() { call.sent_at } else { call.since }),
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use sump_client::{Failure, FailureKind};
-use sump_wire::era::{HANDSHAKE_VERSIONS, Profile};
+use sump_wire::era::{HANDSHAKE_VERSIONS, LISTS, Profile, SUMP_INFO};
 use sump_wire::{Message, code, raw, resource};
 
 use super::address::Address;
@@ -32,7 +32,7 @@ impl Router {
             asker.capabilities =
                 request.get(&["capabilities"]).filter(|it| it.starts_with('{')).map(Into::into);
         }
-        let server = asker.origin.server.as_deref().map(Arc::<str>::from);
+        let server = asker.origin.server.clone();
         match (request.method(), Listing::of(request.method()), server) {
             ("ping", ..) => self.tell(client, Message::result(id, "{}")),
             ("logging/setLevel", ..) => self.set_log_level(now, client, &request),
@@ -173,16 +173,12 @@ fn opening_reply(request: &Message, server: &Introduction) -> Message {
         result = raw::set(&result, &["capabilities"], &server.capabilities);
     }
     // The router itself reports changes: after a restart, or when a cached list was out of date.
-    for list in ["tools", "prompts", "resources"] {
+    for list in LISTS {
         if raw::get(&server.capabilities, &[list]).is_some_and(|it| it.starts_with('{')) {
             result = raw::set(&result, &["capabilities", list, "listChanged"], "true");
         }
     }
-    result = raw::set(
-        &result,
-        &["serverInfo"],
-        server.info.as_deref().unwrap_or(&Profile::sump("{}").info),
-    );
+    result = raw::set(&result, &["serverInfo"], server.info.as_deref().unwrap_or(SUMP_INFO));
     if let Some(instructions) = &server.instructions {
         result = raw::set(&result, &["instructions"], &raw::quote(instructions));
     }

@@ -102,7 +102,11 @@ impl Connection {
     fn origin(&self, server: Option<String>, directory: Option<PathBuf>) -> Origin {
         let its_own = || std::fs::read_link(format!("/proc/{}/cwd", self.pid?)).ok();
         let label = self.pid.map_or("a client".into(), |pid| format!("pid {pid}"));
-        Origin { label, server, directory: directory.or_else(its_own) }
+        Origin {
+            label: label.into(),
+            server: server.map(Into::into),
+            directory: directory.or_else(its_own),
+        }
     }
 
     fn room(&self) -> Room {

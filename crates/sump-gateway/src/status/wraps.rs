@@ -28,15 +28,20 @@ fn now_ms() -> u64 {
 
 /// Writes on a thread of its own, since the disk may be full or stuck.
 pub struct WrapFile {
+    home: Home,
+    /// It starts with the first update, and so does not delay the server's start.
+    writer: Option<Writer>,
+}
+
+struct Writer {
     updates: SyncSender<Stored>,
     ended: std::sync::mpsc::Receiver<()>,
 }
 
-impl WrapFile {
-    pub fn new(home: &Home) -> Self {
+impl Writer {
+    fn start(home: Home) -> Self {
         let path = home.wraps().join(format!("{}.json", std::process::id()));
         let ((updates, received), (running, ended)) = (sync_channel::<Stored>(1), sync_channel(0));
-        let home = home.clone();
         let keep = move || {
             let (_running, mut _locked) = (running, None);
             // Nothing else would clear away the files of wraps that were killed.
@@ -49,15 +54,27 @@ impl WrapFile {
         let _ = std::thread::Builder::new().name("sump-status".into()).spawn(keep);
         Self { updates, ended }
     }
+}
+
+impl WrapFile {
+    pub fn new(home: &Home) -> Self {
+        Self { home: home.clone(), writer: None }
+    }
 
     /// Says whether the update was taken. It is not while an earlier one waits.
-    pub fn update(&self, server: ServerStatus) -> bool {
-        self.updates.try_send(Stored { version: VERSION, written_at_ms: now_ms(), server }).is_ok()
+    pub fn update(&mut self, server: ServerStatus) -> bool {
+        let writer = self.writer.get_or_insert_with(|| Writer::start(self.home.clone()));
+        writer
+            .updates
+            .try_send(Stored { version: VERSION, written_at_ms: now_ms(), server })
+            .is_ok()
     }
 
     pub fn remove(self) {
-        drop(self.updates);
-        let _ = self.ended.recv_timeout(Duration::from_millis(500));
+        if let Some(Writer { updates, ended }) = self.writer {
+            drop(updates);
+            let _ = ended.recv_timeout(Duration::from_millis(500));
+        }
     }
 }
 

@@ -27,17 +27,17 @@ pub type Mirrored<'a> = (HeaderName, Option<Cow<'a, str>>);
 pub fn standard(request: &Message) -> Vec<Mirrored<'_>> {
     let mut headers = vec![
         (
-            HeaderName::from_static(VERSION_HEADER),
+            const { HeaderName::from_static(VERSION_HEADER) },
             request.meta(meta::VERSION).and_then(raw::string),
         ),
-        (HeaderName::from_static(METHOD_HEADER), Some(request.method().into())),
+        (const { HeaderName::from_static(METHOD_HEADER) }, Some(request.method().into())),
     ];
     let key = match request.method() {
         "tools/call" | "prompts/get" => "name",
         "resources/read" => "uri",
         _ => return headers,
     };
-    headers.push((HeaderName::from_static(NAME_HEADER), request.get_str(&[key])));
+    headers.push((const { HeaderName::from_static(NAME_HEADER) }, request.get_str(&[key])));
     headers
 }
 
@@ -116,11 +116,13 @@ pub fn mismatch(headers: &HeaderMap, expected: &[Mirrored]) -> Option<HeaderName
     expected.iter().find(|header| !agrees(header)).map(|(name, _)| name.clone())
 }
 
-fn decode(value: &HeaderValue) -> Option<String> {
+fn decode(value: &HeaderValue) -> Option<Cow<'_, str>> {
     let value = value.to_str().ok()?.trim();
     match wrapped(value) {
-        Some(encoded) => String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok(),
-        None => Some(value.to_owned()),
+        Some(encoded) => {
+            String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok().map(Cow::Owned)
+        }
+        None => Some(value.into()),
     }
 }
 

@@ -39,7 +39,7 @@ impl World {
         let (max_parked, park_time) = (limits.queue_size, limits.max_timeout);
         let origin = Origin {
             label: "a model".into(),
-            server: name,
+            server: name.map(Into::into),
             directory: Some(format!("/{directory}").into()),
         };
         let id = hub.router.connect(origin).unwrap();

@@ -6,8 +6,6 @@
 //! era. The bridge numbers requests afresh in both directions, since it adds some of its own and a
 //! parked call outlives its id.
 
-#![expect(clippy::result_large_err, reason = "an error here is a message, as large as a result")]
-
 mod capability;
 mod handshake;
 mod listen;

@@ -4,7 +4,7 @@
 use std::time::Instant;
 
 use super::stateless::Call;
-use super::{Bridge, STATE_PREFIX, capability, shape};
+use super::{Bridge, STATE_PREFIX, capability};
 use crate::{Id, Message, code, raw};
 
 const MOST_QUESTIONS_IN_A_CALL: usize = 64;
@@ -133,7 +133,7 @@ pub fn parked_state(message: &Message) -> Option<String> {
 }
 
 fn prefixed_state(message: &Message) -> Option<String> {
-    shape::mentions(message.body(), STATE_PREFIX).then_some(())?;
+    message.body().contains(STATE_PREFIX).then_some(())?;
     message
         .get_str(&["requestState"])
         .filter(|state| state.starts_with(STATE_PREFIX))

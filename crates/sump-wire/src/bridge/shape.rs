@@ -1,6 +1,7 @@
-//! Gives a reply the shape of the client's era. One that has it already is not copied.
+//! Gives a reply the shape of the client's era. One that has it already is not copied, and mostly not
+//! parsed either: a search is many times faster.
 
-use crate::era::{Profile, meta};
+use crate::era::{SUMP_INFO, meta};
 use crate::{Message, code, raw};
 
 /// What a method's result needs beyond `resultType`.
@@ -23,30 +24,12 @@ impl Shape {
     }
 }
 
-/// Several members of an object, in one pass over it.
-pub(super) fn pick<'a, const N: usize>(json: &'a str, keys: [&str; N]) -> [Option<&'a str>; N] {
-    let mut found = [None; N];
-    // What is no object has no members.
-    let _ = raw::members(json, |key, value| {
-        let key = raw::string(key).unwrap_or_default();
-        if let Some(at) = keys.iter().position(|wanted| *wanted == key) {
-            found[at] = Some(value);
-        }
-    });
-    found
-}
-
-/// Searching is many times faster than parsing, and mostly shows that there is nothing to do.
-pub(super) fn mentions(json: &str, text: &str) -> bool {
-    memchr::memmem::find(json.as_bytes(), text.as_bytes()).is_some()
-}
-
 /// Gives back as the error a result that is not complete.
 pub(super) fn for_handshake(mut reply: Message, shape: Shape) -> Result<Message, Message> {
     if reply.is_error() {
         return Ok(reply);
     }
-    if shape == Shape::ToolList && mentions(reply.body(), "\"outputSchema\"") {
+    if shape == Shape::ToolList && reply.body().contains("\"outputSchema\"") {
         // One such schema makes a client of this era reject the whole list.
         reply = edit_tools(reply, |tool| {
             let kind = raw::get(tool, &["outputSchema", "type"]);
@@ -54,7 +37,7 @@ pub(super) fn for_handshake(mut reply: Message, shape: Shape) -> Result<Message,
             Some(raw::remove_where(tool, &[], unfit).unwrap_or_else(|| tool.to_owned()))
         });
     }
-    if !mentions(reply.body(), "\"resultType\"") {
+    if !reply.body().contains("\"resultType\"") {
         return Ok(reply);
     }
     let (mut kind, mut kept, mut other_meta) = (None, Vec::new(), None);
@@ -95,7 +78,7 @@ pub(super) fn for_stateless(
         };
         return reply.with(&["code"], &code.to_string());
     }
-    if shape == Shape::ToolList && mentions(reply.body(), "\"taskSupport\"") {
+    if shape == Shape::ToolList && reply.body().contains("\"taskSupport\"") {
         reply = edit_tools(reply, |tool| {
             let support = raw::get_str(tool, &["execution", "taskSupport"]);
             support.is_none_or(|support| support != "required").then(|| tool.to_owned())
@@ -108,32 +91,40 @@ pub(super) fn for_stateless(
         return reply;
     }
     let keys = ["resultType", "_meta", "ttlMs", "cacheScope"];
-    let may_have_some = keys.iter().any(|key| mentions(body, key));
-    let [kind, own_meta, ttl, scope] = if may_have_some { pick(body, keys) } else { [None; 4] };
-    let mut added = Vec::new();
-    if kind.is_none() {
-        added.push(r#""resultType":"complete""#.to_owned());
-    }
+    let may_have_some = keys.iter().any(|key| body.contains(key));
+    let [kind, own_meta, ttl, scope] =
+        if may_have_some { raw::pick(body, keys) } else { [None; 4] };
+    let mut pieces = Vec::with_capacity(12);
+    pieces.push("{");
+    pieces.extend(kind.is_none().then_some(r#""resultType":"complete","#));
     if shape != Shape::Plain && kind.is_none_or(|kind| kind == "\"complete\"") {
-        added.extend(ttl.is_none().then(|| r#""ttlMs":0"#.to_owned()));
-        added.extend(scope.is_none().then(|| r#""cacheScope":"private""#.to_owned()));
+        pieces.extend(ttl.is_none().then_some(r#""ttlMs":0,"#));
+        pieces.extend(scope.is_none().then_some(r#""cacheScope":"private","#));
     }
-    if added.is_empty() {
+    if pieces.len() == 1 {
         return reply;
     }
-    let info = server_info.map_or_else(|| Profile::sump("{}").info, str::to_owned);
-    let signed = |json| raw::set(json, &[meta::SERVER_INFO], &info);
-    let (mut before, mut new_meta, mut after) = (&body[1..], String::new(), "");
-    match own_meta {
-        None => added.push(format!(r#""_meta":{}"#, signed("{}"))),
-        Some(json) if raw::get(json, &[meta::SERVER_INFO]).is_none() => {
-            let at = raw::span(body, json);
-            (before, new_meta, after) = (&body[1..at.start], signed(json), &body[at.end..]);
+    let info = server_info.unwrap_or(SUMP_INFO);
+    let unsigned = own_meta.filter(|json| raw::get(json, &[meta::SERVER_INFO]).is_none());
+    let signed =
+        unsigned.map(|json| (raw::span(body, json), raw::set(json, &[meta::SERVER_INFO], info)));
+    match (own_meta, &signed) {
+        (None, _) => {
+            let comma = if body[1..].trim_ascii_start().starts_with('}') { "" } else { "," };
+            pieces.extend([
+                r#""_meta":{""#,
+                meta::SERVER_INFO,
+                "\":",
+                info,
+                "}",
+                comma,
+                &body[1..],
+            ]);
         }
-        Some(_) => {}
+        (Some(_), Some((at, json))) => pieces.extend([&body[1..at.start], json, &body[at.end..]]),
+        (Some(_), None) => pieces.push(&body[1..]),
     }
-    let comma = if before.trim_ascii_start().starts_with('}') { "" } else { "," };
-    reply.with_body(&["{", &added.join(","), comma, before, &new_meta, after].concat())
+    reply.with_body(&pieces.concat())
 }
 
 /// Replaces or drops each tool of a list.

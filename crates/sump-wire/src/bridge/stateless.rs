@@ -35,22 +35,23 @@ pub(super) struct Wishes {
 pub fn is_stateless(request: &Message) -> bool {
     let reserved = |key| request.meta(key).is_some();
     matches!(request.method(), "server/discover" | "subscriptions/listen")
-        || request.body().contains("io.modelcontextprotocol")
-            && (reserved(meta::VERSION) || reserved(meta::CAPABILITIES))
+        || reserved(meta::VERSION)
+        || reserved(meta::CAPABILITIES)
 }
 
 /// The error that a stateless request with a faulty `_meta` gets.
 pub fn check_meta(request: &Message) -> Option<Message> {
-    wishes(request.id(), request.get(&["_meta"]).unwrap_or("{}")).err()
+    wishes(request).err()
 }
 
-fn wishes(id: Option<&Id>, json: &str) -> Result<Wishes, Message> {
+fn wishes(request: &Message) -> Result<Wishes, Message> {
+    let id = request.id();
     let invalid = |key: &str, kind: &str| {
         let problem = format!("params._meta needs \"{key}\", {kind}");
         Message::error(id, code::INVALID_PARAMS, &problem, None)
     };
-    let [version, capabilities, level, token] =
-        shape::pick(json, [meta::VERSION, meta::CAPABILITIES, meta::LOG_LEVEL, "progressToken"]);
+    let [version, capabilities, level] =
+        [meta::VERSION, meta::CAPABILITIES, meta::LOG_LEVEL].map(|key| request.meta(key));
     let version =
         version.and_then(raw::string).ok_or_else(|| invalid(meta::VERSION, "a string"))?;
     if version != STATELESS_VERSION {
@@ -67,15 +68,14 @@ fn wishes(id: Option<&Id>, json: &str) -> Result<Wishes, Message> {
         Some(level) => Some(rank(level).ok_or_else(|| invalid(meta::LOG_LEVEL, "a log level"))?),
         None => None,
     };
-    let token = token.and_then(Id::from_json).map(Id::normalized);
+    let token = request.progress_token().map(Id::normalized);
     Ok(Wishes { capabilities: capabilities.to_owned(), log_rank, token })
 }
 
 impl Bridge {
     pub(super) fn stateless_request(&mut self, now: Instant, id: Id, mut request: Message) {
-        let [json, name, uri, state] =
-            shape::pick(request.body(), ["_meta", "name", "uri", "requestState"]);
-        let wishes = match wishes(Some(&id), json.unwrap_or("{}")) {
+        let [name, uri, state] = raw::pick(request.body(), ["name", "uri", "requestState"]);
+        let wishes = match wishes(&request) {
             Ok(wishes) => wishes,
             Err(refusal) => return self.out.client(refusal),
         };
@@ -105,7 +105,7 @@ impl Bridge {
             self.out.control("logging/setLevel", &params);
         }
         let name = name.or(uri).and_then(raw::string).unwrap_or_default();
-        let target = capability::takes_input(method).then(|| format!("{method} {name}"));
+        let target = capability::takes_input(method).then(|| [method, " ", &name].concat());
         let call = Call {
             id,
             shape: Shape::of(method),

@@ -14,10 +14,6 @@ use crate::adopt::clients::{PROJECT_FILES, path_in, user_files};
 use crate::adopt::{Plan, Record, Settings, adopt, undo};
 use crate::exit::{Exit, even_if_unread, usage};
 
-/// Put sump in front of the servers in other programs' configs
-///
-/// Finds your configs of Claude Desktop, Claude Code, Cursor, VS Code, Windsurf, Zed, Codex CLI,
-/// Gemini CLI, opencode and Cline, shows what would change, and asks. Comments and layout stay.
 #[derive(clap::Args)]
 pub struct Args {
     /// Configs to change instead of those found; a project's config is changed only when named

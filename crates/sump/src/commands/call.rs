@@ -24,7 +24,6 @@ Values:
   name:=JSON   sent as it is
   name=@FILE   the text of FILE, or of stdin for @-; write @@ for a real @";
 
-/// Call a tool and print its result
 #[derive(clap::Args)]
 #[command(
     override_usage = "sump call [OPTIONS] SERVER.TOOL [NAME=VALUE]...\n       \

@@ -7,7 +7,6 @@ use clap::CommandFactory;
 use crate::Cli;
 use crate::exit::Exit;
 
-/// Print the completion script for a shell
 #[derive(clap::Args)]
 pub struct Args {
     /// The shell

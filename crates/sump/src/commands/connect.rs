@@ -5,9 +5,6 @@ use sump_gateway::home::Home;
 use crate::daemon::explain;
 use crate::exit::{Exit, usage};
 
-/// Stand in on stdio for one of the daemon's servers, or for all as one
-///
-/// The daemon is started if none runs. If it goes away, calls in flight fail and later ones work.
 #[derive(clap::Args)]
 pub struct Args {
     /// The server. Without one, tools and prompts are named SERVER__NAME

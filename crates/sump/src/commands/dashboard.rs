@@ -12,10 +12,6 @@ use sump_gateway::http::{load_token, login_link};
 
 use crate::exit::{Exit, usage};
 
-/// Open the daemon's dashboard in a browser, and print a link that logs in
-///
-/// A link works once, within five minutes. The daemon must serve HTTP. BROWSER names the program
-/// that opens the link, in place of the desktop's own.
 #[derive(clap::Args)]
 pub struct Args {
     /// Only print the link

@@ -13,7 +13,6 @@ use sump_wire::text::one_line;
 
 use crate::exit::{Exit, usage};
 
-/// Show the log of a wrapped server, or of one of the daemon's
 #[derive(clap::Args)]
 pub struct Args {
     /// The server's name

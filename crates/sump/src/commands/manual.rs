@@ -24,7 +24,6 @@ const INTRODUCTION: &str = "\
 | 3 | The server or daemon failed, timed out or was busy. |
 ";
 
-/// Print the reference of all commands as Markdown, or write it as man pages
 #[derive(clap::Args)]
 pub struct Args {
     /// Write man pages into DIR, such as ~/.local/share/man/man1

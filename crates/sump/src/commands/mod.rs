@@ -21,21 +21,49 @@ mod wrap;
 
 use crate::exit::Exit;
 
+// Only the command that runs builds its flags, which `wrap` would otherwise wait for. So a doc
+// comment on an `Args`, or on a struct flattened into one, would replace the description here.
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Stand in for a server's command, so that the server cannot freeze its client
     Wrap(wrap::Args),
+    /// List a server's tools with their parameters
     Tools(tools::Args),
+    /// Call a tool and print its result
     Call(call::Args),
+    /// Run the daemon, which shares one process of each server among many clients
     Serve(serve::Args),
+    /// Stand in on stdio for one of the daemon's servers, or for all as one
+    ///
+    /// The daemon is started if none runs. If it goes away, calls in flight fail and later ones work.
     Connect(connect::Args),
+    /// Show the daemon's servers and the wrapped ones: their state, calls, lanes and last failures
     Status(status::Args),
+    /// Show the log of a wrapped server, or of one of the daemon's
     Logs(logs::Args),
+    /// Open the daemon's dashboard in a browser, and print a link that logs in
+    ///
+    /// A link works once, within five minutes. The daemon must serve HTTP. BROWSER names the program
+    /// that opens the link, in place of the desktop's own.
     Dashboard(dashboard::Args),
+    /// Replace the process of one of the daemon's servers, and wait until the new one is ready
+    ///
+    /// Its calls in flight fail. A server that was stopped, or has failed, takes calls again.
     Restart(restart::Args),
+    /// Stop one of the daemon's servers, or the daemon itself
+    ///
+    /// A server's calls fail, now and until `sump restart`. The daemon first lets live calls finish,
+    /// for up to 10 s.
     Stop(stop::Args),
+    /// Put sump in front of the servers in other programs' configs
+    ///
+    /// Finds your configs of Claude Desktop, Claude Code, Cursor, VS Code, Windsurf, Zed, Codex CLI,
+    /// Gemini CLI, opencode and Cline, shows what would change, and asks. Comments and layout stay.
     Adopt(adopt::Args),
+    /// Print the completion script for a shell
     Completions(completions::Args),
+    /// Print the reference of all commands as Markdown, or write it as man pages
     Manual(manual::Args),
     /// Watch a real freeze, its diagnosis and its cure, in about ten seconds
     Demo(demo::Args),

@@ -10,9 +10,6 @@ use sump_wire::text::one_line;
 use crate::daemon::{explain, wait_for};
 use crate::exit::{Exit, usage};
 
-/// Replace the process of one of the daemon's servers, and wait until the new one is ready
-///
-/// Its calls in flight fail. A server that was stopped, or has failed, takes calls again.
 #[derive(clap::Args)]
 pub struct Args {
     /// The server's name in the config

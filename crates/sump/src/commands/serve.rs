@@ -10,7 +10,6 @@ use sump_gateway::socket::dial::load_config;
 
 use crate::exit::{Exit, usage};
 
-/// Run the daemon, which shares one process of each server among many clients
 #[derive(clap::Args)]
 pub struct Args {
     /// The config: TOML, or a client's JSON with mcpServers [default: your sump.toml]

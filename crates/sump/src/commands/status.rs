@@ -19,7 +19,6 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 /// A screen has room for no more of each server's calls.
 const SHOWN_CALLS: usize = 5;
 
-/// Show the daemon's servers and the wrapped ones: their state, calls, lanes and last failures
 #[derive(clap::Args)]
 pub struct Args {
     /// Show it anew every second

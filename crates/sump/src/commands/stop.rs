@@ -12,10 +12,6 @@ use sump_gateway::socket::method;
 use crate::daemon::{explain, status, wait_for};
 use crate::exit::{Exit, usage};
 
-/// Stop one of the daemon's servers, or the daemon itself
-///
-/// A server's calls fail, now and until `sump restart`. The daemon first lets live calls finish,
-/// for up to 10 s.
 #[derive(clap::Args)]
 pub struct Args {
     /// The server's name in the config

@@ -22,7 +22,6 @@ const WIDEST: usize = 100;
 /// One long name must not push every description to the right.
 const WIDEST_COLUMN: usize = 24;
 
-/// List a server's tools with their parameters
 #[derive(clap::Args)]
 #[command(override_usage = "sump tools [OPTIONS] [SERVER]\n       sump tools [OPTIONS] -- CMD...")]
 pub struct Args {

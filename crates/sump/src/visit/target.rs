@@ -12,7 +12,7 @@ use sump_client::{Builder, Error, Exit, FailureKind, Limits, Server};
 use crate::exit::usage;
 use crate::limit_flags::LimitFlags;
 
-/// The flags that `tools` and `call` share.
+// The flags that `tools` and `call` share.
 #[derive(clap::Args)]
 pub struct Options {
     /// Print the server's answer, or the error, as JSON

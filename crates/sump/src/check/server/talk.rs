@@ -246,9 +246,9 @@ impl Talk {
             Frame::Line(line) => line,
             Frame::TooLarge(_) => "(a line past max_message)".into(),
         };
-        let Ok(message) = Message::parse(line.clone()) else {
-            self.stray.get_or_insert_with(|| (0, quoted(&line))).0 += 1;
-            return;
+        let message = match Message::parse(line) {
+            Ok(message) => message,
+            Err(stray) => return self.stray.get_or_insert_with(|| (0, quoted(&stray.line))).0 += 1,
         };
         match (message.kind(), message.id().cloned()) {
             (Kind::Response, Some(id)) => {
