@@ -1,7 +1,8 @@
--- For wrk. Its arguments are a request's body, with ID for its id, and then the headers.
+-- For wrk. Its arguments are a request's body, with ID for its id and in its text, and then
+-- the headers.
 -- A reply counts only if it has the id and the text of one call that still waits.
 
-local body, thread
+local template, thread
 local last, waiting = 0, {}
 right, wrong = 0, 0
 
@@ -10,19 +11,22 @@ function setup(only)
 end
 
 function init(arguments)
-  body = arguments[1]
   for index = 2, #arguments do
     local name, value = arguments[index]:match("(.-): (.*)")
     wrk.headers[name] = value
   end
-  last = tonumber(os.getenv("FIRST_ID"))
+  -- All ids have as many digits, so the head is the same for every call and is made once.
+  last = 1e9 + tonumber(os.getenv("FIRST_ID"))
+  local example = string.format("%d", last)
+  local request = wrk.format("POST", nil, nil, (arguments[1]:gsub("ID", example)))
+  template = { request:match("^(.*)" .. example .. "(.*)" .. example .. "(.*)$") }
 end
 
 function request()
   last = last + 1
   local id = string.format("%d", last)
   waiting[id] = true
-  return wrk.format("POST", nil, nil, (body:gsub("ID", id)))
+  return table.concat(template, id)
 end
 
 function response(status, _, reply)

@@ -3,21 +3,21 @@
 //! It runs no task of its own. Its owner polls it, after each event too, and takes its reports.
 
 use std::collections::VecDeque;
+use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use sump_wire::{Frame, Framer, Message, batch};
+use tokio::io::ReadBuf;
 use tokio::sync::oneshot;
 
 use crate::alarm::Alarm;
 use crate::journal::{Journal, Log, Source};
-use crate::process::{Launch, Process};
+use crate::process::{Launch, Process, READ_BYTES};
 use crate::supervisor::{Action, Event, Report, Settings, Signal, Supervisor};
 use crate::{Failure, Status};
-
-const READ_BYTES: usize = 64 * 1024;
 
 /// After this many reads the task yields, so that a flooding server delays nobody else.
 const READS_PER_TURN: usize = 4;
@@ -33,7 +33,8 @@ pub struct Driver {
     examined: Option<oneshot::Receiver<Option<String>>>,
     process: Option<Process>,
     framer: Framer,
-    buffer: Vec<u8>,
+    /// Only the pages that a read has filled cost memory.
+    buffer: Box<[MaybeUninit<u8>]>,
     reports: VecDeque<Report>,
     alarm: Alarm,
     paused_since: Option<Instant>,
@@ -55,7 +56,7 @@ impl Driver {
             examine,
             examined: None,
             process: None,
-            buffer: Vec::new(),
+            buffer: Box::default(),
             reports: VecDeque::new(),
             alarm: Alarm::default(),
             paused_since: None,
@@ -160,18 +161,25 @@ impl Driver {
 
     /// Says whether stdout has just closed.
     fn poll_stdout(&mut self, cx: &mut Context<'_>) -> bool {
+        let mut space = std::mem::take(&mut self.buffer);
+        let closed = self.poll_stdout_into(cx, &mut space);
+        self.buffer = space;
+        closed
+    }
+
+    fn poll_stdout_into(&mut self, cx: &mut Context<'_>, space: &mut [MaybeUninit<u8>]) -> bool {
         for _ in 0..READS_PER_TURN {
-            let Some(process) = &mut self.process else { return false };
-            let Poll::Ready(read) = process.poll_read(cx, &mut self.buffer) else { return false };
-            if read == 0 {
+            let mut buffer = ReadBuf::uninit(space);
+            if self.process.as_mut().is_none_or(|it| it.poll_read(cx, &mut buffer).is_pending()) {
+                return false;
+            }
+            if buffer.filled().is_empty() {
                 self.take_last_line();
                 return true;
             }
-            let buffer = std::mem::take(&mut self.buffer);
-            self.take_output(&buffer[..read]);
-            self.buffer = buffer;
+            self.take_output(buffer.filled());
             // The pipe is most likely empty. The read that shows so can wait until this is passed on.
-            if read < READ_BYTES {
+            if buffer.remaining() > 0 {
                 break;
             }
         }
@@ -288,7 +296,7 @@ impl Driver {
         let pid = started.as_ref().map(|process| process.group.pid());
         self.send(Event::Spawned(pid.map_err(|error| self.launch.explain(error))));
         self.process = started.ok();
-        self.buffer = vec![0; READ_BYTES];
+        self.buffer = Box::new_uninit_slice(READ_BYTES);
     }
 
     fn end_process(&mut self) {
@@ -300,7 +308,7 @@ impl Driver {
         process.stderr.catch_up();
         self.journal.end_stderr();
         self.examined = None;
-        self.buffer = Vec::new();
+        self.buffer = Box::default();
         self.send(Event::Ended { exit, read: process.bytes_read() });
     }
 

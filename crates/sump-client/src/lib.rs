@@ -56,7 +56,7 @@ pub mod internal {
     pub use crate::driver::{Driver, Examine};
     pub use crate::journal::{Log, Source};
     pub use crate::limits::{LIMIT_KEYS, LimitKey};
-    pub use crate::process::Launch;
+    pub use crate::process::{Launch, READ_BYTES, small_thread};
     pub use crate::supervisor::{
         Action, Event, Greeting, Opener, Report, Settings, Signal, Supervisor, Terms, is_standing,
         method_of, name_of, tool_of,

@@ -5,6 +5,7 @@
 pub mod config;
 pub mod connect;
 pub mod daemon;
+mod heap;
 pub mod home;
 pub mod http;
 pub mod log;

@@ -28,6 +28,7 @@ pub struct Plan {
 
 /// Stands in for the server until the client is done. Says whether the server ended up healthy.
 pub async fn run(home: &Home, plan: Plan) -> io::Result<bool> {
+    crate::heap::share_among_threads();
     let signals = StopSignals::listen()?;
     let Plan { name, launch, limits, restart, trace } = plan;
     let log =

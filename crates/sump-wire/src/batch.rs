@@ -106,7 +106,8 @@ mod tests {
     fn replies_come_back_on_one_line_without_the_cancelled() {
         let line =
             r#"[{"id":1,"method":"a"},{"method":"b"},{"id":2,"method":"c"},{"id":3,"method":"d"}]"#;
-        let messages: Vec<Message> = split(line.as_bytes()).unwrap().into_iter().flatten().collect();
+        let messages: Vec<Message> =
+            split(line.as_bytes()).unwrap().into_iter().flatten().collect();
         let (mut batches, mut outbox) = (Batches::default(), Outbox::default());
         batches.open(&messages);
         for id in [3, 9, 1] {

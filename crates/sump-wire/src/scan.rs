@@ -188,39 +188,43 @@ fn past_escape(escape: &[u8]) -> Option<&[u8]> {
     }
 }
 
-/// Most strings end within this, and are read a word at a time.
-const BLOCK_BYTES: usize = 64;
+/// Most strings end within this. The rest of a longer one is searched with vector instructions.
+const SHORT_BYTES: usize = 64;
+
+const EACH_BYTE: u64 = u64::MAX / 255;
+const TOP_BITS: u64 = EACH_BYTE << 7;
+
+/// Sets the top bit of the first byte that is less than `limit`, and of none before it.
+#[inline(always)]
+fn below(word: u64, limit: u64) -> u64 {
+    word.wrapping_sub(EACH_BYTE * limit) & !word
+}
 
 /// How many bytes come before a quote, a backslash or a control character.
 #[inline(always)]
 pub fn plain_text(text: &[u8]) -> usize {
     let mut count = 0;
     while let Some(word) = text[count..].first_chunk() {
-        const EACH_BYTE: u64 = u64::MAX / 255;
-        // Sets the top bit of the first byte that is less than `limit`, and of none before it.
-        let below = |word: u64, limit: u64| word.wrapping_sub(EACH_BYTE * limit) & !word;
         let word = u64::from_le_bytes(*word);
         // Flipping its second bit makes a quote 32, and leaves control characters below that.
-        let marks = below(word ^ (EACH_BYTE * 2), 33) | below(word ^ (EACH_BYTE * 0x5c), 1);
-        match marks & EACH_BYTE << 7 {
+        let ends = below(word ^ (EACH_BYTE * 2), 33) | below(word ^ (EACH_BYTE * 0x5c), 1);
+        match ends & TOP_BITS {
             0 => count += 8,
-            marks => return count + marks.trailing_zeros() as usize / 8,
+            ends => return count + ends.trailing_zeros() as usize / 8,
         }
-        if count == BLOCK_BYTES {
-            count += plain_blocks(&text[count..]);
+        if count == SHORT_BYTES {
+            count += plain_words(&text[count..]);
         }
     }
-    count + text[count..].iter().take_while(|byte| is_plain(**byte)).count()
+    count + text[count..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..32)).count()
 }
 
-/// The same in whole blocks. With no early exit inside one, the compiler uses vector instructions.
-fn plain_blocks(text: &[u8]) -> usize {
-    let all_plain = |block: &&[u8; _]| block.iter().fold(true, |all, byte| all & is_plain(*byte));
-    text.as_chunks::<BLOCK_BYTES>().0.iter().take_while(all_plain).count() * BLOCK_BYTES
-}
-
-fn is_plain(byte: u8) -> bool {
-    (byte != b'"') & (byte != b'\\') & (byte >= 32)
+/// The same in whole words, or none if a control character lies ahead.
+fn plain_words(text: &[u8]) -> usize {
+    let end = memchr::memchr2(b'"', b'\\', text).unwrap_or(text.len());
+    let (words, _) = text[..end].as_chunks();
+    let controls = words.iter().fold(0, |all, word| all | below(u64::from_le_bytes(*word), 32));
+    if controls & TOP_BITS == 0 { words.len() * 8 } else { 0 }
 }
 
 #[cfg(test)]

@@ -1,14 +1,14 @@
 //! Reads a server's stderr on a thread of its own, so that a stuck runtime cannot stop it.
 
-use std::io::{self, PipeReader, PipeWriter, Read};
+use std::io::{self, PipeReader, PipeWriter};
+use std::mem::MaybeUninit;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
 
+use super::{READ_BYTES, small_thread};
 use crate::journal::Journal;
-
-const READ_BYTES: usize = 64 * 1024;
 
 /// After a small read the thread naps. A server that logs line by line then pays for waking it
 /// once per nap, not once per line.
@@ -24,7 +24,7 @@ pub struct Drain {
 struct Pipe {
     stderr: PipeReader,
     /// Its lock keeps the bytes in order when two threads read.
-    buffer: Mutex<Vec<u8>>,
+    buffer: Mutex<Box<[MaybeUninit<u8>]>>,
     journal: Arc<Journal>,
 }
 
@@ -32,11 +32,13 @@ impl Drain {
     pub fn start(stderr: PipeReader, journal: Arc<Journal>) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&stderr, true)?;
         let (stopped, stop) = io::pipe()?;
-        let pipe = Arc::new(Pipe { stderr, buffer: Mutex::new(vec![0; READ_BYTES]), journal });
+        let pipe = Arc::new(Pipe {
+            stderr,
+            buffer: Mutex::new(Box::new_uninit_slice(READ_BYTES)),
+            journal,
+        });
         let shared = pipe.clone();
-        std::thread::Builder::new()
-            .name("sump-stderr".into())
-            .spawn(move || shared.run(&stopped))?;
+        small_thread("sump-stderr").spawn(move || shared.run(&stopped))?;
         Ok(Self { pipe, _stop: stop })
     }
 
@@ -70,8 +72,8 @@ impl Pipe {
 
     fn read_once(&self) -> io::Result<usize> {
         let mut buffer = self.buffer.lock().unwrap_or_else(PoisonError::into_inner);
-        let read = (&self.stderr).read(&mut buffer)?;
-        self.journal.stderr(&buffer[..read]);
-        Ok(read)
+        let (read, _) = rustix::io::read(&self.stderr, &mut buffer[..])?;
+        self.journal.stderr(read);
+        Ok(read.len())
     }
 }

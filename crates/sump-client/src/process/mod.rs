@@ -20,6 +20,14 @@ use crate::journal::Journal;
 use drain::Drain;
 use group::Group;
 
+/// The size of a pipe, so that one read can empty it.
+pub const READ_BYTES: usize = 64 * 1024;
+
+/// For threads that every server has. Each fork copies their page tables, which small stacks share.
+pub fn small_thread(name: &str) -> std::thread::Builder {
+    std::thread::Builder::new().name(name.into()).stack_size(128 * 1024)
+}
+
 pub struct Process {
     pub group: Group,
     pub stderr: Drain,
@@ -101,16 +109,13 @@ impl Process {
         self.written -= taken as u64;
     }
 
-    /// Reads stdout. It gives 0 once, when that has closed.
-    pub fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<usize> {
+    /// Reads stdout into `buffer`. That stays empty once, when stdout has closed.
+    pub fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<()> {
         let Some(stdout) = &mut self.stdout else { return Poll::Pending };
-        let mut buffer = ReadBuf::new(buffer);
-        if ready!(Pin::new(stdout).poll_read(cx, &mut buffer)).is_err()
-            || buffer.filled().is_empty()
-        {
+        if ready!(Pin::new(stdout).poll_read(cx, buffer)).is_err() || buffer.filled().is_empty() {
             self.stdout = None;
         }
-        Poll::Ready(buffer.filled().len())
+        Poll::Ready(())
     }
 
     /// What is in stdout now, whether or not the runtime has noticed. It does not wait for a

@@ -138,7 +138,7 @@ impl Daemon {
             }
             if state_at <= Instant::now() {
                 write_json(&self.home().state_file(), &self.survey());
-                super::heap::trim();
+                crate::heap::trim();
                 state_at = Instant::now() + STATE_EVERY;
             }
             look_at = Instant::now() + LOOK_EVERY;

@@ -38,6 +38,14 @@ impl Mailbox {
     pub fn wake(&mut self) {
         self.task.take().into_iter().for_each(Waker::wake);
     }
+
+    /// Has the task woken by news, and says when the bridge wants a tick.
+    fn watch(&mut self, cx: &Context<'_>) -> Option<Instant> {
+        if !self.task.as_ref().is_some_and(|task| task.will_wake(cx.waker())) {
+            self.task = Some(cx.waker().clone());
+        }
+        self.bridge.wake_at()
+    }
 }
 
 fn cost(message: &Message) -> usize {
@@ -188,8 +196,7 @@ impl Link {
         loop {
             let mut hub = self.daemon.hub();
             let Some(mailbox) = hub.clients.get_mut(&self.id) else { return false };
-            mailbox.task = Some(cx.waker().clone());
-            if !self.alarm.poll(cx, mailbox.bridge.wake_at()) {
+            if !self.alarm.poll(cx, mailbox.watch(cx)) {
                 return true;
             }
             drop(hub);
@@ -200,10 +207,14 @@ impl Link {
     /// `None` is the end: the client's input ended and all is answered, the daemon has shut down,
     /// or the client was disconnected for holding too much.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<Message>> {
-        match self.take() {
-            Poll::Pending if self.poll_watch(cx) => self.take(),
-            Poll::Pending => Poll::Ready(None),
-            taken => taken,
+        match self.take(cx) {
+            Taken::Message(message) => Poll::Ready(Some(message)),
+            Taken::End => Poll::Ready(None),
+            Taken::Nothing { wake_at } if !self.alarm.poll(cx, wake_at) => Poll::Pending,
+            Taken::Nothing { .. } => {
+                self.change(|mailbox, now| mailbox.bridge.tick(now));
+                self.poll_recv(cx)
+            }
         }
     }
 
@@ -211,19 +222,27 @@ impl Link {
         std::future::poll_fn(|cx| self.poll_recv(cx)).await
     }
 
-    fn take(&self) -> Poll<Option<Message>> {
+    fn take(&self, cx: &Context<'_>) -> Taken {
         let hub = &mut *self.daemon.hub();
-        let Some(mailbox) = hub.clients.get_mut(&self.id) else { return Poll::Ready(None) };
-        let Some(message) = mailbox.messages.pop_front() else {
-            // A burst must not make an idle connection expensive.
-            mailbox.messages.shrink_to(4);
-            let over = hub.closed || (mailbox.input_ended && mailbox.bridge.is_idle());
-            return if over { Poll::Ready(None) } else { Poll::Pending };
-        };
-        mailbox.bytes -= cost(&message);
-        hub.mail_bytes -= cost(&message);
-        Poll::Ready(Some(message))
+        let Some(mailbox) = hub.clients.get_mut(&self.id) else { return Taken::End };
+        if let Some(message) = mailbox.messages.pop_front() {
+            mailbox.bytes -= cost(&message);
+            hub.mail_bytes -= cost(&message);
+            return Taken::Message(message);
+        }
+        if hub.closed || (mailbox.input_ended && mailbox.bridge.is_idle()) {
+            return Taken::End;
+        }
+        // A burst must not make an idle connection expensive.
+        mailbox.messages.shrink_to(4);
+        Taken::Nothing { wake_at: mailbox.watch(cx) }
     }
+}
+
+enum Taken {
+    Message(Message),
+    Nothing { wake_at: Option<Instant> },
+    End,
 }
 
 impl Drop for Link {

@@ -1,7 +1,6 @@
 //! The resident daemon: the router, the clients' bridges and the servers' drivers, on one thread.
 
 mod capacity;
-mod heap;
 mod hub;
 mod keeper;
 mod link;

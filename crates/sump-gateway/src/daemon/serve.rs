@@ -39,6 +39,7 @@ pub struct Serving {
 
 impl Serving {
     pub fn start(Plan { home, config_file, config }: Plan) -> io::Result<Self> {
+        crate::heap::share_among_threads();
         let signals = StopSignals::without_hangup()?;
         // By custom SIGHUP reloads a daemon, which this one does unasked.
         drop(signal(SignalKind::hangup())?);

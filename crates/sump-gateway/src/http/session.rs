@@ -24,6 +24,9 @@ const IDLE_TIME: Duration = Duration::from_secs(30 * 60);
 /// A server may ask for roots before the client has opened a stream.
 const BACKLOG_BYTES: usize = 64 * 1024;
 
+/// Requests that come together are dealt together, and so reach the server in one write.
+const INBOX_POSTS: usize = 64;
+
 pub struct Session {
     server: Option<Arc<str>>,
     inbox: mpsc::Sender<Delivery>,
@@ -49,7 +52,7 @@ impl Front {
         if reply.is_error() {
             return Ok(response);
         }
-        let (id, (inbox, deliveries)) = (unguessable(), mpsc::channel(1));
+        let (id, (inbox, deliveries)) = (unguessable(), mpsc::channel(INBOX_POSTS));
         let (idleness, idle_since) = watch::channel(Some(Instant::now()));
         let mut sessions = self.sessions.lock().await;
         self.make_room(&mut sessions)?;

@@ -4,6 +4,8 @@ use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use sump_client::internal::small_thread;
+
 const ROOM_BYTES: usize = 1 << 20;
 
 /// sump's own lines say why a server died, so a flood must not crowd them out.
@@ -76,8 +78,7 @@ impl Spool {
         if let Some(sink) = state.sink.take() {
             let shared = self.0.clone();
             // Without a thread the spool fills up and drops lines, as with a stuck disk.
-            let _ =
-                std::thread::Builder::new().name("sump-log".into()).spawn(move || shared.run(sink));
+            let _ = small_thread("sump-log").spawn(move || shared.run(sink));
         } else if was_idle {
             self.0.changed.notify_all();
         }

@@ -35,6 +35,16 @@ impl Gate {
         line.waiting.push_back(call);
     }
 
+    /// Gives a call a place at once, if one is free and nobody waits. Says whether it did.
+    pub fn walk_in(&mut self, client: ClientId, call: CallId) -> bool {
+        let is_free = self.turns.is_empty() && self.holders.len() < self.places;
+        if is_free {
+            self.lines.entry(client).or_default().holding += 1;
+            self.holders.insert(call, client);
+        }
+        is_free
+    }
+
     /// Gives a free place to the call whose turn it is.
     pub fn admit(&mut self) -> Option<CallId> {
         let client = self.turns.pop_front_if(|_| self.holders.len() < self.places)?;

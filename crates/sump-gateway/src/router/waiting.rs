@@ -41,6 +41,8 @@ impl Router {
             (call.stage, call.lane) = (Stage::Lane, Some(lane.clone()));
             self.lanes.entry(lane.clone()).or_insert_with(|| Gate::new(1)).join(client, id);
             self.fill_lane(now, &lane);
+        } else if instance.slots.walk_in(client, id) {
+            return self.send(now, id);
         } else {
             call.stage = Stage::Slot;
             instance.slots.join(client, id);

@@ -48,6 +48,7 @@ impl Writer {
             files(&home).for_each(|path| drop(open_if_live(&path)));
             for stored in received {
                 _locked = write(&path, &stored).ok().or(_locked);
+                crate::heap::trim();
             }
             let _ = fs::remove_file(&path);
         };

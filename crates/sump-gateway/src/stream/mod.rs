@@ -7,6 +7,4 @@ mod stdio;
 pub use endpoint::Endpoint;
 pub use peer::{Incoming, Peer};
 pub use stdio::Stdio;
-
-/// The size of a pipe, so that one read can empty it.
-pub const READ_BYTES: usize = 64 * 1024;
+pub use sump_client::internal::READ_BYTES;

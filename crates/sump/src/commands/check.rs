@@ -18,14 +18,8 @@ use super::call::{call_params, read_arguments};
 use crate::check::{Job, Row, Verdict, client, report, server};
 use crate::exit::{Exit, even_if_unread, usage};
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    side: Side,
-}
-
 #[derive(clap::Subcommand)]
-enum Side {
+pub enum Side {
     /// Run a program that uses an MCP client once against each fault
     ///
     /// `{server}` in its arguments, and $SUMP_CHECK_SERVER, stand for a one-word command that
@@ -47,7 +41,7 @@ enum Side {
 }
 
 #[derive(clap::Args)]
-struct Options {
+pub struct Options {
     /// Run only these checks, separated by commas
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     only: Vec<String>,
@@ -74,8 +68,8 @@ fn timeout(text: &str) -> anyhow::Result<Duration> {
     Ok(limits.timeout)
 }
 
-pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let (suite, names, options) = match &args.side {
+pub fn run(side: Side) -> anyhow::Result<Exit> {
+    let (suite, names, options) = match &side {
         Side::Client(options) => ("sump check client", client::names(), options),
         Side::Server { options, .. } => ("sump check server", server::names(), options),
     };
@@ -96,7 +90,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         timeout: options.timeout,
         jobs: options.jobs.map_or(names.len(), usize::from),
     };
-    let (rows, settings) = match &args.side {
+    let (rows, settings) = match &side {
         Side::Client(_) => (client::check(&job)?, None),
         Side::Server { call, .. } => {
             let rows = check_server(&job, call)?;

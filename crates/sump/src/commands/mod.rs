@@ -70,7 +70,8 @@ pub enum Command {
     /// Explain a frozen process, or examine all of yours
     Doctor(doctor::Args),
     /// Find out in seconds whether a client or a server can freeze
-    Check(check::Args),
+    #[command(subcommand)]
+    Check(check::Side),
     /// Run a small MCP server that misbehaves on purpose
     Fault(fault::Args),
     /// Stand in on stdio for the remote server that the environment names
@@ -96,7 +97,7 @@ impl Command {
             Self::Manual(args) => manual::run(args),
             Self::Demo(args) => demo::run(args),
             Self::Doctor(args) => doctor::run(args),
-            Self::Check(args) => check::run(args),
+            Self::Check(side) => check::run(side),
             Self::Fault(args) => fault::run(args),
             Self::Relay => relay::run(),
         }
