@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::figure::{Figure, Target, Unit};
 use super::load::{Client, ONE_AT_A_TIME, PIPELINED, Pace, rate, rate_for};
 use super::wrap::{Via, pipelined_rate};
-use super::{Bench, ECHO};
+use super::{Bench, ECHO, floor};
 use crate::stage::{Daemon, server_table};
 use crate::usage::Usage;
 
@@ -16,20 +16,32 @@ pub fn clients(daemon: &Daemon, count: usize) -> Result<Vec<Client>> {
 }
 
 pub fn socket(bench: &Bench) -> Result<Vec<Figure>> {
-    let paces = [None, Some(ONE_AT_A_TIME), Some(Pace { window: 8, batch: 8 })];
-    let [[pipe], [single], [eight]] = bench.medians(9, paces, |pace| {
-        let Some(pace) = pace else { return Ok([pipelined_rate(bench, Via::Pipe)?]) };
-        let stage = bench.stage()?;
-        let daemon = stage.serve(&server_table("echo", ECHO))?;
-        Ok([rate_for(bench.span(), &mut clients(&daemon, 64)?, *pace)?])
+    enum Way {
+        Pipe,
+        Floor,
+        Daemon(Pace),
+    }
+    let eight = Pace { window: 8, batch: 8 };
+    let ways = [Way::Pipe, Way::Floor, Way::Daemon(ONE_AT_A_TIME), Way::Daemon(eight)];
+    let [[pipe], [floor], [single], [eight]] = bench.medians(9, ways, |way| {
+        Ok([match way {
+            Way::Pipe => pipelined_rate(bench, Via::Pipe)?,
+            Way::Floor => floor::rate(bench, 64)?,
+            Way::Daemon(pace) => {
+                let stage = bench.stage()?;
+                let daemon = stage.serve(&server_table("echo", ECHO))?;
+                rate_for(bench.span(), &mut clients(&daemon, 64)?, *pace)?
+            }
+        }])
     })?;
-    let figure = |what, rate| {
-        let figure = Figure::new(what, Unit::CallsASecond, rate);
-        figure.beside("a bare pipe, pipelined", pipe).target(Target::AtLeast(0.1))
-    };
+    let figure = |what, rate| Figure::new(what, Unit::CallsASecond, rate);
+    let judged =
+        |figure: Figure| figure.beside("a bare pipe, pipelined", pipe).target(Target::AtLeast(0.1));
+    let single = || figure("socket, 64 clients with one call each", single);
     Ok(vec![
-        figure("socket, 64 clients with one call each", single),
-        figure("socket, 64 clients with 8 calls each", eight),
+        judged(figure("socket, 64 clients with 8 calls each", eight)),
+        judged(single()),
+        single().beside("a relay that reads nothing", floor),
     ])
 }
 

@@ -2,6 +2,7 @@
 
 mod daemon;
 mod figure;
+mod floor;
 mod growth;
 mod http;
 mod library;

@@ -109,22 +109,26 @@ impl Line {
     pub fn build(id: Option<&Id>, method: &str, body_key: &str, body: &str) -> Self {
         let mut text = String::with_capacity(body.len() + method.len() + 72);
         text.push_str(r#"{"jsonrpc":"2.0""#);
-        let mut member = |key: &str, json: &str| {
-            text.extend([",\"", key, "\":", json]);
-            text.len() - json.len()..text.len()
-        };
-        let id_at = id.map_or(0..0, |id| member("id", id.spell(&mut itoa::Buffer::new())));
+        let id_at = id.map_or(0..0, |id| {
+            text.push_str(r#","id":"#);
+            added(&mut text, |text| text.push_str(id.spell(&mut itoa::Buffer::new())))
+        });
         let kind = match (body_key, id) {
             ("params", Some(_)) => Kind::Request,
             ("params", None) => Kind::Notification,
             _ => Kind::Response,
         };
-        let method = match (kind != Kind::Response).then(|| member("method", &raw::quote(method))) {
+        let quoted_at = (kind != Kind::Response).then(|| {
+            text.push_str(r#","method":"#);
+            added(&mut text, |text| raw::push_quoted(text, method))
+        });
+        let method = match quoted_at {
             None => Method::At(0..0),
             Some(at) if at.len() == method.len() + 2 => Method::At(at.start + 1..at.end - 1),
             Some(_) => Method::Decoded(method.into()),
         };
-        let body_at = member(body_key, &on_one_line(body.trim_ascii()));
+        text.extend([",\"", body_key, "\":"]);
+        let body_at = added(&mut text, |text| text.push_str(&on_one_line(body.trim_ascii())));
         text.push('}');
         let failed = body_key == "error";
         Self { text, kind, failed, id_at, method, body_at, meta: OnceLock::new() }
@@ -148,6 +152,7 @@ impl Line {
         Self { text, id_at, method, body_at, meta: OnceLock::new(), ..*self }
     }
 
+    #[inline]
     pub fn method(&self) -> &str {
         match &self.method {
             Method::At(at) => &self.text[at.clone()],
@@ -155,6 +160,7 @@ impl Line {
         }
     }
 
+    #[inline]
     pub fn body(&self) -> &str {
         self.part(&self.body_at).unwrap_or("{}")
     }
@@ -182,9 +188,17 @@ impl Line {
         self.meta.get_or_init(find).as_deref()
     }
 
+    #[inline]
     fn part(&self, at: &Range<usize>) -> Option<&str> {
         (!at.is_empty()).then(|| &self.text[at.clone()])
     }
+}
+
+/// Where the part lies that `add` puts at the end.
+fn added(text: &mut String, add: impl FnOnce(&mut String)) -> Range<usize> {
+    let start = text.len();
+    add(text);
+    start..text.len()
 }
 
 fn place(text: &str, part: Option<&str>) -> Range<usize> {

@@ -91,20 +91,24 @@ impl Message {
         Self { line: Line::build(id.as_ref(), method, body_key, body).into(), id }
     }
 
+    #[inline]
     pub fn kind(&self) -> Kind {
         self.line.kind
     }
 
     /// A notification has none, and an error may have none.
+    #[inline]
     pub fn id(&self) -> Option<&Id> {
         self.id.as_ref()
     }
 
     /// Empty for a response.
+    #[inline]
     pub fn method(&self) -> &str {
         self.line.method()
     }
 
+    #[inline]
     pub fn is_error(&self) -> bool {
         self.line.failed
     }
@@ -114,6 +118,7 @@ impl Message {
     }
 
     /// The JSON of the params, result or error; `{}` if there are no params.
+    #[inline]
     pub fn body(&self) -> &str {
         self.line.body()
     }
@@ -153,6 +158,7 @@ impl Message {
     }
 
     /// The request that this cancels, if it is a cancellation.
+    #[inline]
     pub fn cancels(&self) -> Option<Id> {
         let is_one =
             self.kind() == Kind::Notification && self.method() == "notifications/cancelled";
@@ -160,6 +166,7 @@ impl Message {
     }
 
     /// The same message under another id. One that has no id stays as it is.
+    #[inline]
     pub fn with_id(mut self, id: impl Into<Id>) -> Self {
         self.id = self.id.and(Some(id.into()));
         self
@@ -182,6 +189,7 @@ impl Message {
     }
 
     /// The length of the line, without its end.
+    #[inline]
     pub fn size(&self) -> usize {
         self.line.text.len() - self.line.id_at.len() + self.id.as_ref().map_or(0, Id::size)
     }

@@ -13,9 +13,16 @@ use crate::scan::{self, Key};
 
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
+    let mut json = String::with_capacity(text.len() + 2);
+    push_quoted(&mut json, text);
+    json
+}
+
+/// Adds `text` to `json` as a string.
+pub fn push_quoted(json: &mut String, text: &str) {
     match scan::plain_text(text.as_bytes()) == text.len() {
-        true => ["\"", text, "\""].concat(),
-        false => serde_json::Value::from(text).to_string(),
+        true => json.extend(["\"", text, "\""]),
+        false => json.push_str(&serde_json::Value::from(text).to_string()),
     }
 }
 

@@ -22,7 +22,9 @@ struct Sides {
 impl Sides {
     fn take(&mut self, bridge: &mut Bridge) {
         while let Some(output) = bridge.next() {
-            let (Output::ToClient(message) | Output::ToRouter(message, _) | Output::Again(message, _)) = &output;
+            let (Output::ToClient(message)
+            | Output::ToRouter(message, _)
+            | Output::Again(message, _)) = &output;
             let again = Message::parse(message.to_string()).expect("a message");
             assert_eq!((again.kind(), again.id()), (message.kind(), message.id()));
             match (&output, message.kind(), message.id()) {
@@ -30,7 +32,9 @@ impl Sides {
                     let at = self.client.iter().rposition(|(open, _)| open == id);
                     self.client.remove(at.expect("an answer that nobody waits for"));
                 }
-                (Output::ToRouter(..) | Output::Again(..), Kind::Request, Some(id)) => self.router.push(id.clone()),
+                (Output::ToRouter(..) | Output::Again(..), Kind::Request, Some(id)) => {
+                    self.router.push(id.clone())
+                }
                 _ => {}
             }
         }

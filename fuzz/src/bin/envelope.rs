@@ -6,13 +6,12 @@
 
 use serde_json::{Value, json};
 use sump_fuzz::{is_json, value};
+use sump_wire::era::meta;
 use sump_wire::{Kind, Message, batch, raw};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let [path, new, text] = input.splitn(3, '\n').collect::<Vec<_>>()[..] else { return };
-    if let (Some(parts), Some(Value::Array(items))) =
-        (batch::split(text.as_bytes()), value(text))
-    {
+    if let (Some(parts), Some(Value::Array(items))) = (batch::split(text.as_bytes()), value(text)) {
         for (part, item) in parts.iter().zip(items) {
             assert!(part.iter().all(|part| value(&part.to_string()).as_ref() == Some(&item)));
         }
@@ -47,6 +46,11 @@ fn compare(message: &Message, mut whole: Value, path: &[&str], new: &str) {
     let found = path.iter().try_fold(&whole[body], |value, key| value.get(key));
     assert_eq!(message.get(path).and_then(value).as_ref(), found);
     assert_eq!(message.get_str(path).as_deref(), found.and_then(Value::as_str));
+    // A `_meta` that is spelled with escapes is not looked for.
+    for key in [meta::PROGRESS_TOKEN, meta::VERSION, path[0]] {
+        let found = whole[body].get("_meta").filter(|_| message.body().contains("\"_meta\""));
+        assert_eq!(message.meta(key).and_then(value).as_ref(), found.and_then(|it| it.get(key)));
+    }
 
     let (last, parents) = path.split_last().unwrap();
     let mut rest = whole.clone();
@@ -69,5 +73,6 @@ fn compare(message: &Message, mut whole: Value, path: &[&str], new: &str) {
     }
     let edited = message.with(path, new).with_id(7);
     assert_eq!(value(&edited.to_string()), Some(whole));
+    assert_eq!(edited.method(), message.method());
     assert_eq!(raw::get(edited.body(), path), Some(&*new.trim_ascii().replace('\r', " ")));
 }

@@ -19,6 +19,8 @@ use crate::{Failure, FailureKind, Status};
 /// A server could hand out new cursors for ever.
 const MOST_PAGES: usize = 10_000;
 
+const USUAL_PARAMS_BYTES: usize = 128;
+
 /// A running server. Clones share it, and may call it at the same time.
 ///
 /// When the last clone is dropped the server is stopped in the background.
@@ -102,11 +104,12 @@ impl Server {
 
     /// Calls a tool. `arguments` must serialize as an object; `()` stands for none.
     pub fn call_tool(&self, name: &str, arguments: impl Serialize) -> Call<ToolResult> {
-        let params =
-            |json: &str| [r#"{"name":"#, &raw::quote(name), r#","arguments":"#, json, "}"].concat();
-        let request =
-            object(arguments).map(|json| Message::request(0, "tools/call", &params(&json)));
-        Call::new(self.clone(), request)
+        let mut params = String::with_capacity(USUAL_PARAMS_BYTES);
+        params.push_str(r#"{"name":"#);
+        raw::push_quoted(&mut params, name);
+        params.push_str(r#","arguments":"#);
+        let params = with_object(params, arguments).map(|params| params + "}");
+        Call::new(self.clone(), params.map(|params| Message::request(0, "tools/call", &params)))
     }
 
     /// Sends any request, and reads its result as `T`, which may be `serde_json::Value`.
@@ -169,10 +172,19 @@ impl fmt::Debug for Server {
 }
 
 fn object(params: impl Serialize) -> Result<String, Error> {
-    match serde_json::to_string(&params) {
-        Ok(json) if json.starts_with('{') => Ok(json),
-        Ok(json) if json == "null" => Ok("{}".into()),
-        Ok(_) => Err(Error::BadParams("params and arguments must be a JSON object".into())),
-        Err(error) => Err(Error::BadParams(format!("the params are not JSON: {error}"))),
+    with_object(String::with_capacity(USUAL_PARAMS_BYTES), params)
+}
+
+/// Adds `params` to `json`.
+fn with_object(json: String, params: impl Serialize) -> Result<String, Error> {
+    let (start, mut json) = (json.len(), json.into_bytes());
+    match serde_json::to_writer(&mut json, &params) {
+        Ok(()) if json[start..].starts_with(b"{") => {}
+        Ok(()) if json[start..] == *b"null" => drop(json.splice(start.., *b"{}")),
+        Ok(()) => {
+            return Err(Error::BadParams("params and arguments must be a JSON object".into()));
+        }
+        Err(error) => return Err(Error::BadParams(format!("the params are not JSON: {error}"))),
     }
+    Ok(String::from_utf8(json).expect("serde_json writes UTF-8"))
 }

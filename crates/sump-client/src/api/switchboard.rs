@@ -25,13 +25,14 @@ const MOST_CALLS: usize = 1 << 20;
 
 /// If all callers had their answers at once, the server would be idle until the last had called
 /// again. In groups, it works on one group's calls while the next group reads its answers.
-const REPORTS_PER_TURN: usize = 24;
+const REPORTS_PER_TURN: usize = 32;
 
 pub(super) struct Switchboard {
     pub settings: Settings,
     /// Bounds both the number of calls and their bytes.
     pub room: Semaphore,
     places: usize,
+    place_bytes: usize,
     answerer: Option<Answerer>,
     lines: Mutex<Lines>,
     /// Its sender is dropped when the task ends.
@@ -77,7 +78,9 @@ impl Switchboard {
             starter: Some(starter),
         });
         let room = Semaphore::new(places);
-        let switchboard = Arc::new(Self { settings, room, places, answerer, lines, ended });
+        let place_bytes = settings.limits.max_buffered.div_ceil(2 * places);
+        let switchboard =
+            Arc::new(Self { settings, room, places, place_bytes, answerer, lines, ended });
         tokio::spawn(Task { switchboard: switchboard.clone(), _running: running });
         (switchboard, started)
     }
@@ -88,8 +91,7 @@ impl Switchboard {
 
     /// How much of `room` a request of this size takes: one place, or more if it is large.
     pub fn places_for(&self, bytes: usize) -> u32 {
-        let place_bytes = self.settings.limits.max_buffered.div_ceil(2 * self.places);
-        u32::try_from(bytes.div_ceil(place_bytes).min(self.places)).unwrap_or(u32::MAX)
+        u32::try_from(bytes.div_ceil(self.place_bytes).min(self.places)).unwrap_or(u32::MAX)
     }
 
     pub fn send(&self, event: Event) {

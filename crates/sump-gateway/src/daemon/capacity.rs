@@ -32,6 +32,13 @@ pub(super) fn raise_descriptor_limit() -> usize {
         .unwrap_or(usize::MAX)
 }
 
+/// Linux stalls a process that has threads for some 10 ms whenever its table of descriptors doubles.
+/// So the table is given its usual size before the first thread.
+pub(super) fn grow_descriptor_table(limit: usize) {
+    let highest = i32::try_from(limit.min(4096)).unwrap_or_default() - 1;
+    drop(rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), highest));
+}
+
 impl Hub {
     /// How many connections past the limit may wait to be refused, or to ask for the status.
     fn lobby_size(&self) -> usize {

@@ -46,8 +46,9 @@ impl Serving {
         // Whoever sees the socket may edit the config, so that is looked at first.
         let sources = Sources::look(&config_file, &config);
         let listener = Listener::claim(&home.socket())?;
-        let hub =
-            Mutex::new(Hub::new(config, load_catalogs(&home), capacity::raise_descriptor_limit()));
+        let descriptor_limit = capacity::raise_descriptor_limit();
+        capacity::grow_descriptor_table(descriptor_limit);
+        let hub = Mutex::new(Hub::new(config, load_catalogs(&home), descriptor_limit));
         let ((chores, to_keep), (surveys, to_survey)) =
             (Chores::new(), sync_channel(survey::MOST_WAITING));
         let (runtime, console) = (tokio::runtime::Handle::current(), Console::default());
