@@ -42,12 +42,16 @@ impl Client {
         for caller in 0..at_once {
             let client = self.clone();
             callers.spawn(async move {
+                // Made once, so that what is timed is the library.
+                let texts: Vec<String> = (0..16).map(|call| format!("{caller}-{call}")).collect();
                 let mut calls = 0;
                 while began.elapsed() < span {
-                    client.echo(&format!("{caller}-{calls}")).await?;
-                    calls += 1;
+                    for text in &texts {
+                        client.echo(text).await?;
+                    }
+                    calls += texts.len();
                 }
-                anyhow::Ok(f64::from(calls))
+                anyhow::Ok(calls as f64)
             });
         }
         let calls: f64 = callers.join_all().await.into_iter().sum::<Result<_>>()?;

@@ -77,6 +77,9 @@ impl Framer {
             self.give_up();
         }
         let frame = match &mut self.state {
+            State::Keeping(line) if ends_line && line.is_empty() => {
+                return trimmed(piece.to_vec()).map(Frame::Line);
+            }
             State::Keeping(line) => {
                 if line.len() >= LONG_LINE_BYTES {
                     let _ = line.try_reserve(LONG_LINE_ROOM_BYTES.saturating_sub(line.len()));

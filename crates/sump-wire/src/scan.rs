@@ -23,9 +23,11 @@ pub fn members<'a>(json: &'a str, mut visit: impl FnMut(Key<'a>, &'a str)) -> Op
         let has_escapes = scan.string()?;
         let key = Key { json: since(start, &scan), has_escapes };
         scan.expect(b':')?;
-        scan.peek()?;
-        let start = scan.rest;
-        scan = scan.past_value()?;
+        let (first, start) = (scan.peek()?, scan.rest);
+        match first {
+            b'{' | b'[' => scan = scan.past_nested()?,
+            _ => scan.scalar(first)?,
+        }
         visit(key, since(start, &scan));
         more = scan.goes_on(b'}')?;
     }
@@ -95,7 +97,7 @@ impl Scan<'_> {
         if self.take(b',') { Some(true) } else { self.expect(closer).map(|()| false) }
     }
 
-    fn past_value(mut self) -> Option<Self> {
+    fn past_nested(mut self) -> Option<Self> {
         let mut closers = Closers::default();
         loop {
             if !self.opens(&mut closers)? {
@@ -117,21 +119,29 @@ impl Scan<'_> {
     #[inline(always)]
     fn opens(&mut self, closers: &mut Closers) -> Option<bool> {
         match self.peek()? {
-            b'"' => _ = self.string()?,
             opener @ (b'{' | b'[') => {
                 self.rest = &self.rest[1..];
                 let closer = if opener == b'{' { b'}' } else { b']' };
-                if !self.take(closer) {
+                let has_items = !self.take(closer);
+                if has_items {
                     closers.push(closer);
-                    return Some(true);
                 }
+                Some(has_items)
             }
+            first => self.scalar(first).map(|()| false),
+        }
+    }
+
+    #[inline(always)]
+    fn scalar(&mut self, first: u8) -> Option<()> {
+        match first {
+            b'"' => _ = self.string()?,
             b't' => self.rest = self.rest.strip_prefix(b"true")?,
             b'f' => self.rest = self.rest.strip_prefix(b"false")?,
             b'n' => self.rest = self.rest.strip_prefix(b"null")?,
             _ => self.number()?,
         }
-        Some(false)
+        Some(())
     }
 
     #[inline(always)]
