@@ -13,7 +13,7 @@ use super::link::Mailbox;
 use super::servers::Running;
 use crate::config::Config;
 use crate::log::ServerLog;
-use crate::router::{Catalog, ClientId, InstanceId, Output, Router};
+use crate::router::{ById, Catalog, InstanceId, Output, Router};
 use crate::status::{Overview, VERSION, millis};
 
 pub(super) struct Hub {
@@ -21,7 +21,7 @@ pub(super) struct Hub {
     pub config: Config,
     pub config_error: Option<String>,
     pub http: Option<std::net::SocketAddr>,
-    pub clients: BTreeMap<ClientId, Box<Mailbox>>,
+    pub clients: ById<Box<Mailbox>>,
     pub running: BTreeMap<InstanceId, Box<Running>>,
     /// One for each server, with the `max_log` that it was opened under.
     pub logs: BTreeMap<Arc<str>, (usize, Arc<ServerLog>)>,
@@ -48,7 +48,7 @@ impl Hub {
             config,
             config_error: None,
             http: None,
-            clients: BTreeMap::new(),
+            clients: ById::default(),
             running: BTreeMap::new(),
             logs: BTreeMap::new(),
             mail_bytes: 0,

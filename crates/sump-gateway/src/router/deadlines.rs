@@ -12,10 +12,8 @@ use super::{CallId, InstanceId, Router};
 impl Router {
     pub fn tick(&mut self, now: Instant) {
         self.wake_at = self.closing_at.filter(|closing_at| now < *closing_at);
-        let waiting = self.calls.iter().filter(|(_, call)| !call.is_sent());
-        let waiting: Vec<CallId> = waiting.map(|(id, _)| *id).collect();
         // Newest first, so that a place that an expired call gives up goes to no other such call.
-        for id in waiting.into_iter().rev() {
+        for id in self.calls_where(|call| !call.is_sent()).into_iter().rev() {
             match self.calls.get(&id).and_then(|call| self.deadline(now, call)) {
                 Some((deadline, ..)) if now < deadline => self.wake_by(deadline),
                 Some((_, span, limit)) => self.expire(now, id, span, limit),

@@ -1,16 +1,16 @@
 //! A fair wait for a limited number of places: a server's slots, or a lane's one place.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::Instant;
 
-use super::{CallId, ClientId};
+use super::{ById, CallId, ClientId};
 
 /// Each client's calls wait in a line of their own, and the lines take turns. So a call waits for
 /// at most one call of each other client, however many those have sent.
 pub(super) struct Gate {
     places: usize,
-    holders: BTreeMap<CallId, ClientId>,
-    lines: BTreeMap<ClientId, Line>,
+    holders: ById<ClientId>,
+    lines: ById<Line>,
     turns: VecDeque<ClientId>,
 }
 
@@ -24,7 +24,7 @@ struct Line {
 
 impl Gate {
     pub fn new(places: usize) -> Self {
-        Self { places, holders: BTreeMap::new(), lines: BTreeMap::new(), turns: VecDeque::new() }
+        Self { places, holders: ById::default(), lines: ById::default(), turns: VecDeque::new() }
     }
 
     pub fn join(&mut self, client: ClientId, call: CallId) {
@@ -87,7 +87,7 @@ impl Gate {
     }
 
     pub fn oldest_holder(&self) -> Option<CallId> {
-        self.holders.keys().next().copied()
+        self.holders.keys().min().copied()
     }
 
     pub fn entries(&self) -> usize {

@@ -14,7 +14,7 @@ use super::gate::Gate;
 use super::lists::Fetch;
 use super::subscriptions::Subscriber;
 use super::tasks::Task;
-use super::{Blueprint, CallId, ClientId, InstanceId, Output, Router, Server};
+use super::{Blueprint, ById, CallId, ClientId, InstanceId, Output, Router, Server};
 use crate::config::{Config, Scope, ServerConfig};
 
 /// Each instance may be a process, so clients must not be able to make them without end.
@@ -75,7 +75,7 @@ pub(super) enum Fate {
 }
 
 #[derive(Default)]
-pub(super) struct Counts(pub BTreeMap<ClientId, usize>);
+pub(super) struct Counts(pub ById<usize>);
 
 impl Counts {
     pub fn add(&mut self, client: ClientId) {

@@ -48,6 +48,10 @@ pub type InstanceId = u64;
 /// Also the call's id and progress token towards its supervisor.
 type CallId = u64;
 
+/// For tables that each call visits many times. Their keys are sump's own numbers, which no client
+/// can choose, so a weak hash will do. It has no seed, so the simulator's runs repeat.
+pub(crate) type ById<T> = rustc_hash::FxHashMap<u64, T>;
+
 /// The client of the calls that the router makes for itself.
 const ROUTER: ClientId = 0;
 
@@ -90,9 +94,9 @@ pub struct Router {
     defaults: Limits,
     servers: BTreeMap<Arc<str>, Server>,
     instances: BTreeMap<InstanceId, Instance>,
-    clients: BTreeMap<ClientId, Client>,
+    clients: ById<Box<Client>>,
     lanes: BTreeMap<Arc<str>, Gate>,
-    calls: BTreeMap<CallId, Box<Call>>,
+    calls: ById<Box<Call>>,
     /// The servers' requests that wait for a client, by the id that the client sees.
     asks: BTreeMap<u64, Ask>,
     gatherings: BTreeMap<u64, Gathering>,
@@ -142,9 +146,9 @@ impl Router {
             defaults: config.defaults.clone(),
             servers: BTreeMap::new(),
             instances: BTreeMap::new(),
-            clients: BTreeMap::new(),
+            clients: ById::default(),
             lanes: BTreeMap::new(),
-            calls: BTreeMap::new(),
+            calls: ById::default(),
             asks: BTreeMap::new(),
             gatherings: BTreeMap::new(),
             catalogs,
@@ -171,7 +175,7 @@ impl Router {
     pub fn connect(&mut self, origin: Origin) -> Result<ClientId, String> {
         let most_backlog = self.limits_for(origin.server.as_deref())?.queue_size;
         let id = self.fresh_id();
-        self.clients.insert(id, Client { origin, most_backlog, ..Client::default() });
+        self.clients.insert(id, Client { origin, most_backlog, ..Client::default() }.into());
         Ok(id)
     }
 
@@ -313,6 +317,14 @@ impl Router {
         let mut servers: Vec<_> = self.servers.iter().collect();
         servers.sort_by_key(|(_, server)| server.rank);
         servers.into_iter()
+    }
+
+    /// The calls that `wanted` picks, the oldest first.
+    fn calls_where(&self, wanted: impl Fn(&Call) -> bool) -> Vec<CallId> {
+        let picked = self.calls.iter().filter(|(_, call)| wanted(call));
+        let mut ids: Vec<CallId> = picked.map(|(id, _)| *id).collect();
+        ids.sort_unstable();
+        ids
     }
 
     fn directory_of(&self, client: ClientId) -> Option<&Path> {

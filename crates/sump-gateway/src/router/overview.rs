@@ -20,7 +20,8 @@ impl Router {
             status.state = if server.stopped { State::Stopped } else { State::Idle };
             servers.insert(name, (status, server.instances.values().copied().collect()));
         }
-        for call in self.calls.values().filter(|call| call.stage != Stage::Ending) {
+        for id in self.calls_where(|call| call.stage != Stage::Ending) {
+            let call = &self.calls[&id];
             let Some((status, _)) = servers.get_mut(&call.server) else { continue };
             let (count, listed) = match call.is_sent() {
                 true => (&mut status.in_flight, &mut status.calls),

@@ -120,8 +120,7 @@ impl Router {
         let in_line = |call: &Call| {
             call.instance == instance && matches!(call.stage, Stage::Lane | Stage::Slot)
         };
-        let ids: Vec<CallId> =
-            self.calls.iter().filter(|(_, call)| in_line(call)).map(|(id, _)| *id).collect();
+        let ids = self.calls_where(in_line);
         let lanes: Vec<Arc<str>> = ids.iter().filter_map(|id| self.leave_gates(now, *id)).collect();
         self.instances.entry(instance).and_modify(|instance| instance.ready = false);
         ids.into_iter().for_each(|id| self.line_up(now, id));
