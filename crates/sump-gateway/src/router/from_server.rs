@@ -84,6 +84,7 @@ impl Router {
         if let Purpose::Fetch(listing) = call.purpose {
             return self.on_page(now, call.instance, listing, &reply);
         }
+        self.on_subscribed(call.instance, &call.request);
         self.settle_subscriptions(now, call.instance);
         if call.client == ROUTER {
             return;

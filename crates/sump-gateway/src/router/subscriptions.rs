@@ -10,6 +10,7 @@ use sump_wire::resource::{self, SUBSCRIBE, UNSUBSCRIBE};
 use sump_wire::{Message, code};
 
 use super::calls::Purpose;
+use super::instance::{Fate, Instance};
 use super::{CallId, ClientId, InstanceId, ROUTER, Router};
 
 /// A client's hold on a resource. It may subscribe again before the first request has ended, and
@@ -82,7 +83,9 @@ impl Router {
         for seat in older.copied().collect::<Vec<_>>() {
             self.remove_subscriber(client, seat, &uri);
         }
-        if self.remove_subscriber(client, id, &uri) {
+        // A request would wait for the next instance, where others may subscribe by then.
+        let is_serving = self.instances.get(&id).is_some_and(|it| it.fate == Fate::Serving);
+        if self.remove_subscriber(client, id, &uri) && is_serving {
             if !self.submit(now, client, id, request.clone(), Purpose::Direct, None) {
                 self.doubt_subscription(id, &request);
             }
@@ -108,6 +111,14 @@ impl Router {
             Some(Subscriber { claims: claims @ 2.., .. }) => *claims -= 1,
             Some(_) => drop(self.remove_subscriber(client, id, &uri)),
             None => {}
+        }
+    }
+
+    /// A subscription that has waited for a new instance may have been ended meanwhile.
+    pub(super) fn on_subscribed(&mut self, id: InstanceId, request: &Message) {
+        let is_unwanted = |it: &Instance| !it.subscribers.contains_key(&*resource::uri(request));
+        if request.method() == SUBSCRIBE && self.instances.get(&id).is_some_and(is_unwanted) {
+            self.doubt_subscription(id, request);
         }
     }
 

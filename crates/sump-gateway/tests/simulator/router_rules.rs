@@ -281,6 +281,22 @@ fn a_call_keeps_its_share_of_the_budget_between_rounds() {
 }
 
 #[test]
+fn an_unsubscription_does_not_move_to_the_next_instance() {
+    let mut bench = Bench::new(|server| server.scope = Scope::Client);
+    let client = bench.connect("a");
+    bench.call(client);
+    bench.ready(0);
+    bench.reload(|server| server.restart = false);
+    [SUBSCRIBE, UNSUBSCRIBE].into_iter().for_each(|method| bench.send(client, method, 0));
+    bench.answer_oldest();
+    bench.report(bench.instances[0], Report::Closed);
+    bench.ready(1);
+    assert_eq!(bench.methods(), [SUBSCRIBE], "another client might subscribe there");
+    bench.answer_oldest();
+    assert_eq!(bench.methods(), [UNSUBSCRIBE]);
+}
+
+#[test]
 fn an_unsubscription_holds_across_a_change_of_scope() {
     let (mut bench, client) = Bench::subscribed();
     bench.reload(|server| server.scope = Scope::Client);
