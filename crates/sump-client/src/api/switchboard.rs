@@ -5,6 +5,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::{Context, Poll, Waker};
 
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 use sump_wire::{Id, Kind, Message, code, raw};
 use tokio::sync::{Semaphore, oneshot, watch};
@@ -47,7 +48,7 @@ pub(super) struct Lines {
     task: Option<Waker>,
     pub open: bool,
     last_id: u64,
-    callers: BTreeMap<u64, Caller>,
+    callers: FxHashMap<u64, Caller>,
     answering: BTreeMap<Id, AbortHandle>,
     starter: Option<oneshot::Sender<Outcome<()>>>,
 }
@@ -73,7 +74,7 @@ impl Switchboard {
             task: None,
             open: true,
             last_id: 0,
-            callers: BTreeMap::new(),
+            callers: FxHashMap::default(),
             answering: BTreeMap::new(),
             starter: Some(starter),
         });

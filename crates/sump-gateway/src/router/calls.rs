@@ -100,8 +100,11 @@ impl Router {
         let (name, limits) = (&instance.name, &instance.config.limits);
         let busy =
             |cause: &str, advice| Failure::new(FailureKind::Busy, name, cause).advise(advice);
-        let own_bytes = self.clients.get(&client).map_or(0, |client| client.held);
-        let newcomer = !instance.waiting.0.contains_key(&client);
+        // A call between its rounds has kept its place in the queue, and its bytes.
+        let (own_bytes, set_aside) =
+            self.clients.get(&client).map_or((0, 0), |client| (client.held, client.set_aside));
+        let newcomer = set_aside == 0 && !instance.waiting.0.contains_key(&client);
+        let is_large = request.size() > SMALL_REQUEST_BYTES + set_aside;
         let refusal = if self.closing_at.is_some() {
             shutting_down(name)
         } else if request.size() > limits.max_message {
@@ -110,7 +113,7 @@ impl Router {
             let cause =
                 format!("has a full queue{}", self.obstacle(now, id, self.lane_of(id, &request)));
             busy(&cause, "Try again later, or raise queue_size.")
-        } else if request.size() > SMALL_REQUEST_BYTES && self.held - own_bytes >= self.budget() {
+        } else if is_large && self.held - own_bytes >= self.budget() {
             busy(
                 "cannot be sent more while so much is held",
                 "Try again later, or raise max_buffered.",

@@ -257,8 +257,10 @@ fn an_unsubscription_is_not_overtaken_while_lists_are_gathered() {
 }
 
 #[test]
-fn a_call_keeps_its_share_of_the_budget_between_rounds() {
-    let mut bench = Bench::new(|server| server.limits.max_buffered = 400_000);
+fn a_call_keeps_its_share_of_the_budget_and_its_place_between_rounds() {
+    let mut bench = Bench::new(|it| {
+        (it.limits.max_buffered, it.limits.max_in_flight, it.limits.queue_size) = (400_000, 1, 1);
+    });
     let (client, now) = (bench.connect("a"), bench.now);
     let (park_time, unguessable) = (Duration::from_secs(60), String::new);
     let mut bridge = Bridge::new(bridge::Settings { max_parked: 8, park_time, unguessable });
@@ -272,11 +274,12 @@ fn a_call_keeps_its_share_of_the_budget_between_rounds() {
     bridge.from_router(now, bench.told[0].2.with_body(not_yet));
     bench.router.empty_bridge(now, client, &mut bridge, drop);
     assert!(!bench.router.has_room(client));
+    ["a", "a"].map(|server| bench.connect(server)).into_iter().for_each(|other| bench.call(other));
     bridge.tick(now + park_time);
     bench.router.empty_bridge(now, client, &mut bridge, drop);
     bench.pump();
-    assert_eq!((bench.errors(), bench.methods()), (vec![], vec!["tools/call"]));
-    bench.answer_oldest();
+    assert_eq!(bench.errors(), []);
+    (0..3).for_each(|_| bench.answer_oldest());
     assert_eq!(bench.router.held_bytes(), 0);
 }
 
