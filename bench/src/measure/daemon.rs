@@ -23,7 +23,7 @@ pub fn socket(bench: &Bench) -> Result<Vec<Figure>> {
     }
     let eight = Pace { window: 8, batch: 8 };
     let ways = [Way::Pipe, Way::Floor, Way::Daemon(ONE_AT_A_TIME), Way::Daemon(eight)];
-    let [[pipe], [floor], [single], [eight]] = bench.medians(9, ways, |way| {
+    let [[pipe], [floor], [single], [eight]] = bench.medians(15, ways, |way| {
         Ok([match way {
             Way::Pipe => pipelined_rate(bench, Via::Pipe)?,
             Way::Floor => floor::rate(bench, 64)?,

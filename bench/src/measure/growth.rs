@@ -70,7 +70,7 @@ fn echo_megabytes(daemon: &Daemon, count: usize) -> Result<()> {
 pub fn tenfold(bench: &Bench) -> Result<Vec<Figure>> {
     let mut figures = Vec::new();
     for Job { of, size, config, work } in JOBS {
-        let [small, large] = bench.medians(5, [size, 10 * size], |&size| {
+        let [small, large] = bench.medians(9, [size, 10 * size], |&size| {
             let stage = bench.stage()?;
             let daemon = stage.serve(&config(size))?;
             let (idle, began) = (Usage::of(daemon.process.pid())?, Instant::now());

@@ -11,7 +11,7 @@ use crate::stage::{BENCH, build, output};
 pub fn calls(bench: &Bench) -> Result<Vec<Figure>> {
     let (program, stage) = (build(Path::new(BENCH), "sump-bench-library")?, bench.stage()?);
     let compare = |(what, at_once, least)| {
-        let [[sump], [rmcp]] = bench.medians(11, ["sump", "rmcp"], |library| {
+        let [[sump], [rmcp]] = bench.medians(21, ["sump", "rmcp"], |library| {
             let words = format!("{library} {at_once} {} {ECHO}", bench.span().as_millis());
             Ok([output(stage.program(&program).args(words.split(' ')))?.trim().parse()?])
         })?;
