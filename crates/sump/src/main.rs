@@ -8,6 +8,7 @@ mod demo;
 mod exit;
 mod fault;
 mod limit_flags;
+mod question;
 mod runtime;
 mod visit;
 

@@ -19,6 +19,7 @@ use std::time::Duration;
 
 use sump_client::Limits;
 
+use crate::home::Home;
 use document::Document;
 pub use error::ConfigError;
 pub use expand::literal;
@@ -38,6 +39,15 @@ pub struct Config {
 }
 
 impl Config {
+    /// The config in `file`, or else the user's own, which is empty until it is written.
+    pub fn of_user(home: &Home, file: Option<&Path>) -> Result<Self, String> {
+        let own = home.config_file();
+        match file.is_none() && !own.exists() {
+            true => Ok(Self::default()),
+            false => Self::load(file.unwrap_or(&own)).map_err(|error| error.to_string()),
+        }
+    }
+
     /// Reads a config, with variables taken from this process's environment.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         Self::from_document(&Document::read(path.as_ref())?, &|name| std::env::var(name).ok())

@@ -116,22 +116,13 @@ pub async fn ask_or_start(home: &Home, method: &str, params: &str) -> Result<Dia
             }
             outcome => return outcome,
         }
-        load_config(home, None).map_err(DialError::Wrong)?;
+        Config::of_user(home, None).map_err(DialError::Wrong)?;
         let started =
             timeout_at(give_up_at, start_daemon()).await.unwrap_or(Ok("it is stuck".into()));
         complaint = started
             .map_err(|error| DialError::Failed(format!("the daemon did not start: {error}")))?;
         sleep(pause).await;
         pause = (pause * 2).clamp(RETRY, Duration::from_secs(1));
-    }
-}
-
-/// The config in `file`, or else the user's own, which is empty until it is written.
-pub fn load_config(home: &Home, file: Option<&Path>) -> Result<Config, String> {
-    let own = home.config_file();
-    match file.is_none() && !own.exists() {
-        true => Ok(Config::default()),
-        false => Config::load(file.unwrap_or(&own)).map_err(|error| error.to_string()),
     }
 }
 

@@ -9,10 +9,10 @@ use sump_gateway::config::document::Document;
 use sump_gateway::home::Home;
 use sump_wire::text::one_line;
 
-use super::doctor::agrees;
 use crate::adopt::clients::{PROJECT_FILES, path_in, user_files};
 use crate::adopt::{Plan, Record, Settings, adopt, undo};
 use crate::exit::{Exit, even_if_unread, usage};
+use crate::question::agrees;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,7 +37,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let home = Home::from_env()?;
+    let home = Home::from_env().map_err(usage)?;
     let user_home = std::env::home_dir().context("there is no home folder; set HOME")?;
     let record = Record::load(&home).map_err(|error| usage(format!("{error:#}")))?;
     let settings = settings(&args, &home, &user_home)?;

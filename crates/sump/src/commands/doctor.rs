@@ -1,6 +1,6 @@
 //! `sump doctor`: explains a frozen process, and frees it on request.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,6 +10,7 @@ use sump_doctor::{Action, Drain, Error, Remedy, Snapshot, Target};
 use sump_gateway::home::{Home, make_folder_for};
 
 use crate::exit::{Exit, even_if_unread, usage};
+use crate::question::agrees;
 
 const LARGEST_SNAPSHOT_BYTES: u64 = 256 << 20;
 
@@ -114,7 +115,7 @@ fn say(text: impl std::fmt::Display) {
 }
 
 fn rescue(remedies: &[Remedy], yes: bool) -> anyhow::Result<Exit> {
-    let logs = Home::from_env()?.logs();
+    let logs = Home::from_env().map_err(usage)?.logs();
     let file = |remedy: &Remedy| logs.join(format!("rescue-{}.log", remedy.writer.pid));
     say("\nThe rescue will:");
     for remedy in remedies {
@@ -146,14 +147,6 @@ fn rescue(remedies: &[Remedy], yes: bool) -> anyhow::Result<Exit> {
         running.into_iter().map(|thread| thread.join().unwrap_or(false)).collect()
     });
     Ok(if outcomes.contains(&false) { Exit::Failed } else { Exit::Fine })
-}
-
-/// Asks on stderr. Anything but a yes is a no, and so is the end of stdin.
-pub(super) fn agrees(question: &str) -> io::Result<bool> {
-    write!(io::stderr(), "{question} [y/N] ")?;
-    let mut answer = Vec::new();
-    io::stdin().lock().take(64).read_until(b'\n', &mut answer)?;
-    Ok(matches!(&answer.trim_ascii().to_ascii_lowercase()[..], b"y" | b"yes"))
 }
 
 fn apply(remedy: &Remedy, file: &Path) -> anyhow::Result<()> {

@@ -3,10 +3,10 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use sump_gateway::config::Config;
 use sump_gateway::daemon::{Plan, Serving};
 use sump_gateway::home::Home;
 use sump_gateway::http;
-use sump_gateway::socket::dial::load_config;
 
 use crate::exit::{Exit, usage};
 
@@ -28,7 +28,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let home = Home::from_env().map_err(usage)?;
-    let config = load_config(&home, args.config.as_deref()).map_err(usage)?;
+    let config = Config::of_user(&home, args.config.as_deref()).map_err(usage)?;
     let config_file = std::path::absolute(args.config.unwrap_or_else(|| home.config_file()))?;
     let address = args.http.or(config.daemon.http);
     if args.no_auth && !address.is_some_and(|address| address.ip().is_loopback()) {

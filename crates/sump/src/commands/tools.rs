@@ -13,7 +13,7 @@ use sump_gateway::status::{Overview, ServerStatus};
 use sump_wire::schema::Schema;
 use sump_wire::text::one_line;
 
-use crate::exit::Exit;
+use crate::exit::{Exit, usage};
 use crate::visit::{Options, Output, Target, visit};
 
 /// Longer lines are hard to read, however wide the terminal is.
@@ -71,7 +71,7 @@ pub fn run(Args { server: wanted, options }: Args) -> anyhow::Result<Exit> {
 
 /// The daemon lists what it has, and does not wait for a server that is dead or slow to start.
 async fn left_out(tools: &[Tool]) -> anyhow::Result<String> {
-    let home = Home::from_env()?;
+    let home = Home::from_env().map_err(usage)?;
     // The list is worth showing even if the daemon has no room for this question.
     let Ok(Overview { mut servers, .. }) = crate::daemon::status(&home).await else {
         return Ok(String::new());
