@@ -131,9 +131,10 @@ impl Watch {
         assert!(in_flight <= self.limits.max_in_flight, "promise 3: {self} has {in_flight} calls");
     }
 
-    fn on_stop(&mut self, scene: &Scene, gently: bool) {
+    fn on_stop(&mut self, scene: &mut Scene, gently: bool) {
         let Some(pid) = self.run.pid.filter(|_| self.run.stopping_since.is_none()) else { return };
         self.run.stopping_since = Some(scene.now);
+        scene.ledger.servers[self.server].changed_at = scene.now;
         if self.closing || self.run.condemned {
             return;
         }
