@@ -264,7 +264,7 @@ fn a_call_keeps_its_share_of_the_budget_and_its_place_between_rounds() {
     let (client, now) = (bench.connect("a"), bench.now);
     let (park_time, unguessable) = (Duration::from_secs(60), String::new);
     let mut bridge = Bridge::new(bridge::Settings { max_parked: 8, park_time, unguessable });
-    let params = format!(r#"{{"name":"work","pad":"{}"}}"#, "x".repeat(300_000));
+    let params = format!(r#"{{"name":"work","pad":"{}"}}"#, "x".repeat(100_000));
     bridge.from_client(now, Message::request(1, "tools/call", &params));
     bench.router.empty_bridge(now, client, &mut bridge, drop);
     bench.pump();
@@ -273,8 +273,10 @@ fn a_call_keeps_its_share_of_the_budget_and_its_place_between_rounds() {
     let not_yet = r#"{"resultType":"input_required","requestState":"1"}"#;
     bridge.from_router(now, bench.told[0].2.with_body(not_yet));
     bench.router.empty_bridge(now, client, &mut bridge, drop);
+    let [large, small] = ["a", "a"].map(|server| bench.connect(server));
+    bench.send(large, "tools/call", 250_000);
+    bench.call(small);
     assert!(!bench.router.has_room(client));
-    ["a", "a"].map(|server| bench.connect(server)).into_iter().for_each(|other| bench.call(other));
     bridge.tick(now + park_time);
     bench.router.empty_bridge(now, client, &mut bridge, drop);
     bench.pump();
