@@ -52,9 +52,9 @@ impl<'a> Events<'a> {
                     }
                 }
                 // The lines of one event hold one JSON value, so they need nothing between them.
-                b':' if matches!(&self.field[..], b"data" | b"\xef\xbb\xbfdata") => {
-                    self.in_data = true
-                }
+                b':' if self.field == b"data" => self.in_data = true,
+                // The last byte of a byte order mark.
+                0xbf if self.field == b"\xef\xbb" => self.field.clear(),
                 _ if self.field.len() < LONGEST_FIELD_BYTES => self.field.push(byte),
                 _ => {}
             }
@@ -97,6 +97,16 @@ mod tests {
                 }
             }
             assert_eq!(found, ["0", "[1,2]"]);
+            assert_eq!(bookmark.last_id.unwrap(), "1");
+            assert_eq!(bookmark.retry, Some(Duration::from_millis(20)));
+        }
+    }
+
+    #[test]
+    fn a_byte_order_mark_hides_no_field() {
+        for fields in ["id: 1\nretry: 20", "retry: 20\nid: 1"] {
+            let (mut bookmark, text) = (Bookmark::default(), format!("\u{feff}{fields}\n\n"));
+            Events::new(&Budget::new(8, 8), &mut bookmark).next(&mut text.as_bytes()).unwrap();
             assert_eq!(bookmark.last_id.unwrap(), "1");
             assert_eq!(bookmark.retry, Some(Duration::from_millis(20)));
         }
