@@ -12,7 +12,7 @@ use crate::stage::Stage;
 use crate::usage::Usage;
 
 /// The allocator keeps some of what a flood took, and how much differs from one calm to the next.
-const MEMORY_NOISE_BYTES: i64 = 2 << 20;
+const MEMORY_NOISE_BYTES: i64 = 1 << 20;
 /// Heaps take some minutes to reach their size, so a shorter soak only shows its memory.
 const ROUNDS_TO_JUDGE_MEMORY: usize = 10;
 const SHOWN_BREACHES: usize = 5;
