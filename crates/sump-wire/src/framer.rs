@@ -155,6 +155,14 @@ mod tests {
     }
 
     #[test]
+    fn a_long_line_gives_up_its_id_behind_a_byte_order_mark() {
+        check(
+            "\u{feff}{\"id\":1,\"result\":\"a text that is far too long\"}",
+            &["Some(Response) 1"],
+        );
+    }
+
+    #[test]
     fn a_line_that_never_ends_is_reported_at_once() {
         let mut framer = Framer::new(20);
         let frame = framer.next(&mut &br#"{"id":7,"method":"m","params":"aaaaaaaa"#[..]);
