@@ -58,7 +58,7 @@ struct Front {
 /// Answers requests. Every route stands behind the guard, which knows the two that are open.
 struct Routes {
     front: Arc<Front>,
-    /// All but MCP, whose calls would spend a fifth of their time in a router.
+    /// All but MCP, whose calls are spared a router's allocations.
     others: TowerToHyperService<Router>,
 }
 

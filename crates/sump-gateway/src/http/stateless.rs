@@ -128,7 +128,8 @@ impl Front {
         }
     }
 
-    /// Passes on what a request gets, from the `first` message on. If the client goes away, the link is dropped, which cancels it.
+    /// Passes on what a request gets, from the `first` message on. If the client goes away, the
+    /// link is dropped, which cancels it.
     async fn carry(
         self: Arc<Self>,
         caller: Caller,
