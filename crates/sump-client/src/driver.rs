@@ -16,8 +16,8 @@ use tokio::sync::oneshot;
 use crate::alarm::Alarm;
 use crate::journal::{Journal, Log, Source};
 use crate::process::{Launch, Process, READ_BYTES};
-use crate::supervisor::{Action, Event, Report, Settings, Signal, Supervisor};
 use crate::{Failure, Status};
+use sump_core::supervisor::{Action, Event, Report, Settings, Signal, Supervisor};
 
 /// After this many reads the task yields, so that a flooding server delays nobody else.
 const READS_PER_TURN: usize = 4;

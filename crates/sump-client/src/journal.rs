@@ -4,8 +4,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sump_wire::Message;
 use sump_wire::secrets::Secrets;
+use sump_wire::text::cut;
 
-use crate::tail::{self, Tail};
+use crate::tail::Tail;
 
 /// A line that is longer, or never ends, is logged in pieces of about this size.
 const PIECE_BYTES: usize = 16 * 1024;
@@ -96,12 +97,12 @@ impl Journal {
     }
 
     pub fn note(&self, note: &str) {
-        self.write(Source::Sump, tail::cut(&self.mask(note), PIECE_BYTES).as_bytes());
+        self.write(Source::Sump, cut(&self.mask(note), PIECE_BYTES).as_bytes());
     }
 
     pub fn trace(&self, source: Source, message: &Message) {
         if self.log.as_ref().is_some_and(|log| log.traces()) {
-            self.write(source, tail::cut(&self.mask(&message.to_string()), PIECE_BYTES).as_bytes());
+            self.write(source, cut(&self.mask(&message.to_string()), PIECE_BYTES).as_bytes());
         }
     }
 

@@ -24,9 +24,6 @@
 #![warn(missing_docs)]
 
 mod api;
-mod failure;
-mod limits;
-mod status;
 
 #[doc(hidden)]
 mod alarm;
@@ -37,17 +34,15 @@ mod journal;
 #[doc(hidden)]
 mod process;
 #[doc(hidden)]
-mod supervisor;
-#[doc(hidden)]
 mod tail;
 
 pub use api::{
     Builder, Call, Content, Error, Notification, Notifications, Progress, RpcError, Server,
     ServerInfo, ServerRequest, Tool, ToolResult,
 };
-pub use failure::{Delivered, Exit, Failure, FailureKind, Phase};
-pub use limits::{LimitError, Limits};
-pub use status::{CallStatus, State, Status};
+pub use sump_core::failure::{Delivered, Exit, Failure, FailureKind, Phase};
+pub use sump_core::limits::{LimitError, Limits};
+pub use sump_core::status::{CallStatus, State, Status};
 
 /// What the other sump crates build on. Not part of the stable API.
 #[doc(hidden)]
@@ -55,11 +50,5 @@ pub mod internal {
     pub use crate::alarm::Alarm;
     pub use crate::driver::{Driver, Examine};
     pub use crate::journal::{Log, Source};
-    pub use crate::limits::{LIMIT_KEYS, LimitKey};
     pub use crate::process::{Launch, READ_BYTES, small_thread};
-    pub use crate::supervisor::{
-        Action, Event, Greeting, Opener, Report, Settings, Signal, Supervisor, Terms, is_standing,
-        method_of, name_of, tool_of,
-    };
-    pub use crate::tail::cut;
 }

@@ -1,19 +1,10 @@
 //! A server's last log lines.
 
-use std::borrow::Cow;
 use std::collections::VecDeque;
 
-const LINE_BYTES: usize = 2048;
+use sump_wire::text::cut;
 
-/// Shortens `text` to `most` bytes by leaving out its middle. Both ends tend to matter.
-pub fn cut(text: &str, most: usize) -> Cow<'_, str> {
-    if text.len() <= most {
-        return Cow::Borrowed(text);
-    }
-    let half = (most - '…'.len_utf8()) / 2;
-    let (head, end) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
-    Cow::Owned(format!("{}…{}", &text[..head], &text[end..]))
-}
+const LINE_BYTES: usize = 2048;
 
 #[derive(Clone)]
 pub struct Tail {

@@ -1,22 +1,12 @@
-//! Logs, `wrap` and the daemon.
+//! The I/O around `sump-core`: the daemon's loop, its fronts, remote servers, the config and the
+//! stored files.
 //!
 //! This crate is internal to sump and may change in any release. Programs use `sump-client`.
 
 pub mod config;
-pub mod connect;
 pub mod daemon;
-mod heap;
-pub mod home;
-pub mod http;
-pub mod log;
-pub mod relay;
-pub mod router;
-pub mod signals;
-pub mod socket;
-pub mod status;
-pub mod stream;
+pub mod front;
+pub mod remote;
+pub mod store;
 pub mod streamable;
-pub mod wrap;
-
-mod random;
-mod stand_in;
+pub mod sys;

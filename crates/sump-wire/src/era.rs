@@ -53,7 +53,7 @@ impl Era {
 /// Who a client is and what it can do: said once in the handshake era, and on every request in the
 /// stateless one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Profile {
+pub struct ClientIdentity {
     /// `clientInfo`, as JSON.
     pub info: String,
     /// The client's capabilities, as JSON.
@@ -62,7 +62,7 @@ pub struct Profile {
     pub log_level: Option<&'static str>,
 }
 
-impl Profile {
+impl ClientIdentity {
     /// sump itself, with these capabilities.
     pub fn sump(capabilities: &str) -> Self {
         Self { info: SUMP_INFO.into(), capabilities: capabilities.to_owned(), log_level: None }
@@ -116,7 +116,7 @@ mod tests {
     fn stripping_undoes_stamping() {
         for params in [r#"{"name":"x"}"#, r#"{"_meta":{"progressToken":1},"name":"x"}"#] {
             let request = Message::request(1, "tools/call", params);
-            let profile = Profile { log_level: Some("info"), ..Profile::sump("{}") };
+            let profile = ClientIdentity { log_level: Some("info"), ..ClientIdentity::sump("{}") };
             let stamped = profile.stamp(&request);
             assert_eq!(Era::of_request(&stamped), Era::Stateless);
             assert_eq!(stamped.meta(meta::LOG_LEVEL), Some(r#""info""#));

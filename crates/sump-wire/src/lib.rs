@@ -10,16 +10,12 @@ mod outbox;
 mod scan;
 mod skim;
 
-pub mod arguments;
 pub mod batch;
-pub mod bridge;
 pub mod code;
 pub mod era;
 pub mod raw;
 pub mod resource;
-pub mod schema;
 pub mod secrets;
-pub mod spelling;
 pub mod text;
 
 pub use framer::{Frame, Framer};

@@ -149,7 +149,7 @@ pub fn remove_where(json: &str, path: &[&str], unwanted: impl Fn(&str) -> bool) 
 }
 
 /// Where `part`, which was sliced from `whole`, lies in it.
-pub(crate) fn span(whole: &str, part: &str) -> Range<usize> {
+pub fn span(whole: &str, part: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - whole.as_ptr().addr();
     start..start + part.len()
 }

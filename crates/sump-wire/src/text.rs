@@ -15,6 +15,16 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// Shortens `text` to `most` bytes by leaving out its middle. Both ends tend to matter.
+pub fn cut(text: &str, most: usize) -> Cow<'_, str> {
+    if text.len() <= most {
+        return Cow::Borrowed(text);
+    }
+    let half = (most - '…'.len_utf8()) / 2;
+    let (head, end) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
+    Cow::Owned(format!("{}…{}", &text[..head], &text[end..]))
+}
+
 fn printable_lines(text: &str) -> Cow<'_, str> {
     escape(text, |c| c == '\t' || c == '\n')
 }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use sump_gateway::home::Home;
-use sump_gateway::socket::dial::{self, DialError};
-use sump_gateway::socket::method;
-use sump_gateway::status::{Overview, ServerStatus};
+use sump_core::overview::{Overview, ServerStatus};
+use sump_gateway::front::socket::dial::{self, DialError};
+use sump_gateway::front::socket::method;
+use sump_gateway::store::home::Home;
 
 use crate::exit::usage;
 
@@ -23,7 +23,7 @@ pub async fn status(home: &Home) -> anyhow::Result<Overview> {
         Ok(dialed) => Ok(serde_json::from_str(dialed.reply.body())?),
         Err(DialError::NoDaemon) => {
             let mut overview = Overview::default();
-            overview.complete(home);
+            sump_gateway::store::status::complete(&mut overview, home);
             Ok(overview)
         }
         Err(error) => Err(explain(error)),

@@ -1,8 +1,8 @@
 //! A flag for each limit.
 
 use clap::{Arg, ArgMatches, Command};
-use sump_client::internal::LIMIT_KEYS;
 use sump_client::{LimitError, Limits};
+use sump_core::limits::LIMIT_KEYS;
 
 /// The default limits, changed by flags such as `--write-timeout 5s`.
 #[derive(Clone, Debug, Default)]

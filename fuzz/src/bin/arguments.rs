@@ -6,7 +6,7 @@
 
 use serde_json::{Value, json};
 use sump_fuzz::{is_json, value};
-use sump_wire::arguments::Arguments;
+use sump_language::arguments::Arguments;
 use sump_wire::raw;
 
 /// Whether `found` is a reading of `text`: as it is, as JSON, or as the one item of a list.

@@ -7,7 +7,7 @@
 
 use std::time::{Duration, Instant};
 
-use sump_wire::bridge::{Bridge, Output, Settings};
+use sump_core::bridge::{Bridge, Output, Settings};
 use sump_wire::{Id, Kind, Message};
 
 const PARK_TIME: Duration = Duration::from_secs(1);

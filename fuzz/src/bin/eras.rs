@@ -3,9 +3,10 @@
 #![no_main]
 
 use serde_json::Value;
+use sump_core::bridge;
 use sump_fuzz::value;
-use sump_wire::era::{self, Era, Profile, meta};
-use sump_wire::{Kind, Message, bridge};
+use sump_wire::era::{self, ClientIdentity, Era, meta};
+use sump_wire::{Kind, Message};
 
 const RESERVED: [&str; 4] = [meta::VERSION, meta::CLIENT_INFO, meta::CAPABILITIES, meta::LOG_LEVEL];
 
@@ -22,7 +23,8 @@ fn essence(request: &Message) -> Value {
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(request) = Message::parse(text.to_owned()) else { return };
-    let stamped = Profile { log_level: Some("info"), ..Profile::sump("{}") }.stamp(&request);
+    let stamped =
+        ClientIdentity { log_level: Some("info"), ..ClientIdentity::sump("{}") }.stamp(&request);
     let stripped = [era::strip(&request), era::strip(&stamped)];
     if request.kind() != Kind::Request || !value(text).is_some_and(|it| it["params"].is_object()) {
         return;

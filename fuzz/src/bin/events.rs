@@ -3,7 +3,7 @@
 #![no_main]
 
 // The parser is private to its crate, whose TLS and HTTP would also be slow to instrument.
-#[path = "../../../crates/sump-gateway/src/relay/events.rs"]
+#[path = "../../../crates/sump-gateway/src/remote/events.rs"]
 mod events;
 
 #[path = "../../../crates/sump-gateway/src/streamable"]

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use sump_wire::era::Profile;
+use sump_wire::era::ClientIdentity;
 use sump_wire::raw;
 
 use super::switchboard::{Answerer, Switchboard};
 use super::{Error, RpcError, Server, ServerRequest};
 use crate::driver::{Driver, Examine};
 use crate::process::Launch;
-use crate::supervisor::{Event, Opener, Settings};
 use crate::{Failure, Limits};
+use sump_core::supervisor::{Event, Opener, Settings};
 
 /// A server that is not started yet, from [`Server::command`].
 #[must_use = "a server runs only once it is started"]
@@ -23,7 +23,7 @@ pub struct Builder {
     limits: Limits,
     restart: bool,
     handshake_first: bool,
-    profile: Profile,
+    identity: ClientIdentity,
     answerer: Option<Answerer>,
     examine: Option<Examine>,
 }
@@ -36,7 +36,7 @@ impl Builder {
             limits: Limits::default(),
             restart: true,
             handshake_first: false,
-            profile: Profile::sump("{}"),
+            identity: ClientIdentity::sump("{}"),
             answerer: None,
             examine: None,
         }
@@ -90,7 +90,7 @@ impl Builder {
 
     /// Sets how this client introduces itself.
     pub fn client_info(mut self, name: &str, version: &str) -> Self {
-        self.profile.info = json!({"name": name, "version": version}).to_string();
+        self.identity.info = json!({"name": name, "version": version}).to_string();
         self
     }
 
@@ -112,7 +112,7 @@ impl Builder {
         F: Fn(ServerRequest) -> Answer + Send + Sync + 'static,
         Answer: Future<Output = Result<Value, RpcError>> + Send + 'static,
     {
-        self.profile.capabilities = capabilities.to_string();
+        self.identity.capabilities = capabilities.to_string();
         self.answerer = Some(Arc::new(move |request| Box::pin(answer(request))));
         self
     }
@@ -143,7 +143,7 @@ impl Builder {
             name: self.name.unwrap_or_else(|| self.launch.default_name()).into(),
             limits: self.limits,
             restart: self.restart,
-            opener: Opener::Sump(self.profile),
+            opener: Opener::Sump(self.identity),
         };
         let mut driver = Driver::new(settings, self.launch, None, self.examine);
         if self.handshake_first {

@@ -13,8 +13,8 @@ use tokio::sync::SemaphorePermit;
 use super::mailbox::Mailbox;
 use super::switchboard::Switchboard;
 use super::{Error, Progress, Server, ServerRequest};
-use crate::supervisor::Terms;
 use crate::{Failure, Limits, Phase};
+use sump_core::supervisor::CallOptions;
 
 /// A stateless server asks for input by answering `input_required`, and could do so for ever.
 const MOST_ROUNDS: usize = 16;
@@ -24,14 +24,20 @@ const MOST_ROUNDS: usize = 16;
 pub struct Call<T> {
     server: Server,
     request: Result<Message, Error>,
-    terms: Terms,
+    options: CallOptions,
     on_progress: Option<Box<dyn FnMut(Progress) + Send>>,
     result: PhantomData<fn() -> T>,
 }
 
 impl<T: DeserializeOwned> Call<T> {
     pub(super) fn new(server: Server, request: Result<Message, Error>) -> Self {
-        Self { server, request, terms: Terms::default(), on_progress: None, result: PhantomData }
+        Self {
+            server,
+            request,
+            options: CallOptions::default(),
+            on_progress: None,
+            result: PhantomData,
+        }
     }
 
     /// Asks the server for progress, each report of which renews the call's `timeout`. `show` runs
@@ -42,24 +48,26 @@ impl<T: DeserializeOwned> Call<T> {
 
     /// Gives this call its own [`Limits::timeout`].
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.terms.timeout = Some(timeout);
+        self.options.timeout = Some(timeout);
         self
     }
 
     /// Gives this call its own [`Limits::max_timeout`].
     pub fn max_timeout(mut self, max_timeout: Duration) -> Self {
-        self.terms.max_timeout = Some(max_timeout);
+        self.options.max_timeout = Some(max_timeout);
         self
     }
 
     async fn run(self) -> Result<T, Error> {
-        let Self { server, request, terms, mut on_progress, .. } = self;
+        let Self { server, request, options, mut on_progress, .. } = self;
         let (switchboard, first) = (server.switchboard(), request?);
         let Limits { timeout, max_timeout, .. } = switchboard.settings.limits;
-        let max_timeout = terms.max_timeout.unwrap_or(max_timeout);
-        if terms.timeout.or(terms.max_timeout).is_some() {
-            let timeout = terms.timeout.unwrap_or(timeout);
-            Limits { timeout, max_timeout, ..Limits::default() }.check()?;
+        let max_timeout = options.max_timeout.unwrap_or(max_timeout);
+        if options.timeout.or(options.max_timeout).is_some() {
+            let mut own = Limits::default();
+            own.timeout = options.timeout.unwrap_or(timeout);
+            own.max_timeout = max_timeout;
+            own.check()?;
         }
         let deadline = tokio::time::Instant::now() + max_timeout;
         let _room = make_room(switchboard, first.size(), max_timeout).await?;
@@ -69,7 +77,7 @@ impl<T: DeserializeOwned> Call<T> {
         };
         let mut request = first.clone();
         for _ in 0..MOST_ROUNDS {
-            let reply = exchange(switchboard, request, terms.clone(), &mut on_progress).await?;
+            let reply = exchange(switchboard, request, options.clone(), &mut on_progress).await?;
             if reply.is_error() {
                 return Err(raw::decode(reply.body()).map_or_else(|e| bad_reply(&e), Error::Rpc));
             }
@@ -121,7 +129,7 @@ async fn make_room(
 async fn exchange(
     switchboard: &Switchboard,
     request: Message,
-    terms: Terms,
+    options: CallOptions,
     on_progress: &mut Option<Box<dyn FnMut(Progress) + Send>>,
 ) -> Result<Message, Error> {
     struct CancelOnDrop<'a>(&'a Switchboard, u64);
@@ -137,7 +145,7 @@ async fn exchange(
         return Err(Failure::too_large(name, "the request", max_message).into());
     }
     let progress = on_progress.as_ref().map(|_| Arc::<Mailbox>::default());
-    let (id, mut outcome) = switchboard.call(request, terms, progress.clone());
+    let (id, mut outcome) = switchboard.call(request, options, progress.clone());
     let pending = CancelOnDrop(switchboard, id);
     let outcome = match progress.zip(on_progress.as_mut()) {
         None => outcome.await,

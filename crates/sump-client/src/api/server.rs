@@ -13,8 +13,8 @@ use sump_wire::{Message, raw};
 use super::mailbox::Mailbox;
 use super::switchboard::Switchboard;
 use super::{Builder, Call, Error, Notifications, ServerInfo, Tool, ToolResult};
-use crate::supervisor::{Event, Terms};
 use crate::{Failure, FailureKind, Status};
+use sump_core::supervisor::{CallOptions, Event};
 
 /// A server could hand out new cursors for ever.
 const MOST_PAGES: usize = 10_000;
@@ -133,7 +133,7 @@ impl Server {
             let busy = Failure::new(FailureKind::Busy, name, "has a full queue");
             return Err(busy.advise("Try again later, or raise queue_size.").into());
         }
-        switchboard.send(Event::FromClient(notification, Terms::default()));
+        switchboard.send(Event::FromClient(notification, CallOptions::default()));
         Ok(())
     }
 

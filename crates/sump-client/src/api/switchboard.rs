@@ -14,8 +14,8 @@ use tokio::task::AbortHandle;
 use super::mailbox::Mailbox;
 use super::{RpcError, ServerRequest};
 use crate::driver::Driver;
-use crate::supervisor::{Event, Greeting, Report, Settings, Terms};
 use crate::{Failure, FailureKind};
+use sump_core::supervisor::{CallOptions, Event, Greeting, Report, Settings};
 
 pub(super) type Answer = Pin<Box<dyn Future<Output = Result<Value, RpcError>> + Send>>;
 pub(super) type Answerer = Arc<dyn Fn(ServerRequest) -> Answer + Send + Sync>;
@@ -112,7 +112,7 @@ impl Switchboard {
     pub fn call(
         &self,
         request: Message,
-        terms: Terms,
+        options: CallOptions,
         progress: Option<Arc<Mailbox>>,
     ) -> (u64, oneshot::Receiver<Outcome<Message>>) {
         let (outcome, receiver) = oneshot::channel();
@@ -128,7 +128,7 @@ impl Switchboard {
         } else {
             let _ = outcome.send(Err(Box::new(self.shut_down())));
         }
-        Self::send_and_unlock(lines, Event::FromClient(request.with_id(id), terms));
+        Self::send_and_unlock(lines, Event::FromClient(request.with_id(id), options));
         (id, receiver)
     }
 
@@ -136,7 +136,7 @@ impl Switchboard {
         let mut lines = self.lines();
         if lines.callers.remove(&id).is_some() {
             let cancellation = Message::cancellation(&id.into(), "the caller has gone");
-            Self::send_and_unlock(lines, Event::FromClient(cancellation, Terms::default()));
+            Self::send_and_unlock(lines, Event::FromClient(cancellation, CallOptions::default()));
         }
     }
 
@@ -219,7 +219,7 @@ impl Drop for Answering {
         };
         let mut lines = self.switchboard.lines();
         lines.answering.remove(&self.id);
-        Switchboard::send_and_unlock(lines, Event::FromClient(reply, Terms::default()));
+        Switchboard::send_and_unlock(lines, Event::FromClient(reply, CallOptions::default()));
     }
 }
 

@@ -4,7 +4,7 @@ pub mod document;
 mod env_file;
 mod error;
 mod expand;
-mod glob;
+mod load;
 mod name;
 mod read;
 mod server;
@@ -12,148 +12,9 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
-
-use sump_client::Limits;
-
-use crate::home::Home;
-use document::Document;
 pub use error::ConfigError;
 pub use expand::literal;
+pub use load::{load, load_for_user};
 pub use name::{NAME_RULE, is_valid_name, make_valid_name};
-
-/// The version of `sump.toml` that this build reads and writes.
-pub const VERSION: u32 = 1;
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Config {
-    pub daemon: DaemonConfig,
-    pub defaults: Limits,
-    /// The enabled servers, in the file's order.
-    pub servers: Vec<ServerConfig>,
-    /// Every file that was read, the config first. An edit to any of them calls for a reload.
-    pub files: Vec<PathBuf>,
-}
-
-impl Config {
-    /// The config in `file`, or else the user's own, which is empty until it is written.
-    pub fn of_user(home: &Home, file: Option<&Path>) -> Result<Self, String> {
-        let own = home.config_file();
-        match file.is_none() && !own.exists() {
-            true => Ok(Self::default()),
-            false => Self::load(file.unwrap_or(&own)).map_err(|error| error.to_string()),
-        }
-    }
-
-    /// Reads a config, with variables taken from this process's environment.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        Self::from_document(&Document::read(path.as_ref())?, &|name| std::env::var(name).ok())
-    }
-
-    /// Gives a parsed file its meaning, with variables (`HOME` too) taken from `environment`.
-    pub fn from_document(
-        document: &Document,
-        environment: &dyn Fn(&str) -> Option<String>,
-    ) -> Result<Self, ConfigError> {
-        read::config(document, environment)
-    }
-
-    pub fn server(&self, name: &str) -> Option<&ServerConfig> {
-        self.servers.iter().find(|server| server.name == name)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct DaemonConfig {
-    pub max_connections: usize,
-    pub http: Option<SocketAddr>,
-    pub allowed_hosts: Vec<String>,
-    pub allowed_origins: Vec<String>,
-}
-
-impl Default for DaemonConfig {
-    fn default() -> Self {
-        Self { max_connections: 1024, http: None, allowed_hosts: vec![], allowed_origins: vec![] }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct ServerConfig {
-    /// Passes [`is_valid_name`].
-    pub name: String,
-    pub transport: Transport,
-    /// The defaults, overridden by the server's own keys.
-    pub limits: Limits,
-    pub restart: bool,
-    pub lane: Option<String>,
-    pub scope: Scope,
-    /// Whether it is opened with `initialize` even if it speaks both eras.
-    pub handshake_first: bool,
-    pub tools: BTreeMap<String, ToolLimits>,
-    /// Globs of the only tools to offer. `None` offers all.
-    pub allow: Option<Vec<String>>,
-    /// Globs of tools never to offer.
-    pub deny: Vec<String>,
-}
-
-impl ServerConfig {
-    /// A server with every other key at its default.
-    pub fn new(name: impl Into<String>, transport: Transport) -> Self {
-        Self {
-            name: name.into(),
-            transport,
-            limits: Limits::default(),
-            restart: true,
-            lane: None,
-            scope: Scope::Shared,
-            handshake_first: false,
-            tools: BTreeMap::new(),
-            allow: None,
-            deny: vec![],
-        }
-    }
-
-    /// Whether clients may see and call this tool.
-    pub fn offers(&self, tool: &str) -> bool {
-        let listed = |globs: &[String]| globs.iter().any(|glob| glob::matches(glob, tool));
-        self.allow.as_deref().is_none_or(listed) && !listed(&self.deny)
-    }
-}
-
-/// How a server is reached. Variables and `~` are already expanded.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Transport {
-    Command {
-        program: String,
-        args: Vec<String>,
-        /// Added to the daemon's environment. Includes what `env_file` holds.
-        env: BTreeMap<String, String>,
-        /// Absolute.
-        cwd: Option<PathBuf>,
-    },
-    Url {
-        url: String,
-        headers: BTreeMap<String, String>,
-    },
-}
-
-/// Who shares one process of a server.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Scope {
-    #[default]
-    Shared,
-    /// The clients in one working directory.
-    Directory,
-    /// Nobody: each connection gets its own.
-    Client,
-}
-
-/// One tool's own deadlines.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct ToolLimits {
-    pub timeout: Option<Duration>,
-    pub max_timeout: Option<Duration>,
-}
+pub use read::{VERSION, from_document};
+pub use sump_core::config::{Config, DaemonConfig, Scope, ServerConfig, ToolLimits, Transport};

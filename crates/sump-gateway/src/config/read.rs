@@ -6,12 +6,16 @@ use std::net::SocketAddr;
 use super::document::{Document, Member, Syntax};
 use super::server::ServerReader;
 use super::table::{Table, limit_keys};
-use super::{Config, ConfigError, DaemonConfig, NAME_RULE, VERSION, make_valid_name};
+use super::{Config, ConfigError, DaemonConfig, NAME_RULE, make_valid_name};
+
+/// The version of `sump.toml` that this build reads and writes.
+pub const VERSION: u32 = 1;
 
 pub const TOP_KEYS: &[&str] = &["version", "defaults", "daemon", "servers"];
 pub const DAEMON_KEYS: &[&str] = &["max_connections", "http", "allowed_hosts", "allowed_origins"];
 
-pub fn config(
+/// Gives a parsed file its meaning, with variables (`HOME` too) taken from `environment`.
+pub fn from_document(
     document: &Document,
     environment: &dyn Fn(&str) -> Option<String>,
 ) -> Result<Config, ConfigError> {

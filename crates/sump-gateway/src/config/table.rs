@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use sump_client::Limits;
-use sump_client::internal::LIMIT_KEYS;
-use sump_wire::spelling::{distance, suggestion};
+use sump_core::limits::LIMIT_KEYS;
+use sump_language::spelling::{distance, suggestion};
 
 use super::ConfigError;
 use super::document::{Document, Member, Node, Value};

@@ -1,11 +1,16 @@
-use sump_client::internal::LIMIT_KEYS;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use super::document::Document;
+use sump_core::limits::LIMIT_KEYS;
 
 use super::*;
 
 fn load(file: impl AsRef<Path>, text: &str) -> Result<Config, ConfigError> {
     let set = [("HOME", "/home/me"), ("HUE_TOKEN", "t0ken")];
     let environment = |name: &str| set.iter().find(|pair| pair.0 == name).map(|pair| pair.1.into());
-    Config::from_document(&Document::parse(file.as_ref(), text.into())?, &environment)
+    crate::config::from_document(&Document::parse(file.as_ref(), text.into())?, &environment)
 }
 
 fn pairs(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
@@ -196,12 +201,12 @@ fn a_lane_is_the_same_in_any_case() {
 fn a_file_that_cannot_be_a_config_is_refused_with_the_cause() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("sump.toml");
-    assert!(Config::load(&file).unwrap_err().missing);
-    assert!(Config::load(folder.path()).unwrap_err().problem.contains("not a regular file"));
+    assert!(crate::config::load(&file).unwrap_err().missing);
+    assert!(crate::config::load(folder.path()).unwrap_err().problem.contains("not a regular file"));
     for bytes in [&b"\xff\xfe#\0"[..], b"#\0\n\0", b"# caf\xe9"] {
         std::fs::write(&file, bytes).unwrap();
-        assert!(Config::load(&file).unwrap_err().problem.contains("save it as UTF-8"));
+        assert!(crate::config::load(&file).unwrap_err().problem.contains("save it as UTF-8"));
     }
     std::fs::File::create(&file).unwrap().set_len(65 << 20).unwrap();
-    assert!(Config::load(&file).unwrap_err().problem.contains("larger than 64 MiB"));
+    assert!(crate::config::load(&file).unwrap_err().problem.contains("larger than 64 MiB"));
 }

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
-use sump_client::internal::Event;
+use sump_core::supervisor::Event;
 use sump_wire::Kind;
 
 use super::Daemon;
 use super::link::Mailbox;
 use super::servers::Running;
 use crate::config::Config;
-use crate::log::ServerLog;
-use crate::router::{ById, Catalog, InstanceId, Output, Router};
-use crate::status::{Overview, VERSION, millis};
+use crate::store::log::ServerLog;
+use sump_core::overview::{Overview, VERSION, millis};
+use sump_core::router::{ById, Catalog, InstanceId, Output, Router};
 
 pub(super) struct Hub {
     pub router: Router,

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Daemon;
 use crate::config::{Config, ConfigError};
-use crate::home::{Home, write_private};
-use crate::router::{Catalog, MOST_CATALOGS};
+use crate::store::home::{Home, write_private};
+use sump_core::router::{Catalog, MOST_CATALOGS};
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const STATE_EVERY: Duration = Duration::from_secs(2);
@@ -100,7 +100,7 @@ impl Sources {
     /// the reading is noticed. If it names other files than these, that takes a second reading.
     fn load(mut self, config_file: &Path) -> (Self, Result<Config, ConfigError>) {
         loop {
-            let config = Config::load(config_file);
+            let config = crate::config::load(config_file);
             let files = config.as_ref().map_or_else(|error| &error.files, |config| &config.files);
             if self.files().eq(files) {
                 return (self, config);
@@ -138,7 +138,7 @@ impl Daemon {
             }
             if state_at <= Instant::now() {
                 write_json(&self.home().state_file(), &self.survey());
-                crate::heap::trim();
+                crate::sys::heap::trim();
                 state_at = Instant::now() + STATE_EVERY;
             }
             look_at = Instant::now() + LOOK_EVERY;

@@ -6,12 +6,12 @@ use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
 use sump_client::internal::Alarm;
-use sump_wire::bridge::{self, Bridge};
+use sump_core::bridge::{self, Bridge};
 use sump_wire::{Kind, Message};
 
 use super::hub::Hub;
 use super::{Daemon, Origin};
-use crate::router::ClientId;
+use sump_core::router::ClientId;
 
 /// What holding a message costs beside its bytes.
 const MESSAGE_OVERHEAD_BYTES: usize = 192;
@@ -113,7 +113,7 @@ impl Daemon {
         let bridge = Bridge::new(bridge::Settings {
             max_parked: limits.queue_size,
             park_time: limits.max_timeout,
-            unguessable: crate::random::unguessable,
+            unguessable: crate::sys::random::unguessable,
         });
         let label = origin.label.clone();
         let id = hub.router.connect(origin)?;

@@ -7,7 +7,6 @@ mod link;
 mod serve;
 mod servers;
 mod survey;
-mod systemd;
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -21,11 +20,12 @@ pub use link::{Link, Room};
 pub use serve::{Plan, Serving};
 
 use crate::config::{Config, DaemonConfig};
-use crate::home::Home;
-use crate::log::Console;
-pub use crate::router::Origin;
-use crate::status::{Overview, Tally};
+use crate::store::home::Home;
+use crate::store::log::Console;
 use hub::Hub;
+use sump_core::overview::Overview;
+pub use sump_core::router::Origin;
+use sump_core::tally::Tally;
 
 /// A cheap handle. Every front, whether socket or HTTP, reaches the router through one.
 #[derive(Clone)]

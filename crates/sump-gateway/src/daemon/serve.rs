@@ -13,12 +13,13 @@ use tokio::sync::Notify;
 
 use super::hub::Hub;
 use super::keeper::{Chores, Sources, load_catalogs};
-use super::{Daemon, Shared, capacity, survey, systemd};
+use super::{Daemon, Shared, capacity, survey};
 use crate::config::Config;
-use crate::home::Home;
-use crate::log::Console;
-use crate::signals::StopSignals;
-use crate::socket::Listener;
+use crate::front::socket::Listener;
+use crate::store::home::Home;
+use crate::store::log::Console;
+use crate::sys::signals::StopSignals;
+use crate::sys::systemd;
 
 /// How long clients get to read their last answers.
 const LAST_READS: Duration = Duration::from_secs(1);
@@ -39,7 +40,7 @@ pub struct Serving {
 
 impl Serving {
     pub fn start(Plan { home, config_file, config }: Plan) -> io::Result<Self> {
-        crate::heap::share_among_threads();
+        crate::sys::heap::share_among_threads();
         let signals = StopSignals::without_hangup()?;
         // By custom SIGHUP reloads a daemon, which this one does unasked.
         drop(signal(SignalKind::hangup())?);

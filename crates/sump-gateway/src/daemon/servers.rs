@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use sump_client::internal::{Driver, Event, Launch, Report};
+use sump_client::internal::{Driver, Launch};
+use sump_core::supervisor::{Event, Report};
 
 use super::Daemon;
 use super::hub::Hub;
 use crate::config::Transport;
-use crate::log::ServerLog;
-use crate::router::{Blueprint, InstanceId};
+use crate::store::log::ServerLog;
+use sump_core::router::{Blueprint, InstanceId};
 
 pub(super) struct Running {
     pub driver: Driver,
@@ -64,9 +65,9 @@ fn launch(Blueprint { config, directory, .. }: &Blueprint) -> Launch {
             cwd: cwd.clone().or_else(|| directory.clone()),
         },
         Transport::Url { url, headers } => {
-            let env = crate::relay::environment(&config.name, url, headers, &config.limits);
+            let env = crate::remote::environment(&config.name, url, headers, &config.limits);
             Launch {
-                program: crate::home::own_program().into(),
+                program: crate::store::home::own_program().into(),
                 args: vec!["relay".into()],
                 env: env.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
                 cwd: None,

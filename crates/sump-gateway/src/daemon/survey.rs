@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use super::Daemon;
-use crate::status::Overview;
+use sump_core::overview::Overview;
 
 pub(super) const MOST_WAITING: usize = 1024;
 
@@ -27,7 +27,7 @@ impl Daemon {
 
     pub(super) fn survey(&self) -> Overview {
         let mut overview = self.snapshot();
-        overview.complete(self.home());
+        crate::store::status::complete(&mut overview, self.home());
         overview
     }
 

@@ -43,7 +43,7 @@ fn heading() -> String {
 
 /// The daemon's variables may differ from ours, so none is called missing.
 fn meaning(document: &Document) -> Result<Config, ConfigError> {
-    Config::from_document(document, &|name| {
+    sump_gateway::config::from_document(document, &|name| {
         Some(std::env::var(name).unwrap_or_else(|_| format!("http://{name}")))
     })
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
-use sump_gateway::home::Home;
+use sump_gateway::store::home::Home;
 
 use super::save::{Rewrite, read_if_present};
 

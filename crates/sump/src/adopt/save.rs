@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use rustix::fs::{Access, XattrFlags};
 use sump_gateway::config::ConfigError;
 use sump_gateway::config::document::read_text;
-use sump_gateway::home::make_folder_for;
+use sump_gateway::store::home::make_folder_for;
 
 /// Linux allows no more for a value, nor for the list of names.
 const MAX_XATTR_BYTES: usize = 64 << 10;

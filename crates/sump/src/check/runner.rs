@@ -5,7 +5,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use sump_gateway::signals::StopSignals;
+use sump_gateway::sys::signals::StopSignals;
 
 use super::Row;
 

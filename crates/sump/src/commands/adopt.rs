@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use sump_gateway::config::document::Document;
-use sump_gateway::home::Home;
+use sump_gateway::store::home::Home;
 use sump_wire::text::one_line;
 
 use crate::adopt::clients::{PROJECT_FILES, path_in, user_files};

@@ -8,11 +8,11 @@ use bytesize::ByteSize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use sump_client::{Content, Error, Limits, Tool, ToolResult};
-use sump_gateway::router::SEPARATOR;
-use sump_wire::arguments::Arguments;
+use sump_core::router::SEPARATOR;
+use sump_language::arguments::Arguments;
+use sump_language::schema::Schema;
+use sump_language::spelling::suggestion;
 use sump_wire::raw;
-use sump_wire::schema::Schema;
-use sump_wire::spelling::suggestion;
 use sump_wire::text::printable;
 
 use crate::exit::{Exit, usage};

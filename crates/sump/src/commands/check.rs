@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::Context;
 use serde_json::{Value, json};
 use sump_client::Limits;
-use sump_wire::spelling::suggestion;
+use sump_language::spelling::suggestion;
 use sump_wire::text::one_line;
 
 use super::call::{call_params, read_arguments};

@@ -7,8 +7,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use anyhow::Context;
-use sump_gateway::home::Home;
-use sump_gateway::http::{load_token, login_link};
+use sump_gateway::front::http::{load_token, login_link};
+use sump_gateway::store::home::Home;
 
 use crate::exit::{Exit, usage};
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use sump_doctor::{Action, Drain, Error, Remedy, Snapshot, Target};
-use sump_gateway::home::{Home, make_folder_for};
+use sump_gateway::store::home::{Home, make_folder_for};
 
 use crate::exit::{Exit, even_if_unread, usage};
 use crate::question::agrees;

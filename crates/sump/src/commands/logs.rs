@@ -5,10 +5,9 @@ use std::fs;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use sump_gateway::config::Config;
 use sump_gateway::config::make_valid_name;
-use sump_gateway::home::Home;
-use sump_gateway::log::{LogFiles, Place, split_line};
+use sump_gateway::store::home::Home;
+use sump_gateway::store::log::{LogFiles, Place, split_line};
 use sump_wire::text::one_line;
 
 use crate::exit::{Exit, usage};
@@ -56,7 +55,8 @@ fn is_known(home: &Home, name: &str) -> bool {
     let is_running = async move {
         Ok(crate::daemon::status(&asked).await?.servers.iter().any(|it| it.name == wanted))
     };
-    Config::of_user(home, None).is_ok_and(|config| config.server(name).is_some())
+    sump_gateway::config::load_for_user(home, None)
+        .is_ok_and(|config| config.server(name).is_some())
         || crate::runtime::run(is_running).unwrap_or(false)
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::builder::StyledStr;
 use clap::{Arg, Command, CommandFactory};
-use sump_client::internal::LIMIT_KEYS;
+use sump_core::limits::LIMIT_KEYS;
 
 use crate::Cli;
 use crate::exit::Exit;

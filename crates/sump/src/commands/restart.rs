@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use sump_client::State;
-use sump_gateway::home::Home;
-use sump_gateway::socket::{dial, method};
+use sump_gateway::front::socket::{dial, method};
+use sump_gateway::store::home::Home;
 use sump_wire::text::one_line;
 
 use crate::daemon::{explain, wait_for};

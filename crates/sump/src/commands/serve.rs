@@ -3,10 +3,9 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use sump_gateway::config::Config;
 use sump_gateway::daemon::{Plan, Serving};
-use sump_gateway::home::Home;
-use sump_gateway::http;
+use sump_gateway::front::http;
+use sump_gateway::store::home::Home;
 
 use crate::exit::{Exit, usage};
 
@@ -28,7 +27,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let home = Home::from_env().map_err(usage)?;
-    let config = Config::of_user(&home, args.config.as_deref()).map_err(usage)?;
+    let config =
+        sump_gateway::config::load_for_user(&home, args.config.as_deref()).map_err(usage)?;
     let config_file = std::path::absolute(args.config.unwrap_or_else(|| home.config_file()))?;
     let address = args.http.or(config.daemon.http);
     if args.no_auth && !address.is_some_and(|address| address.ip().is_loopback()) {

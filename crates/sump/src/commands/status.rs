@@ -7,8 +7,8 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use bytesize::ByteSize;
 use sump_client::State;
-use sump_gateway::home::Home;
-use sump_gateway::status::{CallStatus, Overview, ServerStatus};
+use sump_core::overview::{CallStatus, Overview, ServerStatus};
+use sump_gateway::store::home::Home;
 use sump_wire::text::{one_line, printable};
 
 use crate::exit::{Exit, usage};

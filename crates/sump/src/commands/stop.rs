@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde_json::json;
 use sump_client::State;
-use sump_gateway::home::Home;
-use sump_gateway::socket::dial::{self, DialError};
-use sump_gateway::socket::method;
+use sump_gateway::front::socket::dial::{self, DialError};
+use sump_gateway::front::socket::method;
+use sump_gateway::store::home::Home;
 
 use crate::daemon::{explain, status, wait_for};
 use crate::exit::{Exit, usage};

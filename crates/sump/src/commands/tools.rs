@@ -7,10 +7,10 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use serde_json::{Value, json};
 use sump_client::{State, Tool};
-use sump_gateway::home::Home;
-use sump_gateway::router::SEPARATOR;
-use sump_gateway::status::{Overview, ServerStatus};
-use sump_wire::schema::Schema;
+use sump_core::overview::{Overview, ServerStatus};
+use sump_core::router::SEPARATOR;
+use sump_gateway::store::home::Home;
+use sump_language::schema::Schema;
 use sump_wire::text::one_line;
 
 use crate::exit::{Exit, usage};

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 
 use sump_client::internal::Launch;
 use sump_gateway::config::make_valid_name;
-use sump_gateway::home::Home;
-use sump_gateway::wrap::{self, Plan};
+use sump_gateway::front::stdio::wrap::{self, Plan};
+use sump_gateway::store::home::Home;
 
 use crate::exit::{Exit, usage};
 use crate::limit_flags::LimitFlags;

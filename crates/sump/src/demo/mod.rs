@@ -13,8 +13,8 @@ use anyhow::{Context, ensure};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
 use sump_doctor::{Error, Kind, Report, Target, count};
-use sump_gateway::home::Home;
-use sump_gateway::signals::StopSignals;
+use sump_gateway::store::home::Home;
+use sump_gateway::sys::signals::StopSignals;
 use tokio::time::timeout;
 
 use self::clients::PATIENCE;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use rustix::event::{PollFd, PollFlags, poll};
-use sump_gateway::signals::StopSignals;
+use sump_gateway::sys::signals::StopSignals;
 use sump_wire::{Frame, Framer, Id, Kind, Message, code};
 
 use super::answer::Answer;

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use anyhow::{Context, bail};
 use serde_json::json;
 use sump_client::Server;
-use sump_gateway::signals::StopSignals;
+use sump_gateway::sys::signals::StopSignals;
 
 pub use meter::Meter;
 pub use target::{Options, Target};

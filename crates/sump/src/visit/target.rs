@@ -41,7 +41,7 @@ impl Target {
                 Ok(builder.limits(options.limits.0.clone()))
             }
             (Self::Daemon(server), _) => {
-                let sump = sump_gateway::home::own_program();
+                let sump = sump_gateway::store::home::own_program();
                 let builder = Server::command(sump).args(["connect", "--"]).args(server);
                 let builder = builder.name(server.as_deref().unwrap_or("the daemon"));
                 Ok(builder.limits(options.limits.over(left_to_the_daemon())?))

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use rustix::event::PollFlags;
-use sump_wire::era::{Era, Profile};
+use sump_wire::era::{ClientIdentity, Era};
 use sump_wire::{Frame, Framer, Id, Kind, Message, code};
 
 use crate::check::output::{Source, Tail, quoted, wait_for};
@@ -110,7 +110,7 @@ impl Talk {
         let request = Message::request(self.last_id, method, params);
         self.send(match era {
             Era::Handshake => request,
-            Era::Stateless => Profile::sump("{}").stamp(&request),
+            Era::Stateless => ClientIdentity::sump("{}").stamp(&request),
         });
         self.replies.insert(self.last_id.into(), None);
         self.last_id.into()
@@ -120,7 +120,7 @@ impl Talk {
     pub fn request_opening(&mut self, era: Era) -> Id {
         match era {
             Era::Handshake => {
-                self.request_in(era, "initialize", &Profile::sump("{}").initialize_params())
+                self.request_in(era, "initialize", &ClientIdentity::sump("{}").initialize_params())
             }
             Era::Stateless => self.request_in(era, "server/discover", "{}"),
         }

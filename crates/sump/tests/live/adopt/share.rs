@@ -14,7 +14,7 @@ fn a_moved_server_keeps_its_meaning_and_the_path_that_finds_it() {
     let home = home_with(&[(CURSOR, one_server(entry))]);
     adopt(&home, &["--share"]);
 
-    let config = Config::load(home.path(CONFIG)).unwrap();
+    let config = sump_gateway::config::load(home.path(CONFIG)).unwrap();
     let env = [("A.B", "s3cret\n"), ("N", "1.10"), ("PATH", &search_path(&home))];
     let command = Transport::Command {
         program: "npx".into(),
@@ -50,7 +50,9 @@ fn identical_servers_merge_and_different_ones_of_one_name_do_not() {
     let servers = [server("1.json", "a"), server("2.json", "a"), server("3.json", "b")];
     assert_eq!(servers, ["a", "a-2", "a"]);
 
-    let names = || Config::load(home.path(CONFIG)).unwrap().servers.into_iter().map(|it| it.name);
+    let names = || {
+        sump_gateway::config::load(home.path(CONFIG)).unwrap().servers.into_iter().map(|it| it.name)
+    };
     adopt(&home, &["--undo", "1.json", "2.json"]);
     assert_eq!(names().collect::<Vec<_>>(), ["a"]);
 }
@@ -96,7 +98,7 @@ fn a_wrapped_server_that_cannot_move_later_stays_wrapped_with_the_reason() {
 fn a_server_that_a_list_of_names_disables_does_not_move() {
     let home = home_with(&clients());
     adopt(&home, &["--share"]);
-    let config = Config::load(home.path(CONFIG)).unwrap();
+    let config = sump_gateway::config::load(home.path(CONFIG)).unwrap();
     let moved = ["db", "git", "reports", "scratch"].map(|name| config.server(name).is_some());
     assert_eq!(moved, [true, false, true, false]);
     assert_eq!(values(&home, ".gemini/settings.json")["mcpServers"]["scratch"]["args"][0], "wrap");

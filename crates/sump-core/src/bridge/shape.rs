@@ -1,0 +1,138 @@
+//! Gives a reply the shape of the client's era. One that has it already is not copied, and mostly not
+//! parsed either: a search is many times faster.
+
+use sump_wire::era::{SUMP_INFO, meta};
+use sump_wire::{Message, code, raw};
+
+/// What a method's result needs beyond `resultType`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Shape {
+    Plain,
+    Cacheable,
+    ToolList,
+}
+
+impl Shape {
+    pub fn of(method: &str) -> Self {
+        match method {
+            "tools/list" => Self::ToolList,
+            "prompts/list" | "resources/list" | "resources/templates/list" | "resources/read" => {
+                Self::Cacheable
+            }
+            _ => Self::Plain,
+        }
+    }
+}
+
+/// Gives back as the error a result that is not complete.
+pub(super) fn for_handshake(mut reply: Message, shape: Shape) -> Result<Message, Message> {
+    if reply.is_error() {
+        return Ok(reply);
+    }
+    if shape == Shape::ToolList && reply.body().contains("\"outputSchema\"") {
+        // One such schema makes a client of this era reject the whole list.
+        reply = edit_tools(reply, |tool| {
+            let kind = raw::get(tool, &["outputSchema", "type"]);
+            let unfit = |key: &str| key == "outputSchema" && kind != Some("\"object\"");
+            Some(raw::remove_where(tool, &[], unfit).unwrap_or_else(|| tool.to_owned()))
+        });
+    }
+    if !reply.body().contains("\"resultType\"") {
+        return Ok(reply);
+    }
+    let (mut kind, mut kept, mut other_meta) = (None, Vec::new(), None);
+    let _ = raw::members(reply.body(), |key, value| match raw::string(key).as_deref() {
+        Some("resultType") => kind = Some(value),
+        Some("ttlMs" | "cacheScope") => {}
+        Some("_meta") => {
+            let rest = raw::remove_where(value, &[], |key| key == meta::SERVER_INFO);
+            other_meta = Some(rest.unwrap_or_else(|| value.to_owned())).filter(|rest| rest != "{}");
+        }
+        Some("structuredContent") if !value.starts_with('{') => {
+            kept.extend([",", key, ":{\"result\":", value, "}"]);
+        }
+        _ => kept.extend([",", key, ":", value]),
+    });
+    match kind.and_then(raw::string).as_deref() {
+        None => Ok(reply),
+        Some("complete") => {
+            kept.extend(other_meta.iter().flat_map(|rest| [",", "\"_meta\":", rest]));
+            kept.splice(..kept.len().min(1), ["{"]);
+            kept.push("}");
+            Ok(reply.with_body(&kept.concat()))
+        }
+        Some(_) => Err(reply),
+    }
+}
+
+pub(super) fn for_stateless(
+    mut reply: Message,
+    shape: Shape,
+    server_info: Option<&str>,
+) -> Message {
+    if reply.is_error() {
+        let code = match reply.error_code() {
+            Some(code::RESOURCE_NOT_FOUND) => code::INVALID_PARAMS,
+            Some(code::URL_ELICITATION_REQUIRED) => code::INTERNAL_ERROR,
+            _ => return reply,
+        };
+        return reply.with(&["code"], &code.to_string());
+    }
+    if shape == Shape::ToolList && reply.body().contains("\"taskSupport\"") {
+        reply = edit_tools(reply, |tool| {
+            let support = raw::get_str(tool, &["execution", "taskSupport"]);
+            support.is_none_or(|support| support != "required").then(|| tool.to_owned())
+        });
+    }
+    let body = reply.body();
+    let typed_at_an_end =
+        body.starts_with(r#"{"resultType":"#) || body.ends_with(r#","resultType":"complete"}"#);
+    if typed_at_an_end && shape == Shape::Plain || !body.starts_with('{') {
+        return reply;
+    }
+    let keys = ["resultType", "_meta", "ttlMs", "cacheScope"];
+    let may_have_some = keys.iter().any(|key| body.contains(key));
+    let [kind, own_meta, ttl, scope] =
+        if may_have_some { raw::pick(body, keys) } else { [None; 4] };
+    let mut pieces = Vec::with_capacity(12);
+    pieces.push("{");
+    pieces.extend(kind.is_none().then_some(r#""resultType":"complete","#));
+    if shape != Shape::Plain && kind.is_none_or(|kind| kind == "\"complete\"") {
+        pieces.extend(ttl.is_none().then_some(r#""ttlMs":0,"#));
+        pieces.extend(scope.is_none().then_some(r#""cacheScope":"private","#));
+    }
+    if pieces.len() == 1 {
+        return reply;
+    }
+    let info = server_info.unwrap_or(SUMP_INFO);
+    let unsigned = own_meta.filter(|json| raw::get(json, &[meta::SERVER_INFO]).is_none());
+    let signed =
+        unsigned.map(|json| (raw::span(body, json), raw::set(json, &[meta::SERVER_INFO], info)));
+    match (own_meta, &signed) {
+        (None, _) => {
+            let comma = if body[1..].trim_ascii_start().starts_with('}') { "" } else { "," };
+            pieces.extend([
+                r#""_meta":{""#,
+                meta::SERVER_INFO,
+                "\":",
+                info,
+                "}",
+                comma,
+                &body[1..],
+            ]);
+        }
+        (Some(_), Some((at, json))) => pieces.extend([&body[1..at.start], json, &body[at.end..]]),
+        (Some(_), None) => pieces.push(&body[1..]),
+    }
+    reply.with_body(&pieces.concat())
+}
+
+/// Replaces or drops each tool of a list.
+fn edit_tools(reply: Message, edit: impl Fn(&str) -> Option<String>) -> Message {
+    let Some(tools) = reply.get(&["tools"]).and_then(raw::items) else { return reply };
+    let edited: Vec<String> = tools.iter().filter_map(|tool| edit(tool)).collect();
+    match edited == tools {
+        true => reply,
+        false => reply.with(&["tools"], &format!("[{}]", edited.join(","))),
+    }
+}

@@ -1,0 +1,118 @@
+//! What a config says, once it has been read and checked. `sump-gateway` reads the files.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use wildmatch::WildMatch;
+
+use crate::limits::Limits;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Config {
+    pub daemon: DaemonConfig,
+    pub defaults: Limits,
+    /// The enabled servers, in the file's order.
+    pub servers: Vec<ServerConfig>,
+    /// Every file that was read, the config first. An edit to any of them calls for a reload.
+    pub files: Vec<PathBuf>,
+}
+
+impl Config {
+    pub fn server(&self, name: &str) -> Option<&ServerConfig> {
+        self.servers.iter().find(|server| server.name == name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DaemonConfig {
+    pub max_connections: usize,
+    pub http: Option<SocketAddr>,
+    pub allowed_hosts: Vec<String>,
+    pub allowed_origins: Vec<String>,
+}
+
+impl Default for DaemonConfig {
+    fn default() -> Self {
+        Self { max_connections: 1024, http: None, allowed_hosts: vec![], allowed_origins: vec![] }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ServerConfig {
+    /// Safe as part of a file name, and free of the `__` that joins it to a tool's name.
+    pub name: String,
+    pub transport: Transport,
+    /// The defaults, overridden by the server's own keys.
+    pub limits: Limits,
+    pub restart: bool,
+    pub lane: Option<String>,
+    pub scope: Scope,
+    /// Whether it is opened with `initialize` even if it speaks both eras.
+    pub handshake_first: bool,
+    pub tools: BTreeMap<String, ToolLimits>,
+    /// Globs of the only tools to offer. `None` offers all.
+    pub allow: Option<Vec<String>>,
+    /// Globs of tools never to offer.
+    pub deny: Vec<String>,
+}
+
+impl ServerConfig {
+    /// A server with every other key at its default.
+    pub fn new(name: impl Into<String>, transport: Transport) -> Self {
+        Self {
+            name: name.into(),
+            transport,
+            limits: Limits::default(),
+            restart: true,
+            lane: None,
+            scope: Scope::Shared,
+            handshake_first: false,
+            tools: BTreeMap::new(),
+            allow: None,
+            deny: vec![],
+        }
+    }
+
+    /// Whether clients may see and call this tool.
+    pub fn offers(&self, tool: &str) -> bool {
+        let listed = |globs: &[String]| globs.iter().any(|glob| WildMatch::new(glob).matches(tool));
+        self.allow.as_deref().is_none_or(listed) && !listed(&self.deny)
+    }
+}
+
+/// How a server is reached. Variables and `~` are already expanded.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Transport {
+    Command {
+        program: String,
+        args: Vec<String>,
+        /// Added to the daemon's environment. Includes what `env_file` holds.
+        env: BTreeMap<String, String>,
+        /// Absolute.
+        cwd: Option<PathBuf>,
+    },
+    Url {
+        url: String,
+        headers: BTreeMap<String, String>,
+    },
+}
+
+/// Who shares one process of a server.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Scope {
+    #[default]
+    Shared,
+    /// The clients in one working directory.
+    Directory,
+    /// Nobody: each connection gets its own.
+    Client,
+}
+
+/// One tool's own deadlines.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolLimits {
+    pub timeout: Option<Duration>,
+    pub max_timeout: Option<Duration>,
+}

@@ -1,0 +1,145 @@
+//! What the server sends: replies and notifications.
+
+use std::time::Instant;
+
+use sump_wire::era::meta;
+use sump_wire::{Envelope, Id, Kind, Message};
+
+use super::calls::{Hold, Waiting};
+use super::{Opener, Report, Supervisor};
+use crate::failure::Failure;
+
+impl Supervisor {
+    pub(super) fn on_server_message(&mut self, now: Instant, message: Message) {
+        self.on_sign_of_life(now);
+        match message.kind() {
+            Kind::Response => self.on_reply(now, message),
+            Kind::Request => self.on_ask(now, message),
+            Kind::Notification => self.on_notification(now, message),
+        }
+    }
+
+    pub(super) fn on_too_large(&mut self, now: Instant, envelope: Envelope) {
+        let too_large =
+            |what| Failure::too_large(&self.settings.name, what, self.settings.limits.max_message);
+        let (reply, request) = (too_large("its reply"), too_large("its request"));
+        self.note(format!("dropped a line: {}", too_large("it").cause()));
+        match (envelope.kind(), envelope.id) {
+            (Some(Kind::Response), Some(id)) => {
+                self.on_sign_of_life(now);
+                if let Some((_, call)) = id.number().and_then(|id| self.settle(now, id)) {
+                    self.fail(call, reply.maybe_delivered());
+                }
+            }
+            (Some(Kind::Request), Some(id)) if self.window_is_open() => {
+                self.write(request.reply(Some(&id)));
+            }
+            _ => {}
+        }
+    }
+
+    fn on_reply(&mut self, now: Instant, reply: Message) {
+        if reply.id().is_none() {
+            return match self.settings.opener {
+                Opener::Client => self.report(Report::Message(reply)),
+                Opener::Sump(_) => self.note(format!("an error that names no call: {reply}")),
+            };
+        }
+        let Some(wire_id) = reply.id().and_then(Id::number) else { return };
+        if self.on_opening_reply(now, wire_id, &reply) {
+            return;
+        }
+        let Some((id, call)) = self.settle(now, wire_id) else { return };
+        self.held_bytes -= call.message.size();
+        self.failures.on_answer();
+        self.remember(&call.message, &reply);
+        let reply = if call.is_listen() { retagged(reply, &id) } else { reply };
+        self.report(Report::Answer { reply: reply.with_id(id), took: now - call.since });
+    }
+
+    /// Takes note that the server is done with a call, and gives the call if it is still live.
+    fn settle(&mut self, now: Instant, wire_id: u64) -> Option<(Id, Waiting)> {
+        // A serial server works through calls that have timed out and are forgotten, and that is
+        // headway too. The same reply again is not.
+        let is_news = (self.run.newest_answered + 1..=self.last_id).contains(&wire_id);
+        if !is_news && !self.sent.contains_key(&wire_id) {
+            return None;
+        }
+        self.run.newest_answered = self.run.newest_answered.max(wire_id);
+        self.run.owed_until = Some(now);
+        self.run.used_at = Some(now);
+        let sent = self.take_sent(wire_id, Some(self.asks.silence_clock(now)))?;
+        if let Hold::SlotUntil(_) = sent.hold {
+            self.report(Report::Released(sent.id.clone()));
+        }
+        Some((sent.id, sent.live?))
+    }
+
+    fn on_notification(&mut self, now: Instant, notification: Message) {
+        if let Some(token) = notification.progress_token() {
+            self.on_progress(now, &token.normalized(), notification);
+        } else if let Some(id) = notification.cancels() {
+            self.on_server_cancel(now, &id, &notification);
+        } else if let Some(tag) = notification.meta(meta::SUBSCRIPTION) {
+            let wire_id = tag.parse().unwrap_or_default();
+            self.on_subscribed_notification(wire_id, notification);
+        } else {
+            self.report(Report::Message(notification));
+        }
+    }
+
+    fn on_progress(&mut self, now: Instant, token: &Id, progress: Message) {
+        let clock = self.asks.silence_clock(now);
+        // The newest first, since a token may be used again once its call is cancelled.
+        let mut calls = self.sent.values_mut().rev();
+        if let Some(sent) = calls.find(|sent| sent.token.as_ref() == Some(token)) {
+            sent.silent_since = clock;
+            self.run.progress_at = Some(clock);
+            if sent.live.is_none() {
+                return;
+            }
+        }
+        // A task goes on reporting after its call was answered.
+        self.report(Report::Message(progress));
+    }
+
+    /// A server may cancel its own request, or end a subscription.
+    fn on_server_cancel(&mut self, now: Instant, id: &Id, cancellation: &Message) {
+        let listen = id.number().filter(|id| {
+            self.sent.get(id).and_then(|sent| sent.live.as_ref()).is_some_and(Waiting::is_listen)
+        });
+        let renamed = |id: &Id| Report::Message(cancellation.with(&["requestId"], &id.to_string()));
+        if let Some(ask) = self.withdraw_ask(now, id) {
+            self.report(renamed(&ask));
+        } else if let Some((id, call)) = listen.and_then(|listen| self.settle(now, listen)) {
+            self.held_bytes -= call.message.size();
+            self.report(renamed(&id));
+            self.report(Report::Released(id));
+        }
+    }
+
+    fn on_subscribed_notification(&mut self, wire_id: u64, notification: Message) {
+        let acknowledges = notification.method() == "notifications/subscriptions/acknowledged";
+        let Some(sent) = self.sent.get_mut(&wire_id) else {
+            if matches!(self.settings.opener, Opener::Sump(_)) && !acknowledges {
+                let untagged = notification.without(&["_meta"], |key| key == meta::SUBSCRIPTION);
+                self.report(Report::Message(untagged));
+            }
+            return;
+        };
+        let (id, Some(listen)) = (sent.id.clone(), &mut sent.live) else { return };
+        if acknowledges && std::mem::replace(&mut listen.acknowledged, true) {
+            // To the client this is still the first subscription, but the process is new.
+            return self.announce_to_subscription(&id, &notification);
+        }
+        self.report(Report::Message(retagged(notification, &id)));
+    }
+}
+
+/// A subscription's messages name it by its request's id, which must be the caller's again.
+fn retagged(message: Message, id: &Id) -> Message {
+    match message.meta(meta::SUBSCRIPTION) {
+        Some(_) => message.with(&["_meta", meta::SUBSCRIPTION], &id.to_string()),
+        None => message,
+    }
+}

@@ -1,0 +1,6 @@
+//! The ways by which a client reaches sump.
+
+pub mod http;
+pub mod socket;
+pub mod stdio;
+pub mod stream;

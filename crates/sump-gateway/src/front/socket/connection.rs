@@ -1,0 +1,279 @@
+//! One connection to the socket: its bytes in, and its messages out.
+
+use std::cell::RefCell;
+use std::io;
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use sump_client::Failure;
+use sump_client::internal::Alarm;
+use sump_wire::{Kind, Message, code};
+use tokio::net::UnixStream;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::{control, method};
+use crate::daemon::{Daemon, Link, Origin, Room, Ticket};
+use crate::front::stream::{Endpoint, Incoming, Peer, READ_BYTES};
+
+/// A connection that sends no request is closed after this, or after `write_timeout` if less.
+const FIRST_REQUEST_WAIT: Duration = Duration::from_secs(10);
+
+/// After this many messages the task yields, so that a greedy client delays nobody else.
+const MESSAGES_PER_TURN: usize = 256;
+
+/// More stays in the link's mailbox, where notifications can still be dropped.
+const OUTBOX_BYTES: usize = 64 * 1024;
+
+thread_local! {
+    /// All connections read into one buffer, so an idle one costs none.
+    static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; READ_BYTES]);
+}
+
+pub(super) enum Admission {
+    Admitted {
+        _ticket: Ticket,
+    },
+    /// It gets one answer.
+    InLobby {
+        _place: OwnedSemaphorePermit,
+        wait: Duration,
+        busy: Box<Failure>,
+    },
+}
+
+pub(super) struct Connection {
+    daemon: Daemon,
+    socket: Endpoint,
+    pid: Option<i32>,
+    admission: Admission,
+    peer: Peer,
+    /// Made when first needed, which is also when something must count towards `max_buffered`.
+    link: Option<Link>,
+    /// Whether the link has carried a request, and so can no longer be bound to another server.
+    used: bool,
+    /// The answer to one of sump's own methods. Nothing more is read until it is there.
+    control: Option<Pin<Box<dyn Future<Output = Message> + Send>>>,
+    reading: bool,
+    /// Until the first request, the time by which that must come.
+    speak_by: Option<Instant>,
+    /// While the client leaves too much unread, the time by which it must read some.
+    read_by: Option<Instant>,
+    write_timeout: Duration,
+    held: usize,
+    /// How much of the outbox did not come through the link: answers to bad lines and to sump's
+    /// own methods.
+    unlinked_bytes: usize,
+    alarm: Alarm,
+}
+
+impl Connection {
+    pub fn new(
+        daemon: Daemon,
+        stream: UnixStream,
+        pid: Option<i32>,
+        admission: Admission,
+    ) -> io::Result<Self> {
+        let limits = daemon.limits_for(None).map_err(io::Error::other)?;
+        let wait = match &admission {
+            Admission::Admitted { .. } => FIRST_REQUEST_WAIT.min(limits.write_timeout),
+            Admission::InLobby { wait, .. } => *wait,
+        };
+        Ok(Self {
+            daemon,
+            socket: Endpoint::socket(stream.into_std()?)?,
+            pid,
+            admission,
+            peer: Peer::new("sump".into(), limits.max_message),
+            link: None,
+            used: false,
+            control: None,
+            reading: true,
+            speak_by: Some(Instant::now() + wait),
+            read_by: None,
+            write_timeout: limits.write_timeout,
+            held: 0,
+            unlinked_bytes: 0,
+            alarm: Alarm::default(),
+        })
+    }
+
+    fn origin(&self, server: Option<String>, directory: Option<PathBuf>) -> Origin {
+        let its_own = || std::fs::read_link(format!("/proc/{}/cwd", self.pid?)).ok();
+        let label = self.pid.map_or("a client".into(), |pid| format!("pid {pid}"));
+        Origin {
+            label: label.into(),
+            server: server.map(Into::into),
+            directory: directory.or_else(its_own),
+        }
+    }
+
+    fn room(&self) -> Room {
+        match &self.link {
+            _ if self.unlinked_bytes >= OUTBOX_BYTES => Room::BackedUp,
+            Some(link) => link.room(),
+            None => Room::Plenty,
+        }
+    }
+
+    /// Gives the lack of room that stopped it, if any.
+    fn take_input(&mut self, cx: &mut Context<'_>) -> Room {
+        for _ in 0..MESSAGES_PER_TURN {
+            let room = self.room();
+            if !self.reading || self.control.is_some() || room == Room::BackedUp {
+                return room;
+            }
+            let before = self.peer.outbox.len();
+            match self.peer.next(room == Room::Plenty) {
+                Incoming::Message(message) => self.take_message(message),
+                Incoming::Blocked => return room,
+                Incoming::Nothing if self.poll_read(cx).is_ready() => {}
+                Incoming::Nothing => return Room::Plenty,
+                Incoming::Ended => self.end_input(),
+            }
+            self.unlinked_bytes += self.peer.outbox.len() - before;
+        }
+        cx.waker().wake_by_ref();
+        Room::Plenty
+    }
+
+    fn poll_read(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        BUFFER.with_borrow_mut(|buffer| {
+            self.socket.poll_read(cx, buffer).map(|read| self.peer.feed(&buffer[..read]))
+        })
+    }
+
+    fn end_input(&mut self) {
+        (self.reading, self.speak_by) = (false, None);
+        self.link.iter().for_each(Link::input_ended);
+    }
+
+    fn take_message(&mut self, message: Message) {
+        let is_request = message.kind() == Kind::Request;
+        let is_control = is_request && control::serves(message.method());
+        if is_request {
+            self.speak_by = None;
+            if let Admission::InLobby { busy, .. } = &self.admission {
+                match self.daemon.admit() {
+                    Ok(ticket) => self.admission = Admission::Admitted { _ticket: ticket },
+                    Err(_) if is_control => self.end_input(),
+                    Err(_) => {
+                        self.peer.send(&busy.reply(message.id()));
+                        return self.end_input();
+                    }
+                }
+            }
+        }
+        if is_control {
+            self.control = Some(Box::pin(control::answer(self.daemon.clone(), message)));
+        } else if is_request && message.method() == method::ATTACH {
+            let reply = match self.attach(&message) {
+                Ok(result) => message.answer(&result),
+                Err(problem) => Message::error(message.id(), code::INVALID_PARAMS, &problem, None),
+            };
+            self.peer.send(&reply);
+        } else if let Some(link) = self.link() {
+            link.send(message);
+            self.used |= is_request;
+        }
+    }
+
+    fn link(&mut self) -> Option<&Link> {
+        if self.link.is_none() {
+            self.link = self.daemon.connect(self.origin(None, None)).ok();
+        }
+        self.link.as_ref()
+    }
+
+    fn attach(&mut self, request: &Message) -> Result<String, String> {
+        if self.used {
+            return Err(format!("{} must be the connection's first request", method::ATTACH));
+        }
+        let server = control::text_param(request, "server")?;
+        let directory = control::text_param(request, "directory")?.map(PathBuf::from);
+        let limits = self.daemon.limits_for(server.as_deref())?;
+        self.peer.bind(server.as_deref().unwrap_or("sump").into(), limits.max_message);
+        self.link = Some(self.daemon.connect(self.origin(server, directory))?);
+        (self.used, self.held) = (true, 0);
+        Ok(format!(r#"{{"pid":{},"max_message":{}}}"#, std::process::id(), limits.max_message))
+    }
+
+    /// Writes what there is room for. Says whether all is written and no more will come.
+    fn send_output(&mut self, cx: &mut Context<'_>) -> io::Result<bool> {
+        if let Some(Poll::Ready(reply)) =
+            self.control.as_mut().map(|answer| answer.as_mut().poll(cx))
+        {
+            self.control = None;
+            self.unlinked_bytes += reply.size();
+            self.peer.send(&reply);
+            cx.waker().wake_by_ref();
+        }
+        let mut ended = self.link.is_none() && !self.reading;
+        loop {
+            let mut more = false;
+            while let Some(link) = self.link.as_mut().filter(|_| !ended) {
+                more = self.peer.outbox.len() >= OUTBOX_BYTES;
+                match if more { Poll::Pending } else { link.poll_recv(cx) } {
+                    Poll::Ready(Some(message)) => self.peer.send(&message),
+                    Poll::Ready(None) => ended = true,
+                    Poll::Pending => break,
+                }
+            }
+            let unwritten = self.peer.outbox.len();
+            self.socket.poll_flush(cx, &mut self.peer.outbox)?;
+            if self.peer.outbox.len() < unwritten {
+                self.read_by = None;
+                self.unlinked_bytes = self.unlinked_bytes.min(self.peer.outbox.len());
+            }
+            if !more || self.peer.outbox.len() >= OUTBOX_BYTES {
+                return Ok(ended && self.control.is_none() && self.peer.outbox.is_empty());
+            }
+        }
+    }
+
+    /// Counts what is held here towards `max_buffered`. Says whether the client may stay.
+    fn account(&mut self, cx: &mut Context<'_>) -> bool {
+        let held = self.peer.outbox.len() + self.peer.held_bytes();
+        if std::mem::replace(&mut self.held, held) != held {
+            self.link().into_iter().for_each(|link| link.hold(held));
+        }
+        self.link.as_mut().is_none_or(|link| link.poll_watch(cx))
+    }
+}
+
+impl Future for Connection {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let this = &mut *self;
+        let lacked = this.take_input(cx);
+        if this.send_output(cx).unwrap_or(true) || !this.account(cx) {
+            return Poll::Ready(());
+        }
+        if lacked != Room::Plenty {
+            match this.room() {
+                room if room != lacked => cx.waker().wake_by_ref(),
+                Room::BackedUp => {
+                    this.read_by.get_or_insert(Instant::now() + this.write_timeout);
+                }
+                Room::Full | Room::Plenty => {}
+            }
+        }
+        if !this.alarm.poll(cx, this.speak_by.or(this.read_by)) {
+            return Poll::Pending;
+        }
+        match (&this.admission, this.speak_by) {
+            (Admission::InLobby { busy, .. }, _) => {
+                this.peer.send(&busy.reply(None));
+                let _ = this.socket.poll_flush(cx, &mut this.peer.outbox);
+            }
+            (Admission::Admitted { .. }, Some(_)) => {}
+            (Admission::Admitted { .. }, None) => {
+                let label = this.origin(None, None).label;
+                this.daemon.say(&format!("disconnected {label}, which has stopped reading"));
+            }
+        }
+        Poll::Ready(())
+    }
+}

@@ -1,0 +1,157 @@
+//! Stands in for a server on stdio: what `wrap` and `connect` share. All of it runs in one task.
+
+use std::io;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use sump_client::{Failure, FailureKind, Limits};
+use sump_core::supervisor::{CallOptions, Event, Report, Supervisor};
+use sump_wire::{Message, Outbox};
+
+use crate::front::stream::{Incoming, Peer, READ_BYTES, Stdio};
+use crate::sys::signals::StopSignals;
+
+/// A supervisor, and the I/O that it decides about.
+pub trait Upstream {
+    fn supervisor(&self) -> &Supervisor;
+
+    fn send(&mut self, event: Event);
+
+    /// Does what can be done now. While `paused` it reads nothing, and its deadlines stand still.
+    fn poll(&mut self, cx: &mut Context<'_>, paused: bool);
+
+    fn next_report(&mut self) -> Option<Report>;
+}
+
+/// Serves the client until it is done. Says whether the upstream ended up healthy. After a second
+/// signal it returns at once, and dropping the upstream must end it.
+pub async fn run(upstream: &mut impl Upstream, mut signals: StopSignals) -> io::Result<bool> {
+    let settings = upstream.supervisor().settings();
+    let mut proxy = Proxy {
+        client: Peer::new(settings.name.clone(), settings.limits.max_message),
+        upstream,
+        stdio: Stdio::open()?,
+        buffer: vec![0; READ_BYTES],
+        reading: true,
+        client_gone: false,
+        closing: false,
+        closed: false,
+    };
+    let mut signalled = tokio::select! {
+        biased;
+        () = proxy.serve() => false,
+        () = signals.next() => true,
+    };
+    if signalled {
+        proxy.close();
+        // Closing takes three steps, and a client that does not read gets one more.
+        let patience = 4 * proxy.limits().stop_timeout;
+        tokio::select! {
+            _ = tokio::time::timeout(patience, proxy.serve()) => {}
+            () = signals.next() => return Ok(true),
+        }
+    }
+    let patience = if signalled { Duration::from_millis(500) } else { Duration::MAX };
+    tokio::select! {
+        closed = tokio::time::timeout(patience, proxy.stdio.close()) => closed.unwrap_or(Ok(()))?,
+        () = signals.next() => signalled = true,
+    }
+    Ok(signalled || !upstream.supervisor().is_failing())
+}
+
+struct Proxy<'a, U> {
+    upstream: &'a mut U,
+    stdio: Stdio,
+    client: Peer,
+    buffer: Vec<u8>,
+    reading: bool,
+    /// The client has closed its end of stdout.
+    client_gone: bool,
+    closing: bool,
+    closed: bool,
+}
+
+impl<U: Upstream> Proxy<'_, U> {
+    fn limits(&self) -> &Limits {
+        &self.upstream.supervisor().settings().limits
+    }
+
+    fn close(&mut self) {
+        (self.reading, self.closing) = (false, true);
+        self.upstream.send(Event::Close);
+    }
+
+    async fn serve(&mut self) {
+        std::future::poll_fn(|cx| self.poll(cx)).await;
+    }
+
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let blocked = self.take_input(cx);
+        let paused = self.is_backed_up() && !self.closing;
+        self.upstream.poll(cx, paused);
+        while let Some(report) = self.upstream.next_report() {
+            match report {
+                Report::Answer { reply: message, .. } | Report::Message(message) => {
+                    self.client.send(&message)
+                }
+                Report::Failed(id, failure) => self.client.send(&failure.reply(Some(&id))),
+                Report::Closed => self.closed = true,
+                Report::Released(_) | Report::Ready(_) | Report::Down | Report::Unavailable(_) => {}
+            }
+        }
+        if self.client_gone || self.stdio.output.poll_flush(cx, &mut self.client.outbox).is_err() {
+            self.client.outbox = Outbox::default();
+            if !std::mem::replace(&mut self.client_gone, true) {
+                self.close();
+                cx.waker().wake_by_ref();
+            }
+        }
+        if !self.is_backed_up() && (paused || (blocked && self.takes_more())) {
+            cx.waker().wake_by_ref();
+        }
+        if self.closed && self.client.outbox.is_empty() { Poll::Ready(()) } else { Poll::Pending }
+    }
+
+    /// Whether the client has left its half of `max_buffered` unread.
+    fn is_backed_up(&self) -> bool {
+        self.client.outbox.len() >= self.limits().max_buffered.div_ceil(2)
+    }
+
+    /// An answer that the server waits for may stand behind any number of requests.
+    fn takes_more(&self) -> bool {
+        !self.upstream.supervisor().is_full() || self.upstream.supervisor().awaits_client()
+    }
+
+    /// Says whether it stopped for lack of room.
+    fn take_input(&mut self, cx: &mut Context<'_>) -> bool {
+        while self.reading {
+            if self.is_backed_up() {
+                return true;
+            }
+            match self.client.next(self.takes_more()) {
+                Incoming::Message(message) => self.take_message(message),
+                Incoming::Blocked => return true,
+                Incoming::Nothing => match self.stdio.input.poll_read(cx, &mut self.buffer) {
+                    Poll::Ready(read) => self.client.feed(&self.buffer[..read]),
+                    Poll::Pending => break,
+                },
+                Incoming::Ended => {
+                    self.reading = false;
+                    self.upstream.send(Event::InputEnded);
+                }
+            }
+        }
+        false
+    }
+
+    fn take_message(&mut self, message: Message) {
+        let supervisor = self.upstream.supervisor();
+        if !supervisor.is_full() || !Peer::needs_room(&message) {
+            self.upstream.send(Event::FromClient(message, CallOptions::default()));
+        } else if let Some(id) = message.id() {
+            let cause = "has a full queue while it waits for an answer from the client";
+            let busy = Failure::new(FailureKind::Busy, &supervisor.settings().name, cause);
+            self.client.send(&busy.advise("Answer it, or raise queue_size.").reply(Some(id)));
+        }
+    }
+}
