@@ -77,7 +77,7 @@ fn a_token_that_changed_under_the_daemon_is_named_as_the_cause() {
 #[test]
 fn every_file_of_the_page_is_served() {
     let site = Site::new("");
-    let folder = crate::support::repository("crates/sump-gateway/src/http/dashboard/page");
+    let folder = crate::support::repository("crates/sump-gateway/src/front/http/dashboard/page");
     for file in folder.read_dir().unwrap().map(Result::unwrap) {
         let path = format!("/page/{}", file.file_name().display()).replace("page/index.html", "");
         let text = site.fetch(&format!("GET {path}"), &[], "").expect_status(200).text();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use sump_gateway::config::{Config, Scope, Transport};
+use sump_gateway::config::{Scope, Transport};
 
 use super::*;
 
