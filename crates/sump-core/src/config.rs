@@ -9,6 +9,25 @@ use wildmatch::WildMatch;
 
 use crate::limits::Limits;
 
+/// The variables by which a client tells its servers which project it works on. A process of a
+/// server with a narrow scope gets its own client's, and a shared one gets none.
+pub const PROJECT_VARIABLES: [&str; 14] = [
+    "PWD",
+    "OLDPWD",
+    "INIT_CWD",
+    "CLAUDE_PROJECT_DIR",
+    "GEMINI_PROJECT_DIR",
+    "GEMINI_CLI_IDE_WORKSPACE_PATH",
+    "CURSOR_PROJECT_DIR",
+    "WORKSPACE_FOLDER_PATHS",
+    "VSCODE_CWD",
+    "ZED_WORKTREE_ROOT",
+    "VIRTUAL_ENV",
+    "CONDA_PREFIX",
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+];
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
     pub daemon: DaemonConfig,
@@ -17,6 +36,8 @@ pub struct Config {
     pub servers: Vec<ServerConfig>,
     /// Every file that was read, the config first. An edit to any of them calls for a reload.
     pub files: Vec<PathBuf>,
+    /// What is wrong in it but does not stop the rest from working, each with its file and line.
+    pub warnings: Vec<String>,
 }
 
 impl Config {
@@ -31,11 +52,20 @@ pub struct DaemonConfig {
     pub http: Option<SocketAddr>,
     pub allowed_hosts: Vec<String>,
     pub allowed_origins: Vec<String>,
+    /// How long the list of all servers waits for a server's first start.
+    pub list_timeout: Duration,
 }
 
 impl Default for DaemonConfig {
     fn default() -> Self {
-        Self { max_connections: 1024, http: None, allowed_hosts: vec![], allowed_origins: vec![] }
+        Self {
+            max_connections: 1024,
+            http: None,
+            allowed_hosts: vec![],
+            allowed_origins: vec![],
+            // Codex gives up on a list after 10 s.
+            list_timeout: Duration::from_secs(8),
+        }
     }
 }
 
@@ -49,6 +79,10 @@ pub struct ServerConfig {
     pub restart: bool,
     pub lane: Option<String>,
     pub scope: Scope,
+    /// Variables that it gets from its own client, beside the [`PROJECT_VARIABLES`].
+    pub pass_env: Vec<String>,
+    /// Whether a directory has only one process of it, however its clients differ.
+    pub exclusive: bool,
     /// Whether it is opened with `initialize` even if it speaks both eras.
     pub handshake_first: bool,
     pub tools: BTreeMap<String, ToolLimits>,
@@ -56,6 +90,8 @@ pub struct ServerConfig {
     pub allow: Option<Vec<String>>,
     /// Globs of tools never to offer.
     pub deny: Vec<String>,
+    /// Where each pattern of `allow` and `deny` and each name in `tools` stands, as `FILE:LINE`.
+    pub lines: BTreeMap<String, String>,
 }
 
 impl ServerConfig {
@@ -68,10 +104,13 @@ impl ServerConfig {
             restart: true,
             lane: None,
             scope: Scope::Shared,
+            pass_env: vec![],
+            exclusive: false,
             handshake_first: false,
             tools: BTreeMap::new(),
             allow: None,
             deny: vec![],
+            lines: BTreeMap::new(),
         }
     }
 

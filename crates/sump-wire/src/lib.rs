@@ -13,6 +13,7 @@ mod skim;
 pub mod batch;
 pub mod code;
 pub mod era;
+pub mod paging;
 pub mod raw;
 pub mod resource;
 pub mod secrets;

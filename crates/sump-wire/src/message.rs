@@ -62,6 +62,15 @@ impl Message {
         Self::build(Some(id.into()), method, "params", params)
     }
 
+    /// The request that calls `tool`. `arguments` is a JSON object.
+    pub fn tool_call(id: impl Into<Id>, tool: &str, arguments: &str) -> Self {
+        let mut params = String::with_capacity(tool.len() + arguments.len() + 32);
+        params.push_str(r#"{"name":"#);
+        raw::push_quoted(&mut params, tool);
+        params.extend([r#","arguments":"#, arguments, "}"]);
+        Self::request(id, "tools/call", &params)
+    }
+
     pub fn notification(method: &str, params: &str) -> Self {
         Self::build(None, method, "params", params)
     }

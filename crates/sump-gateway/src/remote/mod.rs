@@ -1,10 +1,10 @@
 //! `sump relay`: a stdio server that stands for a remote one, so that the daemon supervises both
 //! kinds alike. The supervisor has the deadlines: it cancels a call, and the relay drops it.
 
+mod client;
 mod events;
 mod exchange;
 mod mishap;
-mod remote;
 mod session;
 mod stateless;
 
@@ -24,8 +24,8 @@ use tokio::task::{AbortHandle, JoinSet};
 use crate::front::stream::READ_BYTES;
 use crate::streamable::body::Budget;
 use crate::streamable::mirror::Annotations;
+use client::Remote;
 use mishap::Mishap;
-use remote::Remote;
 
 const URL_VARIABLE: &str = "SUMP_RELAY_URL";
 /// A JSON object. Its name makes sump mask it like any other secret.
