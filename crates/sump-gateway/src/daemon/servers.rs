@@ -64,14 +64,6 @@ fn launch(Blueprint { config, directory, .. }: &Blueprint) -> Launch {
             env: env.iter().map(|(name, value)| (name.into(), value.into())).collect(),
             cwd: cwd.clone().or_else(|| directory.clone()),
         },
-        Transport::Url { url, headers } => {
-            let env = crate::remote::environment(&config.name, url, headers, &config.limits);
-            Launch {
-                program: crate::store::home::own_program().into(),
-                args: vec!["relay".into()],
-                env: env.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
-                cwd: None,
-            }
-        }
+        Transport::Url { .. } => crate::remote::launch(config),
     }
 }

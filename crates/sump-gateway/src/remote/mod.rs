@@ -8,13 +8,15 @@ mod mishap;
 mod session;
 mod stateless;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use sump_client::internal::Launch;
 use sump_client::{FailureKind, Limits};
+use sump_core::config::{ServerConfig, Transport};
 use sump_wire::era::Era;
 use sump_wire::{Frame, Framer, Id, Kind, Message, code};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -39,20 +41,23 @@ const MOST_EXCHANGES: usize = 4096;
 /// Nobody else bounds the sending of what has no reply.
 const NOTICE_TIME: Duration = Duration::from_secs(30);
 
-/// The environment that makes `sump relay` stand for this server.
-pub fn environment(
-    name: &str,
-    url: &str,
-    headers: &BTreeMap<String, String>,
-    limits: &Limits,
-) -> [(&'static str, String); 5] {
-    [
-        (NAME_VARIABLE, name.into()),
-        (URL_VARIABLE, url.into()),
-        (HEADERS_VARIABLE, serde_json::json!(headers).to_string()),
-        (SIZE_VARIABLES[0].0, format!("{}B", limits.max_message)),
-        (SIZE_VARIABLES[1].0, format!("{}B", limits.max_buffered)),
-    ]
+/// The command that runs `sump relay` for a server that has a `url`.
+pub fn launch(config: &ServerConfig) -> Launch {
+    let mut env = vec![
+        (NAME_VARIABLE, config.name.clone()),
+        (SIZE_VARIABLES[0].0, format!("{}B", config.limits.max_message)),
+        (SIZE_VARIABLES[1].0, format!("{}B", config.limits.max_buffered)),
+    ];
+    if let Transport::Url { url, headers } = &config.transport {
+        env.push((URL_VARIABLE, url.clone()));
+        env.push((HEADERS_VARIABLE, serde_json::json!(headers).to_string()));
+    }
+    Launch {
+        program: crate::store::home::own_program().into(),
+        args: vec!["relay".into()],
+        env: env.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
+        cwd: None,
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
