@@ -37,6 +37,9 @@ pub struct Driver {
     buffer: Box<[MaybeUninit<u8>]>,
     reports: VecDeque<Report>,
     alarm: Alarm,
+    paused: bool,
+    read_limit: usize,
+    /// Since when stdout has not been read, because of a pause or the limit.
     paused_since: Option<Instant>,
     paused_for: Duration,
 }
@@ -49,7 +52,7 @@ impl Driver {
         examine: Option<Examine>,
     ) -> Self {
         Self {
-            journal: Arc::new(Journal::new(launch.secrets(), settings.limits.tail_lines, log)),
+            journal: Arc::new(Journal::new(launch.all_secrets(), settings.limits.tail_lines, log)),
             framer: Framer::new(settings.limits.max_message),
             supervisor: Supervisor::new(settings),
             launch,
@@ -59,6 +62,8 @@ impl Driver {
             buffer: Box::default(),
             reports: VecDeque::new(),
             alarm: Alarm::default(),
+            paused: false,
+            read_limit: usize::MAX,
             paused_since: None,
             paused_for: Duration::ZERO,
         }
@@ -99,7 +104,34 @@ impl Driver {
 
     /// While it is paused, stdout is not read and the deadlines stand still.
     pub fn pause(&mut self, paused: bool) {
-        if paused {
+        self.paused = paused;
+        self.update_pause();
+    }
+
+    /// The bytes that this driver holds for its server: the unfinished line of stdout, and what
+    /// waits to be written apart from the requests of live calls, which their owner counts.
+    pub fn held_bytes(&self) -> usize {
+        self.framer.held() + self.supervisor.unwritten_bytes_of_no_call()
+    }
+
+    /// Stops reading stdout while the unfinished line has `bytes` or more, with the deadlines
+    /// standing still. `usize::MAX` lifts the limit. Poll the driver after raising it.
+    ///
+    /// This lets many drivers share one budget. Add up their [`held_bytes`](Self::held_bytes) after
+    /// each poll. While the budget has less than `max_message` left, give the driver that holds
+    /// most `usize::MAX - 1`, and all others a small limit such as 256 KiB. Short lines then still
+    /// pass everywhere, and one long line can always finish, so there is no deadlock. Choose again
+    /// when the budget changes, and lift all limits when it has room.
+    ///
+    /// Any limit tells the driver that memory is short. It then gives up a long line that its
+    /// server has left unfinished for some seconds, so that the other servers get their turn.
+    pub fn limit_reading(&mut self, bytes: usize) {
+        self.read_limit = bytes.max(1);
+        self.update_pause();
+    }
+
+    fn update_pause(&mut self) {
+        if self.paused || self.framer.held() >= self.read_limit {
             self.paused_since.get_or_insert_with(Instant::now);
         } else if let Some(since) = self.paused_since.take() {
             self.paused_for += since.elapsed();
@@ -120,6 +152,7 @@ impl Driver {
         self.flush(cx);
         let pid = self.pid();
         let stdout_closed = self.paused_since.is_none() && self.poll_stdout(cx);
+        self.update_pause();
         let signalled = self.process.as_mut().is_some_and(|process| process.poll_child_signal(cx));
         let due = self.poll_alarm(cx);
         if (stdout_closed || signalled || due)

@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sump_wire::Message;
 use sump_wire::secrets::Secrets;
-use sump_wire::text::cut;
 
 use crate::tail::Tail;
 
@@ -72,9 +71,10 @@ impl Journal {
         }
         if kept.unfinished.len() >= PIECE_BYTES + self.secrets.longest() {
             // The last bytes may be the start of a secret, so they wait for the rest.
-            let mut masked = self.secrets.mask(&kept.unfinished).into_owned();
-            kept.unfinished = masked.split_off(masked.len().saturating_sub(self.secrets.longest()));
+            let ready = kept.unfinished.len() - self.secrets.longest();
+            let (masked, covered) = self.secrets.mask_start(&kept.unfinished, ready);
             self.keep(&mut kept.tail, &masked);
+            kept.unfinished.drain(..covered);
         }
     }
 
@@ -90,19 +90,18 @@ impl Journal {
     }
 
     pub fn stdout(&self, line: &[u8]) {
-        let masked = self.secrets.mask(line);
-        let line = &masked[..masked.len().min(PIECE_BYTES)];
-        self.kept().tail.add("stdout: ", line);
-        self.write(Source::Stdout, line);
+        let (line, _) = self.secrets.mask_start(line, PIECE_BYTES);
+        self.kept().tail.add("stdout: ", &line);
+        self.write(Source::Stdout, &line);
     }
 
     pub fn note(&self, note: &str) {
-        self.write(Source::Sump, cut(&self.mask(note), PIECE_BYTES).as_bytes());
+        self.write(Source::Sump, self.secrets.excerpt(note, PIECE_BYTES).as_bytes());
     }
 
     pub fn trace(&self, source: Source, message: &Message) {
         if self.log.as_ref().is_some_and(|log| log.traces()) {
-            self.write(source, cut(&self.mask(&message.to_string()), PIECE_BYTES).as_bytes());
+            self.write(source, self.secrets.excerpt(&message.to_string(), PIECE_BYTES).as_bytes());
         }
     }
 
@@ -113,7 +112,7 @@ impl Journal {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.secrets.mask(text.as_bytes())).into_owned()
+        self.secrets.mask_text(text)
     }
 
     pub fn begin_process(&self) {

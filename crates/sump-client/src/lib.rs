@@ -28,6 +28,8 @@ mod api;
 #[doc(hidden)]
 mod alarm;
 #[doc(hidden)]
+mod clock;
+#[doc(hidden)]
 mod driver;
 #[doc(hidden)]
 mod journal;
@@ -48,6 +50,7 @@ pub use sump_core::status::{CallStatus, State, Status};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::alarm::Alarm;
+    pub use crate::clock::{Timer, now};
     pub use crate::driver::{Driver, Examine};
     pub use crate::journal::{Log, Source};
     pub use crate::process::{Launch, READ_BYTES, small_thread};

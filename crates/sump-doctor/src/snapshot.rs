@@ -127,7 +127,7 @@ impl Snapshot {
         let bad = |error| {
             Error::BadSnapshot(format!("not a snapshot from `sump doctor --save`: {error}"))
         };
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let bytes = sump_wire::text::without_bom(bytes);
         match serde_json::from_slice::<Versioned>(bytes).map_err(bad)?.version {
             VERSION => serde_json::from_slice(bytes).map_err(bad),
             other => Err(Error::BadSnapshot(format!(

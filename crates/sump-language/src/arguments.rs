@@ -42,7 +42,7 @@ impl Arguments {
             None => Ok(value.to_owned()),
             Some(literal) if literal.starts_with('@') => Ok(literal.to_owned()),
             Some(path) => match read(path) {
-                Ok(text) => Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text)),
+                Ok(text) => Ok(sump_wire::text::without_bom(text.as_str()).to_owned()),
                 Err(problem) => Err(ArgumentError(format!(
                     "{name}: cannot read {path}: {problem}. For text that starts with @, write @@"
                 ))),

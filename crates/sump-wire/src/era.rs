@@ -60,19 +60,26 @@ pub struct ClientIdentity {
     pub capabilities: String,
     /// One of [`LOG_LEVELS`].
     pub log_level: Option<&'static str>,
+    /// The `protocolVersion` that its `initialize` asks for.
+    pub version: String,
 }
 
 impl ClientIdentity {
     /// sump itself, with these capabilities.
     pub fn sump(capabilities: &str) -> Self {
-        Self { info: SUMP_INFO.into(), capabilities: capabilities.to_owned(), log_level: None }
+        Self {
+            info: SUMP_INFO.into(),
+            capabilities: capabilities.to_owned(),
+            log_level: None,
+            version: HANDSHAKE_VERSIONS[0].into(),
+        }
     }
 
     /// The params of this client's `initialize`.
     pub fn initialize_params(&self) -> String {
-        let (version, Self { info, capabilities, .. }) = (HANDSHAKE_VERSIONS[0], self);
+        let (version, Self { info, capabilities, .. }) = (raw::quote(&self.version), self);
         format!(
-            r#"{{"protocolVersion":"{version}","capabilities":{capabilities},"clientInfo":{info}}}"#
+            r#"{{"protocolVersion":{version},"capabilities":{capabilities},"clientInfo":{info}}}"#
         )
     }
 

@@ -1,8 +1,7 @@
 //! Cuts a stream into lines, and never holds more than one line of the allowed size.
 
 use crate::skim::{Envelope, Skim};
-
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+use crate::text::without_bom;
 
 /// A line that grows by doubling leaves its smaller copies resident in the heap. So a long one gets
 /// more room at once than allocators keep in their heaps. Only the pages that it fills cost memory.
@@ -105,9 +104,7 @@ impl Framer {
 /// Programs from Windows end lines with CRLF, and may begin with a byte order mark.
 fn trimmed(mut line: Vec<u8>) -> Option<Vec<u8>> {
     line.truncate(line.trim_ascii_end().len());
-    if line.starts_with(BYTE_ORDER_MARK) {
-        line.drain(..BYTE_ORDER_MARK.len());
-    }
+    line.drain(..line.len() - without_bom(&line[..]).len());
     (!line.is_empty()).then_some(line)
 }
 

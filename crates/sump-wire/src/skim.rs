@@ -77,8 +77,8 @@ impl Skim {
         match (byte, self.depth) {
             (b' ' | b'\t' | b'\r' | b'\n', _) => {}
             (b'{', 0) | (b'{' | b'[', 1..) => self.depth += 1,
-            // A byte order mark.
-            (0xef | 0xbb | 0xbf, 0) => {}
+            // An invisible character may come before the object.
+            (0x80.., 0) => {}
             (_, 0) => self.over = true,
             (b':', 1) => self.end_key(),
             (b',', 1) => self.end_value(),

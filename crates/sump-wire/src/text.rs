@@ -1,6 +1,19 @@
-//! Keeps other people's text from acting on a terminal.
+//! Other people's text: how it is trimmed, shortened, and kept from acting on a terminal.
 
 use std::borrow::Cow;
+use std::ops::{Index, RangeFrom};
+
+/// A `str` or `[u8]` without the byte order marks that programs from Windows put at its start.
+pub fn without_bom<T>(mut text: &T) -> &T
+where
+    T: AsRef<[u8]> + Index<RangeFrom<usize>, Output = T> + ?Sized,
+{
+    const BOM: &[u8] = "\u{feff}".as_bytes();
+    while text.as_ref().starts_with(BOM) {
+        text = &text[BOM.len()..];
+    }
+    text
+}
 
 /// Spells out control characters, line ends included, so that `text` stays one inert line.
 pub fn one_line(text: &str) -> Cow<'_, str> {
@@ -9,9 +22,10 @@ pub fn one_line(text: &str) -> Cow<'_, str> {
 
 /// Spells out control characters, but keeps the lines of `text`.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    match text.contains("\r\n") {
-        true => Cow::Owned(printable_lines(&text.replace("\r\n", "\n")).into_owned()),
-        false => printable_lines(text),
+    if text.contains("\r\n") {
+        Cow::Owned(printable_lines(&text.replace("\r\n", "\n")).into_owned())
+    } else {
+        printable_lines(text)
     }
 }
 
@@ -40,9 +54,10 @@ fn escape(text: &str, keep: impl Fn(char) -> bool) -> Cow<'_, str> {
     }
     let mut safe = String::with_capacity(text.len() + 8);
     for c in text.chars() {
-        match acts(c) {
-            true => safe.extend(c.escape_default()),
-            false => safe.push(c),
+        if acts(c) {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
         }
     }
     Cow::Owned(safe)

@@ -18,7 +18,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut frames = frames.into_iter();
     for line in stream.split(|byte| *byte == b'\n') {
         let bare = line.trim_ascii_end();
-        let bare = bare.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bare);
+        let bare = sump_wire::text::without_bom(bare);
         if line.len() > limit {
             let Some(Frame::TooLarge(envelope)) = frames.next() else { panic!("not refused") };
             let Ok(message) = Message::parse(bare.to_vec()) else { continue };

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use sump_wire::secrets::Secrets;
+use sump_wire::secrets::{self, Secrets};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Launch {
@@ -13,7 +13,11 @@ pub struct Launch {
     pub args: Vec<OsString>,
     /// Variables on top of sump's own.
     pub env: Vec<(OsString, OsString)>,
+    /// Variables of sump's own environment that the process must not get. `env` may set them again.
+    pub env_remove: Vec<OsString>,
     pub cwd: Option<PathBuf>,
+    /// Values to mask, besides those that the variables and arguments show to be secret.
+    pub secrets: Vec<String>,
 }
 
 impl Launch {
@@ -35,6 +39,9 @@ impl Launch {
         };
         // What follows `-c` or `-e` is a program's text.
         let args = self.args.iter().take_while(|arg| *arg != "-c" && *arg != "-e");
+        let secrets = Secrets::new(self.secret_arguments());
+        let args =
+            args.filter(|arg| secrets.mask(arg.as_encoded_bytes()) == arg.as_encoded_bytes());
         let name = [&self.program].into_iter().chain(args).map(stem).find(is_name);
         name.or(Some(stem(&self.program)))
             .filter(|name| !name.is_empty())
@@ -43,6 +50,9 @@ impl Launch {
 
     pub(crate) fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
+        for name in &self.env_remove {
+            command.env_remove(name);
+        }
         command.args(&self.args).envs(self.env.iter().cloned());
         if let Some(cwd) = &self.cwd {
             command.current_dir(cwd);
@@ -50,10 +60,20 @@ impl Launch {
         command
     }
 
-    pub(crate) fn secrets(&self) -> Secrets {
+    /// All that must be masked in what is said by or about this server.
+    pub fn all_secrets(&self) -> Secrets {
         let text = |text: OsString| text.to_string_lossy().into_owned();
         let variables = std::env::vars_os().chain(self.env.iter().cloned());
-        Secrets::of(variables.map(|(name, value)| (text(name), text(value))))
+        let mut values =
+            secrets::in_variables(variables.map(|(name, value)| (text(name), text(value))));
+        values.extend(self.secret_arguments());
+        Secrets::new(values.iter().chain(&self.secrets))
+    }
+
+    fn secret_arguments(&self) -> Vec<String> {
+        secrets::in_arguments(
+            &self.args.iter().map(|arg| arg.to_string_lossy()).collect::<Vec<_>>(),
+        )
     }
 
     /// The system says "not found" for a missing folder, program or interpreter alike.
@@ -99,6 +119,7 @@ mod tests {
             ("/usr/bin/python3.11 -u home/hue_server.py", "hue_server"),
             ("uvx mcp-server-time==1.0 --local-timezone UTC", "mcp-server-time"),
             ("sh -c exit", "sh"),
+            ("npx --token hunter22 notes", "notes"),
             ("./lights serve", "lights"),
         ] {
             let mut words = command.split(' ').map(OsString::from);

@@ -105,8 +105,18 @@ impl Supervisor {
         if waiting.is_call() {
             self.run.used_at = Some(now);
             self.wake_by(now + self.max_timeout_of(&waiting));
+        } else {
+            self.notification_bytes += waiting.message.size();
         }
         self.queue.push_back(waiting);
+    }
+
+    /// Stops counting a message that was enqueued.
+    pub(super) fn stop_holding(&mut self, message: &Message) {
+        self.held_bytes -= message.size();
+        if message.kind() == Kind::Notification {
+            self.notification_bytes -= message.size();
+        }
     }
 
     pub(super) fn max_timeout_of(&self, call: &Waiting) -> Duration {
@@ -141,7 +151,7 @@ impl Supervisor {
             return self.fail(call, failure.advise("End some, or raise queue_size."));
         }
         if self.answer_for_server(&call.message) {
-            self.held_bytes -= call.message.size();
+            self.stop_holding(&call.message);
             return;
         }
         let wire_id = self.write_own(self.fit_to_server(&call));
@@ -175,14 +185,14 @@ impl Supervisor {
         if let Some((&wire_id, _)) = self.sent.iter().find(|(_, sent)| is_live(sent)) {
             let cancellation = cancellation.with(&["requestId"], &wire_id.to_string());
             if let Some(call) = self.abandon(now, wire_id, cancellation) {
-                self.held_bytes -= call.message.size();
+                self.stop_holding(&call.message);
             }
             return;
         }
         let queued = self.queue.iter().position(is_it).and_then(|at| self.queue.remove(at));
         let parked = || Some(self.parked.remove(self.parked.iter().position(is_it)?));
         if let Some(call) = queued.or_else(parked) {
-            self.held_bytes -= call.message.size();
+            self.stop_holding(&call.message);
             self.report(Report::Released(id.clone()));
         }
     }
@@ -229,7 +239,7 @@ impl Supervisor {
 
     /// Ends a call that is in none of the lists, and drops a notification.
     pub(super) fn fail(&mut self, waiting: Waiting, failure: Failure) {
-        self.held_bytes -= waiting.message.size();
+        self.stop_holding(&waiting.message);
         match waiting.message.id() {
             Some(id) => {
                 self.report(Report::Failed(id.clone(), Box::new(failure)));

@@ -127,7 +127,7 @@ impl Supervisor {
         }
         let cancellation = Message::cancellation(&wire_id.into(), "timed out");
         let Some(call) = self.abandon(now, wire_id, cancellation) else { return };
-        self.held_bytes -= call.message.size();
+        self.stop_holding(&call.message);
         let (phase, verb) =
             if was_read { (Phase::Reply, "answer") } else { (Phase::Write, "read") };
         let cause = format!("did not {verb} {} within {}", call.label(), format_duration(span));

@@ -148,7 +148,7 @@ impl Supervisor {
                 self.queue.push_front(next);
                 break;
             }
-            self.held_bytes -= next.message.size();
+            self.stop_holding(&next.message);
             self.setup.remember_notification(&next.message);
         }
         if self.failures.wanted || !self.queue.is_empty() {
@@ -359,7 +359,7 @@ impl Supervisor {
                 sent.hold = Hold::SlotUntil(sent.sent_at);
                 let failed =
                     Report::Failed(sent.id.clone(), Box::new(failure.clone().maybe_delivered()));
-                self.held_bytes -= call.message.size();
+                self.stop_holding(&call.message);
                 self.report(failed);
                 continue;
             }

@@ -47,6 +47,8 @@ pub struct Supervisor {
     slots_taken: usize,
     /// The size of the messages in `queue`, `sent` and `parked`.
     held_bytes: usize,
+    /// The part of `held_bytes` that is notifications.
+    notification_bytes: usize,
     last_id: u64,
     run: Run,
     wake_at: Option<Instant>,
@@ -93,6 +95,7 @@ impl Supervisor {
             asks: Asks::default(),
             slots_taken: 0,
             held_bytes: 0,
+            notification_bytes: 0,
             last_id: 0,
             run: Run::default(),
             wake_at: None,
@@ -141,6 +144,17 @@ impl Supervisor {
     /// Whether the client must hold back all but responses and cancellations.
     pub fn is_full(&self) -> bool {
         self.queue.len() >= self.settings.limits.queue_size || self.held_bytes >= self.budget()
+    }
+
+    /// The bytes on their way to the server that belong to no live call: notifications, answers
+    /// to its own requests, and requests that were cancelled.
+    pub fn unwritten_bytes_of_no_call(&self) -> usize {
+        let Run { offered, written, .. } = self.run;
+        let unwritten = self.sent.values().rev().take_while(|sent| sent.end >= written);
+        let of_calls = unwritten.filter_map(|sent| {
+            Some((sent.end + 1 - written).min(sent.live.as_ref()?.message.size() as u64 + 1))
+        });
+        (offered - written).saturating_sub(of_calls.sum()) as usize + self.notification_bytes
     }
 
     /// Whether the server waits for an answer from the client.

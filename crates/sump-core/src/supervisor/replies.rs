@@ -50,7 +50,7 @@ impl Supervisor {
             return;
         }
         let Some((id, call)) = self.settle(now, wire_id) else { return };
-        self.held_bytes -= call.message.size();
+        self.stop_holding(&call.message);
         self.failures.on_answer();
         self.remember(&call.message, &reply);
         let reply = if call.is_listen() { retagged(reply, &id) } else { reply };
@@ -112,7 +112,7 @@ impl Supervisor {
         if let Some(ask) = self.withdraw_ask(now, id) {
             self.report(renamed(&ask));
         } else if let Some((id, call)) = listen.and_then(|listen| self.settle(now, listen)) {
-            self.held_bytes -= call.message.size();
+            self.stop_holding(&call.message);
             self.report(renamed(&id));
             self.report(Report::Released(id));
         }

@@ -68,7 +68,7 @@ impl Supervisor {
     }
 
     pub(super) fn send_notification(&mut self, notification: Message) {
-        self.held_bytes -= notification.size();
+        self.stop_holding(&notification);
         self.setup.remember_notification(&notification);
         let unknown = notification.method() == "notifications/roots/list_changed";
         if !(unknown && self.own_era() == Some(Era::Stateless)) {

@@ -16,8 +16,6 @@ use super::ConfigError;
 /// Claude Code keeps its history in the same file as its servers.
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
-pub const BOM: char = '\u{feff}';
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
     Toml,
@@ -111,7 +109,7 @@ impl Document {
 
     /// `path` names the text in errors, and its extension tells the syntax.
     pub fn parse(path: &Path, text: String) -> Result<Self, ConfigError> {
-        let body = text.trim_start_matches(BOM);
+        let body = sump_wire::text::without_bom(text.as_str());
         let start = text.len() - body.len();
         let syntax = match path.extension().and_then(|extension| extension.to_str()) {
             Some("toml") => Syntax::Toml,

@@ -6,11 +6,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::ConfigError;
-use super::document::BOM;
 use super::expand::is_variable_name;
+use sump_wire::text::without_bom;
 
 pub fn parse(path: &Path, text: &str) -> Result<BTreeMap<String, String>, ConfigError> {
-    let text = text.trim_start_matches(BOM).replace("\r\n", "\n").replace('\r', "\n");
+    let text = without_bom(text).replace("\r\n", "\n").replace('\r', "\n");
     let mut variables = BTreeMap::new();
     let mut rest = text.trim_start();
     while !rest.is_empty() {

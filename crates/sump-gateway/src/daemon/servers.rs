@@ -63,6 +63,7 @@ fn launch(Blueprint { config, directory, .. }: &Blueprint) -> Launch {
             args: args.iter().map(Into::into).collect(),
             env: env.iter().map(|(name, value)| (name.into(), value.into())).collect(),
             cwd: cwd.clone().or_else(|| directory.clone()),
+            ..Launch::default()
         },
         Transport::Url { .. } => crate::remote::launch(config),
     }

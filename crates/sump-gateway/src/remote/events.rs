@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use sump_wire::text::without_bom;
 
 use crate::streamable::body::{Budget, Buffer, Unread};
 
@@ -52,9 +53,7 @@ impl<'a> Events<'a> {
                     }
                 }
                 // The lines of one event hold one JSON value, so they need nothing between them.
-                b':' if self.field == b"data" => self.in_data = true,
-                // The last byte of a byte order mark.
-                0xbf if self.field == b"\xef\xbb" => self.field.clear(),
+                b':' if without_bom(&self.field[..]) == b"data" => self.in_data = true,
                 _ if self.field.len() < LONGEST_FIELD_BYTES => self.field.push(byte),
                 _ => {}
             }
@@ -65,6 +64,7 @@ impl<'a> Events<'a> {
     fn end_line(&mut self) -> Option<Bytes> {
         self.in_data = false;
         let field = std::mem::take(&mut self.field);
+        let field = without_bom(&field[..]);
         if let Some(id) = field.strip_prefix(b"id:") {
             self.id = Some(Bytes::copy_from_slice(id.trim_ascii()));
         } else if let Some(millis) = field.strip_prefix(b"retry:") {

@@ -56,7 +56,7 @@ pub fn launch(config: &ServerConfig) -> Launch {
         program: crate::store::home::own_program().into(),
         args: vec!["relay".into()],
         env: env.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
-        cwd: None,
+        ..Launch::default()
     }
 }
 

@@ -62,8 +62,7 @@ impl Budget {
             buffer.push(&chunk)?;
         }
         let whole = buffer.take();
-        let marked = whole.starts_with(b"\xef\xbb\xbf");
-        Ok(whole.slice(if marked { 3 } else { 0 }..))
+        Ok(whole.slice_ref(sump_wire::text::without_bom(&whole[..])))
     }
 }
 

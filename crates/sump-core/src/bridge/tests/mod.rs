@@ -140,7 +140,12 @@ fn only_handshake_requests_carry_the_profile() {
     bench.forward(json!({"id": 1, "method": "logging/setLevel", "params": {"level": "error"}}));
     bench.forward(call(2));
     let (info, capabilities) = (r#"{"name":"editor"}"#.into(), r#"{"roots":{}}"#.into());
-    let expected = ClientIdentity { info, capabilities, log_level: Some("error") };
+    let expected = ClientIdentity {
+        info,
+        capabilities,
+        log_level: Some("error"),
+        ..ClientIdentity::sump("{}")
+    };
     assert_eq!(bench.identity.as_deref(), Some(&expected));
     bench.forward(stateless(3, "tools/call", json!({})));
     assert_eq!(bench.identity, None);

@@ -29,7 +29,7 @@ fn read_or_make(file: &Path) -> io::Result<String> {
         return Err(io::Error::other("every user can reach the token; run chmod 600 on it"));
     }
     let text = std::fs::read_to_string(file)?;
-    let token = text.trim_start_matches('\u{feff}').trim();
+    let token = sump_wire::text::without_bom(text.as_str()).trim();
     if token.len() < SHORTEST_TOKEN_CHARS || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(io::Error::other(format!(
             "a token is one word of at least {SHORTEST_TOKEN_CHARS} ASCII characters; \
