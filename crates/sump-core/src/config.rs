@@ -8,6 +8,7 @@ use std::time::Duration;
 use wildmatch::WildMatch;
 
 use crate::limits::Limits;
+use crate::policy::{Caller, Profile, Rules, ToolPattern, ToolPolicy};
 
 /// The variables by which a client tells its servers which project it works on. A process of a
 /// server with a narrow scope gets its own client's, and a shared one gets none.
@@ -34,6 +35,9 @@ pub struct Config {
     pub defaults: Limits,
     /// The enabled servers, in the file's order.
     pub servers: Vec<ServerConfig>,
+    pub profiles: BTreeMap<String, Profile>,
+    /// The profiles' patterns, which can be checked only once a server has listed its tools.
+    pub tool_mentions: Vec<ToolMention>,
     /// Every file that was read, the config first. An edit to any of them calls for a reload.
     pub files: Vec<PathBuf>,
     /// What is wrong in it but does not stop the rest from working, each with its file and line.
@@ -44,6 +48,38 @@ impl Config {
     pub fn server(&self, name: &str) -> Option<&ServerConfig> {
         self.servers.iter().find(|server| server.name == name)
     }
+
+    /// A warning for each pattern of a profile that names a tool which `server` does not have.
+    /// `tools` is all that the server lists, before `allow` and `deny`.
+    pub fn profile_warnings(&self, server: &str, tools: &[&str]) -> Vec<String> {
+        let is_unmatched = |ToolMention { pattern, .. }: &&ToolMention| {
+            pattern.matches_server(server)
+                && !pattern.matches_every_tool(server)
+                && !tools.iter().any(|tool| pattern.matches(server, tool))
+        };
+        self.tool_mentions.iter().filter(is_unmatched).map(|it| it.warning.clone()).collect()
+    }
+}
+
+/// A pattern in a profile that names tools of one server.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolMention {
+    pub pattern: ToolPattern,
+    /// What to say, with the file and line, if the server has no such tool.
+    pub warning: String,
+}
+
+/// The bounds of the history file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HistoryConfig {
+    pub max_bytes: usize,
+    pub keep: Duration,
+}
+
+impl Default for HistoryConfig {
+    fn default() -> Self {
+        Self { max_bytes: 256 << 20, keep: Duration::from_secs(30 * 24 * 3600) }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,6 +88,7 @@ pub struct DaemonConfig {
     pub http: Option<SocketAddr>,
     pub allowed_hosts: Vec<String>,
     pub allowed_origins: Vec<String>,
+    pub history: HistoryConfig,
     /// How long the list of all servers waits for a server's first start.
     pub list_timeout: Duration,
 }
@@ -63,6 +100,7 @@ impl Default for DaemonConfig {
             http: None,
             allowed_hosts: vec![],
             allowed_origins: vec![],
+            history: HistoryConfig::default(),
             // Codex gives up on a list after 10 s.
             list_timeout: Duration::from_secs(8),
         }
@@ -85,11 +123,13 @@ pub struct ServerConfig {
     pub exclusive: bool,
     /// Whether it is opened with `initialize` even if it speaks both eras.
     pub handshake_first: bool,
-    pub tools: BTreeMap<String, ToolLimits>,
+    pub tools: BTreeMap<String, ToolConfig>,
     /// Globs of the only tools to offer. `None` offers all.
     pub allow: Option<Vec<String>>,
     /// Globs of tools never to offer.
     pub deny: Vec<String>,
+    /// The server's own rules, with those of `[defaults]` where it sets none.
+    pub rules: Rules,
     /// Where each pattern of `allow` and `deny` and each name in `tools` stands, as `FILE:LINE`.
     pub lines: BTreeMap<String, String>,
 }
@@ -110,6 +150,7 @@ impl ServerConfig {
             tools: BTreeMap::new(),
             allow: None,
             deny: vec![],
+            rules: Rules::default(),
             lines: BTreeMap::new(),
         }
     }
@@ -118,6 +159,18 @@ impl ServerConfig {
     pub fn offers(&self, tool: &str) -> bool {
         let listed = |globs: &[String]| globs.iter().any(|glob| WildMatch::new(glob).matches(tool));
         self.allow.as_deref().is_none_or(listed) && !listed(&self.deny)
+    }
+
+    /// What the config says about this caller's calls of this tool.
+    pub fn policy(&self, tool: &str, caller: Caller) -> ToolPolicy {
+        let own = self.tools.get(tool).map(|tool| tool.rules).unwrap_or_default();
+        ToolPolicy::new(self.rules, own, caller)
+    }
+
+    /// Whether any of its tools is cached. If so the effect of every call matters, since a call
+    /// that is no read empties the cache.
+    pub fn caches(&self) -> bool {
+        self.rules.caches() || self.tools.values().any(|tool| tool.rules.caches())
     }
 }
 
@@ -149,9 +202,10 @@ pub enum Scope {
     Client,
 }
 
-/// One tool's own deadlines.
+/// One tool's own settings.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct ToolLimits {
+pub struct ToolConfig {
     pub timeout: Option<Duration>,
     pub max_timeout: Option<Duration>,
+    pub rules: Rules,
 }

@@ -28,6 +28,8 @@ pub enum FailureKind {
     TooLarge,
     /// The user stopped the server, or sump is shutting down.
     Stopped,
+    /// The call needed a person's yes, and got a no or could not be asked about.
+    Refused,
 }
 
 impl FailureKind {
@@ -40,6 +42,7 @@ impl FailureKind {
             Self::Busy => -31004,
             Self::TooLarge => -31005,
             Self::Stopped => -31006,
+            Self::Refused => -31007,
         }
     }
 
@@ -52,6 +55,7 @@ impl FailureKind {
             Self::Busy => "busy",
             Self::TooLarge => "too_large",
             Self::Stopped => "stopped",
+            Self::Refused => "refused",
         }
     }
 }
@@ -80,6 +84,8 @@ pub enum Phase {
     Write,
     /// For the server's answer.
     Reply,
+    /// For a person's yes.
+    Confirm,
 }
 
 /// How a process ended.

@@ -15,6 +15,7 @@ pub mod config;
 pub mod failure;
 pub mod limits;
 pub mod overview;
+pub mod policy;
 pub mod router;
 pub mod status;
 pub mod supervisor;

@@ -49,6 +49,8 @@ pub struct Limits {
     pub max_log: usize,
     /// Stops a server that has gone unused this long. The next call starts it again.
     pub idle_timeout: Option<Duration>,
+    /// The wait for a person's yes. Only `sump wrap` and the daemon ask for one.
+    pub confirm_timeout: Duration,
 }
 
 impl Default for Limits {
@@ -69,6 +71,8 @@ impl Default for Limits {
             tail_lines: 50,
             max_log: 10 * MIB,
             idle_timeout: None,
+            // Clients give up on a call after 60 s, and try it again.
+            confirm_timeout: Duration::from_secs(50),
         }
     }
 }
@@ -166,7 +170,30 @@ pub const LIMIT_KEYS: &[LimitKey] = &[
         help: "A server's log files together" },
     LimitKey { name: "idle_timeout", field: |l| Field::OptionalTime(&mut l.idle_timeout),
         help: "Stops a server that has gone unused this long; the next call starts it" },
+    LimitKey { name: "confirm_timeout", field: |l| Field::Time(&mut l.confirm_timeout),
+        help: "The wait for a person's yes to a call that needs confirming" },
 ];
+
+/// Why a text is no duration or size.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct BadValue(String);
+
+/// Reads a duration by the rules of the limits: it has a unit, and is neither zero nor absurd.
+pub fn parse_duration(text: &str) -> Result<Duration, BadValue> {
+    let mut time = Duration::ZERO;
+    Field::Time(&mut time).parse(text.trim()).map_err(BadValue)?;
+    Field::Time(&mut time).check().map_err(BadValue)?;
+    Ok(time)
+}
+
+/// Reads a size in bytes by the rules of the limits.
+pub fn parse_size(text: &str) -> Result<usize, BadValue> {
+    let mut bytes = 0;
+    Field::Bytes(&mut bytes).parse(text.trim()).map_err(BadValue)?;
+    Field::Bytes(&mut bytes).check().map_err(BadValue)?;
+    Ok(bytes)
+}
 
 enum Field<'a> {
     Time(&'a mut Duration),

@@ -59,13 +59,14 @@ impl Histogram {
 const RESULT: &str = "result";
 const ERROR: &str = "error";
 const CANCELLED: &str = "cancelled";
-const FAILURES: [FailureKind; 6] = [
+const FAILURES: [FailureKind; 7] = [
     FailureKind::StartFailed,
     FailureKind::Exited,
     FailureKind::Timeout,
     FailureKind::Busy,
     FailureKind::TooLarge,
     FailureKind::Stopped,
+    FailureKind::Refused,
 ];
 
 /// What has become of one server's calls.

@@ -58,7 +58,7 @@ impl RpcError {
     /// Whether it is one of sump's own errors, from a server that is `sump wrap` or `sump connect`.
     /// Its `data` then has the members of a [`Failure`].
     pub fn is_sumps(&self) -> bool {
-        (FailureKind::Stopped.code()..=FailureKind::StartFailed.code()).contains(&self.code)
+        (FailureKind::Refused.code()..=FailureKind::StartFailed.code()).contains(&self.code)
     }
 
     /// The answer to a request that this client does not serve.

@@ -6,6 +6,9 @@ mod error;
 mod expand;
 mod load;
 mod name;
+mod policy;
+#[cfg(test)]
+mod policy_tests;
 mod read;
 mod server;
 mod table;
@@ -17,4 +20,4 @@ pub use expand::literal;
 pub use load::{load, load_for_user};
 pub use name::{NAME_RULE, is_valid_name, make_valid_name};
 pub use read::{VERSION, from_document};
-pub use sump_core::config::{Config, DaemonConfig, Scope, ServerConfig, ToolLimits, Transport};
+pub use sump_core::config::{Config, DaemonConfig, Scope, ServerConfig, ToolConfig, Transport};

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 
 use super::document::{Document, Member, Syntax};
+use super::policy;
 use super::server::ServerReader;
 use super::table::{Table, limit_keys};
 use super::{Config, ConfigError, DaemonConfig, NAME_RULE, make_valid_name};
@@ -11,8 +12,9 @@ use super::{Config, ConfigError, DaemonConfig, NAME_RULE, make_valid_name};
 /// The version of `sump.toml` that this build reads and writes.
 pub const VERSION: u32 = 1;
 
-pub const TOP_KEYS: &[&str] = &["version", "defaults", "daemon", "servers"];
-pub const DAEMON_KEYS: &[&str] = &["max_connections", "http", "allowed_hosts", "allowed_origins"];
+pub const TOP_KEYS: &[&str] = &["version", "defaults", "daemon", "servers", "profiles"];
+pub const DAEMON_KEYS: &[&str] =
+    &["max_connections", "http", "allowed_hosts", "allowed_origins", "max_history", "keep_history"];
 
 /// Gives a parsed file its meaning, with variables (`HOME` too) taken from `environment`.
 pub fn from_document(
@@ -41,7 +43,7 @@ fn fill(
         }
         Syntax::Json => Some(client_servers(&top)?),
     };
-    let Some(servers) = servers else { return Ok(()) };
+    let Some(servers) = servers else { return policy::complete(config, &top) };
     let servers = top.table(servers)?;
     let folder = config.files[0].with_file_name("");
     // A name is also that of a log file, and macOS does not tell file names apart by case.
@@ -60,7 +62,7 @@ fn fill(
         }
         config.servers.push(server);
     }
-    Ok(())
+    policy::complete(config, &top)
 }
 
 fn client_servers<'a>(top: &Table<'a>) -> Result<&'a Member, ConfigError> {
@@ -86,8 +88,9 @@ fn own_settings(config: &mut Config, top: &Table<'_>) -> Result<(), ConfigError>
     top.allow_only(TOP_KEYS)?;
     if let Some(member) = top.get("defaults") {
         let defaults = top.table(member)?;
-        defaults.allow_only(&limit_keys())?;
-        for member in &defaults.members {
+        let limits = limit_keys();
+        defaults.allow_only(&[&limits, policy::DEFAULT_RULE_KEYS].concat())?;
+        for member in defaults.members.iter().filter(|member| limits.contains(&&*member.key)) {
             defaults.set_limit(member, &mut config.defaults)?;
         }
     }
@@ -99,7 +102,7 @@ fn own_settings(config: &mut Config, top: &Table<'_>) -> Result<(), ConfigError>
 
 fn daemon(table: &Table<'_>) -> Result<DaemonConfig, ConfigError> {
     table.allow_only(DAEMON_KEYS)?;
-    let mut daemon = DaemonConfig::default();
+    let mut daemon = DaemonConfig { history: policy::history(table)?, ..DaemonConfig::default() };
     if let Some(member) = table.get("max_connections") {
         let count = table.scalar(member)?.parse::<u32>().ok().filter(|count| *count > 0);
         let count = count.ok_or_else(|| table.error(member, "must be a whole number above 0"))?;

@@ -7,9 +7,10 @@ use sump_client::Limits;
 
 use super::document::{Member, Syntax, read_text};
 use super::expand::expand;
+use super::policy::{self, RULE_KEYS};
 use super::table::{Table, limit_keys};
 use super::{
-    ConfigError, NAME_RULE, Scope, ServerConfig, ToolLimits, Transport, env_file, is_valid_name,
+    ConfigError, NAME_RULE, Scope, ServerConfig, ToolConfig, Transport, env_file, is_valid_name,
 };
 
 pub const COMMAND_KEYS: &[&str] = &["command", "args", "env", "env_file", "cwd"];
@@ -46,7 +47,7 @@ impl<'a> ServerReader<'a> {
         files: &mut Vec<PathBuf>,
     ) -> Result<Option<ServerConfig>, ConfigError> {
         let limits = limit_keys();
-        let mut valid = [COMMAND_KEYS, URL_KEYS, SERVER_KEYS, &limits].concat();
+        let mut valid = [COMMAND_KEYS, URL_KEYS, SERVER_KEYS, RULE_KEYS, &limits].concat();
         match self.table.document.syntax {
             Syntax::Toml => self.table.allow_only(&valid)?,
             Syntax::Json => {
@@ -89,6 +90,7 @@ impl<'a> ServerReader<'a> {
                 _ => return Err(self.table.error(member, r#"must be "auto" or "handshake""#)),
             };
         }
+        server.rules = policy::rules(&self.table)?;
         server.allow = self.globs("allow")?;
         server.deny = self.globs("deny")?.unwrap_or_default();
         if let Some(member) = self.get("tools") {
@@ -245,16 +247,19 @@ impl<'a> ServerReader<'a> {
     }
 }
 
-fn tools(table: &Table<'_>) -> Result<BTreeMap<String, ToolLimits>, ConfigError> {
+fn tools(table: &Table<'_>) -> Result<BTreeMap<String, ToolConfig>, ConfigError> {
     let mut tools = BTreeMap::new();
     for member in &table.members {
         let tool = table.table(member)?;
-        tool.allow_only(TOOL_KEYS)?;
+        tool.allow_only(&[TOOL_KEYS, RULE_KEYS].concat())?;
         let mut limits = Limits::default();
-        tool.members.iter().try_for_each(|member| tool.set_limit(member, &mut limits))?;
-        let limits = ToolLimits {
+        for member in ["timeout", "max_timeout"].into_iter().filter_map(|key| tool.get(key)) {
+            tool.set_limit(member, &mut limits)?;
+        }
+        let limits = ToolConfig {
             timeout: tool.get("timeout").map(|_| limits.timeout),
             max_timeout: tool.get("max_timeout").map(|_| limits.max_timeout),
+            rules: policy::tool_rules(table, member)?,
         };
         tools.insert(member.key.clone(), limits);
     }

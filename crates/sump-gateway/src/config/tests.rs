@@ -39,7 +39,7 @@ fn the_manuals_example_means_what_it_says() {
     assert_eq!(hue.transport, command);
     assert_eq!((hue.limits.timeout, hue.limits.max_in_flight), (Duration::from_secs(120), 1));
     assert_eq!((hue.lane.as_deref(), hue.scope, hue.restart), (Some("home"), Scope::Shared, true));
-    let sunrise = ToolLimits { timeout: Some(Duration::from_secs(2400)), max_timeout: None };
+    let sunrise = ToolConfig { timeout: Some(Duration::from_secs(2400)), ..ToolConfig::default() };
     assert_eq!(hue.tools["sunrise"], sunrise);
     assert!(hue.offers("sunrise") && !hue.offers("delete_scene"));
     let headers = pairs(&[("Authorization", "Bearer none")]);
@@ -60,6 +60,8 @@ fn the_manual_lists_exactly_the_keys_and_limits_of_the_code() {
     assert_eq!(keys_under("`[daemon]`"), read::DAEMON_KEYS);
     let server_keys = [server::COMMAND_KEYS, server::URL_KEYS, server::SERVER_KEYS].concat();
     assert_eq!(keys_under("`[servers.NAME]`"), server_keys);
+    assert_eq!(keys_under("Rules"), policy::RULE_KEYS);
+    assert_eq!(keys_under("`[profiles.NAME]`"), policy::PROFILE_KEYS);
     let limits = LIMIT_KEYS.iter().map(|key| {
         let default = key.default_value().unwrap_or("unset".into());
         format!("| `{}` | {default} | {} |", key.name, key.help)

@@ -1,0 +1,18 @@
+//! What a tool call may do, and whether a person must say yes first. The daemon and `wrap` share it.
+//!
+//! [`ToolCall::read`] tells which tool a request names. [`ToolPolicy`] holds what the config says
+//! about that tool for one caller. [`Question`] is what a person is asked.
+
+mod effect;
+mod json;
+mod profile;
+mod question;
+pub mod refusal;
+mod rules;
+mod tool_call;
+
+pub use effect::Effect;
+pub use profile::{Profile, ToolPattern};
+pub use question::{Question, accepts_forms, is_yes};
+pub use rules::{Caller, Confirm, ConfirmBy, HistoryLevel, Keyword, Rules, ToolPolicy};
+pub use tool_call::{BadCall, ToolCall};

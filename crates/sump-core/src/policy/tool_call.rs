@@ -1,0 +1,111 @@
+//! Reads the params of `tools/call` in the one way that every server's parser agrees with.
+
+use std::borrow::Cow;
+
+use sump_wire::{Message, code, raw, text};
+
+use super::json;
+
+/// Why a call cannot be judged.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadCall {
+    #[error("tools/call needs params with the tool's \"name\" as a string")]
+    NoName,
+    #[error(
+        "the call gives \"{}\" twice, or in another case, and servers differ in what they make \
+         of that; give it once",
+        text::one_line(&text::cut(.0, 80))
+    )]
+    Ambiguous(String),
+}
+
+impl BadCall {
+    /// The error that answers `request`.
+    pub fn reply(&self, request: &Message) -> Message {
+        Message::error(request.id(), code::INVALID_PARAMS, &self.to_string(), None)
+    }
+}
+
+/// The parts of a `tools/call` that policy looks at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolCall<'a> {
+    pub name: Cow<'a, str>,
+    /// JSON. It is `{}` if the call has none.
+    pub arguments: &'a str,
+    /// The JSON of `requestState`, which a later round of a stateless call brings.
+    pub request_state: Option<&'a str>,
+    /// The JSON of `inputResponses`, likewise.
+    pub input_responses: Option<&'a str>,
+}
+
+impl<'a> ToolCall<'a> {
+    /// Reads the params in one pass.
+    ///
+    /// Of a repeated key some parsers take the first value and others the last, and Go's also takes
+    /// `Name` for `name`. Such a call could be judged as one tool and run as another, so it is refused.
+    pub fn read(params: &'a str) -> Result<Self, BadCall> {
+        const KEYS: [&str; 4] = ["name", "arguments", "requestState", "inputResponses"];
+        let mut values = [None; KEYS.len()];
+        let mut ambiguous = None;
+        let read = raw::named_members(params, |key, value| {
+            if let Some(index) = KEYS.iter().position(|known| equal_but_for_case(key, known))
+                && (values[index].replace(value).is_some() || key != KEYS[index])
+            {
+                ambiguous = Some(KEYS[index]);
+            }
+        });
+        if let Some(key) = ambiguous {
+            return Err(BadCall::Ambiguous(key.into()));
+        }
+        let [name, arguments, request_state, input_responses] =
+            values.map(|value| value.filter(|json| *json != "null"));
+        let name = read.ok().and(name).and_then(raw::string).ok_or(BadCall::NoName)?;
+        Ok(Self { name, arguments: arguments.unwrap_or("{}"), request_state, input_responses })
+    }
+
+    /// Refuses arguments that a person could be shown in one way, and a server read in another.
+    /// It reads all of them, so it is only for a call that needs a yes.
+    pub fn check_arguments(&self) -> Result<(), BadCall> {
+        json::repeated_key(self.arguments).map_or(Ok(()), |key| Err(BadCall::Ambiguous(key)))
+    }
+
+    /// JSON that is the same for equal arguments, however they are spaced, escaped or ordered.
+    pub fn canonical_arguments(&self) -> String {
+        json::canonical(self.arguments)
+    }
+}
+
+/// Case is folded as Unicode does it, where the long s, `ſ`, is an `s`.
+fn equal_but_for_case(key: &str, known: &str) -> bool {
+    key.eq_ignore_ascii_case(known)
+        || (!key.is_ascii() && key.replace('ſ', "s").eq_ignore_ascii_case(known))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_that_parsers_would_read_differently_is_refused() {
+        for (params, key) in [
+            (r#"{"name":"rm","name":"ls"}"#, "name"),
+            (r#"{"name":"ls","n\u0061me":"rm"}"#, "name"),
+            (r#"{"name":"ls","Name":"rm"}"#, "name"),
+            (r#"{"name":"rm","arguments":null,"arguments":{}}"#, "arguments"),
+            (r#"{"name":"rm","argumentſ":{"path":"/"}}"#, "arguments"),
+        ] {
+            assert_eq!(ToolCall::read(params), Err(BadCall::Ambiguous(key.into())), "{params}");
+        }
+        let call = ToolCall::read(r#"{"name":"rm","arguments":{"path":"/","path":"a"}}"#).unwrap();
+        assert_eq!(call.check_arguments(), Err(BadCall::Ambiguous("path".into())));
+    }
+
+    #[test]
+    fn a_name_is_needed_and_arguments_are_not() {
+        for params in ["{}", r#"["rm",{}]"#, r#"{"name":["rm"]}"#] {
+            assert_eq!(ToolCall::read(params), Err(BadCall::NoName), "{params}");
+        }
+        let call = ToolCall::read(r#"{"name":"r\u006d","arguments":null}"#).unwrap();
+        assert_eq!((&*call.name, call.arguments), ("rm", "{}"));
+    }
+}
