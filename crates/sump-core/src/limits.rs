@@ -195,6 +195,30 @@ pub fn parse_size(text: &str) -> Result<usize, BadValue> {
     Ok(bytes)
 }
 
+/// Reads a duration such as `1m 30s`, which may be zero.
+pub fn parse_duration_or_zero(text: &str) -> Result<Duration, BadValue> {
+    // humantime panics when the sum of its terms overflows, so it gets one term at a time.
+    let mut total = Duration::ZERO;
+    let mut rest = text;
+    loop {
+        let unit = rest.trim_start_matches(|c: char| !c.is_alphabetic());
+        let after = unit.trim_start_matches(char::is_alphabetic);
+        #[allow(clippy::disallowed_methods, reason = "a single term cannot overflow")]
+        let term = humantime::parse_duration(&rest[..rest.len() - after.len()]).map_err(|_| {
+            let advice = "give a number and its unit, such as 500ms, 30s or 2m";
+            BadValue(format!("{text:?} is not a duration; {advice}"))
+        })?;
+        total = total.saturating_add(term);
+        rest = after.trim_start();
+        if total > LONGEST {
+            return Err(BadValue("the value is too large to be a limit".into()));
+        }
+        if rest.is_empty() {
+            return Ok(total);
+        }
+    }
+}
+
 enum Field<'a> {
     Time(&'a mut Duration),
     OptionalTime(&'a mut Option<Duration>),
@@ -204,10 +228,7 @@ enum Field<'a> {
 
 impl Field<'_> {
     fn parse(self, text: &str) -> Result<(), String> {
-        let time = || {
-            humantime::parse_duration(text)
-                .map_err(|_| format!("{text:?} is not a duration; give a number and its unit, such as 500ms, 30s or 2m"))
-        };
+        let time = || parse_duration_or_zero(text).map_err(|problem| problem.0);
         match self {
             Self::Time(field) => *field = time()?,
             Self::OptionalTime(field) => *field = Some(time()?),
@@ -257,12 +278,20 @@ mod tests {
     }
 
     #[test]
+    fn the_terms_of_a_duration_add_up() {
+        assert_eq!(parse_duration("1h30m 1.5 s 500ms "), Ok(Duration::from_secs(5402)));
+    }
+
+    #[test]
     fn a_bad_value_names_its_cause_and_changes_nothing() {
         for (key, value, cause) in [
             ("timeout", "30", "its unit"),
             ("timeout", "0", "0 is refused"),
             ("idle_timeout", "0s", "0 is refused"),
             ("timeout", "900years", "too large"),
+            ("timeout", "18446744073709551615s 1000ms", "too large"),
+            ("timeout", "500ms 500ms 18446744073709551615s", "too large"),
+            ("timeout", "1m 30", "its unit"),
             ("max_message", "lots", "not a size"),
             ("queue_size", "-1", "whole number"),
             ("timeuot", "1s", "no such limit"),

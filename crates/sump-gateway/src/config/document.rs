@@ -7,14 +7,19 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
+use toml_parser::lexer::TokenKind;
 
-use super::ConfigError;
+use super::error::ConfigError;
 
 /// Claude Code keeps its history in the same file as its servers.
 const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// How deep TOML's dotted keys, lists and inline tables may nest together.
+const MAX_TOML_DEPTH: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
@@ -29,6 +34,8 @@ pub struct Document {
     pub syntax: Syntax,
     /// Always a table.
     pub root: Node,
+    /// Where each line ends, so that finding many lines does not read the text many times.
+    line_ends: OnceLock<Vec<usize>>,
 }
 
 pub struct Node {
@@ -122,7 +129,9 @@ impl Document {
             Syntax::Json => parse_json(body, start),
         };
         match root {
-            Ok(root) => Ok(Self { path: path.into(), text, syntax, root }),
+            Ok(root) => {
+                Ok(Self { path: path.into(), text, syntax, root, line_ends: OnceLock::new() })
+            }
             Err((at, problem)) => {
                 let line = line_at(body.as_bytes(), at);
                 let problem = problem + &leftover(body, line).unwrap_or_default();
@@ -133,7 +142,17 @@ impl Document {
 
     /// A problem at a byte of the text.
     pub fn error(&self, at: usize, problem: impl ToString) -> ConfigError {
-        ConfigError::new(&self.path, Some(line_at(self.text.as_bytes(), at)), problem)
+        ConfigError::new(&self.path, Some(self.line_of(at)), problem)
+    }
+
+    /// `FILE:LINE` of a byte of the text.
+    pub fn place(&self, at: usize) -> String {
+        format!("{}:{}", self.path.display(), self.line_of(at))
+    }
+
+    fn line_of(&self, at: usize) -> usize {
+        let find_ends = || memchr::memchr_iter(b'\n', self.text.as_bytes()).collect();
+        1 + self.line_ends.get_or_init(find_ends).partition_point(|end| *end < at)
     }
 }
 
@@ -231,11 +250,41 @@ fn json_node(json: ast::Value<'_>, start: usize) -> Node {
 }
 
 fn parse_toml(text: &str, start: usize) -> Result<Node, (usize, String)> {
+    if let Some(at) = too_deep_at(text) {
+        return Err((at, format!("nests more than {MAX_TOML_DEPTH} levels deep")));
+    }
     let parsed = toml_edit::Document::parse(text).map_err(|error| {
         let at = error.span().map_or(0, |span| span.start);
         (at, format!("not valid TOML: {}", error.message().trim_end().replace('\n', "; ")))
     })?;
     Ok(Toml { text, start }.item(parsed.as_item()))
+}
+
+/// Where TOML first nests too deep. toml_edit bounds dotted keys and brackets each by itself, but
+/// together they make a tree that overflows the stack even when it is only dropped.
+fn too_deep_at(text: &str) -> Option<usize> {
+    let mut depth = 0;
+    // The depth just inside each bracket that is still open.
+    let mut brackets = Vec::new();
+    for token in toml_parser::Source::new(text).lex() {
+        match token.kind() {
+            TokenKind::Dot => depth += 1,
+            TokenKind::LeftSquareBracket | TokenKind::LeftCurlyBracket => {
+                depth += 1;
+                brackets.push(depth);
+            }
+            TokenKind::RightSquareBracket | TokenKind::RightCurlyBracket => {
+                brackets.pop();
+            }
+            TokenKind::Comma => depth = brackets.last().copied().unwrap_or(0),
+            TokenKind::Newline if brackets.is_empty() => depth = 0,
+            _ => {}
+        }
+        if depth > MAX_TOML_DEPTH {
+            return Some(token.span().start());
+        }
+    }
+    None
 }
 
 struct Toml<'a> {

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::ConfigError;
+use super::error::ConfigError;
 use super::expand::is_variable_name;
 use sump_wire::text::without_bom;
 

@@ -3,18 +3,28 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 
+use sump_core::config::{Config, DaemonConfig};
+
 use super::document::{Document, Member, Syntax};
+use super::error::ConfigError;
+use super::name::{NAME_RULE, make_valid_name};
 use super::policy;
 use super::server::ServerReader;
 use super::table::{Table, limit_keys};
-use super::{Config, ConfigError, DaemonConfig, NAME_RULE, make_valid_name};
 
 /// The version of `sump.toml` that this build reads and writes.
 pub const VERSION: u32 = 1;
 
 pub const TOP_KEYS: &[&str] = &["version", "defaults", "daemon", "servers", "profiles"];
-pub const DAEMON_KEYS: &[&str] =
-    &["max_connections", "http", "allowed_hosts", "allowed_origins", "max_history", "keep_history"];
+pub const DAEMON_KEYS: &[&str] = &[
+    "max_connections",
+    "http",
+    "allowed_hosts",
+    "allowed_origins",
+    "list_timeout",
+    "max_history",
+    "keep_history",
+];
 
 /// Gives a parsed file its meaning, with variables (`HOME` too) taken from `environment`.
 pub fn from_document(
@@ -83,7 +93,9 @@ fn own_settings(config: &mut Config, top: &Table<'_>) -> Result<(), ConfigError>
             }
             _ => Some(format!("must be {VERSION}")),
         };
-        problem.map_or(Ok(()), |problem| Err(top.error(member, problem)))?;
+        if let Some(problem) = problem {
+            return Err(top.error(member, problem));
+        }
     }
     top.allow_only(TOP_KEYS)?;
     if let Some(member) = top.get("defaults") {
@@ -121,6 +133,9 @@ fn daemon(table: &Table<'_>) -> Result<DaemonConfig, ConfigError> {
         if let Some(member) = table.get(key) {
             list.extend(table.list(member)?.into_iter().map(str::to_owned));
         }
+    }
+    if let Some(member) = table.get("list_timeout") {
+        daemon.list_timeout = table.duration(member)?;
     }
     Ok(daemon)
 }

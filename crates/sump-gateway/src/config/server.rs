@@ -4,19 +4,30 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sump_client::Limits;
+use sump_core::config::{Scope, ServerConfig, ToolConfig, Transport};
 
 use super::document::{Member, Syntax, read_text};
-use super::expand::expand;
+use super::env_file;
+use super::error::ConfigError;
+use super::expand::{expand, is_variable_name};
+use super::name::{NAME_RULE, is_valid_name};
 use super::policy::{self, RULE_KEYS};
 use super::table::{Table, limit_keys};
-use super::{
-    ConfigError, NAME_RULE, Scope, ServerConfig, ToolConfig, Transport, env_file, is_valid_name,
-};
 
 pub const COMMAND_KEYS: &[&str] = &["command", "args", "env", "env_file", "cwd"];
 pub const URL_KEYS: &[&str] = &["url", "headers"];
-pub const SERVER_KEYS: &[&str] =
-    &["enabled", "restart", "lane", "scope", "era", "allow", "deny", "tools"];
+pub const SERVER_KEYS: &[&str] = &[
+    "enabled",
+    "restart",
+    "lane",
+    "scope",
+    "pass_env",
+    "exclusive",
+    "era",
+    "allow",
+    "deny",
+    "tools",
+];
 pub const TOOL_KEYS: &[&str] = &["timeout", "max_timeout"];
 
 /// What clients call some of the keys in their JSON.
@@ -83,6 +94,8 @@ impl<'a> ServerReader<'a> {
         if let Some(member) = self.get("scope") {
             server.scope = self.scope(member)?;
         }
+        server.pass_env = self.pass_env()?;
+        server.exclusive = self.flag("exclusive")?.unwrap_or(false);
         if let Some(member) = self.get("era") {
             server.handshake_first = match self.table.text(member)? {
                 "auto" => false,
@@ -96,6 +109,7 @@ impl<'a> ServerReader<'a> {
         if let Some(member) = self.get("tools") {
             server.tools = tools(&self.table.table(member)?)?;
         }
+        server.lines = self.lines();
         Ok(Some(server))
     }
 
@@ -120,6 +134,28 @@ impl<'a> ServerReader<'a> {
             "client" => Ok(Scope::Client),
             _ => Err(self.table.error(member, r#"must be "shared", "directory" or "client""#)),
         }
+    }
+
+    fn pass_env(&self) -> Result<Vec<String>, ConfigError> {
+        let Some(member) = self.get("pass_env") else { return Ok(Vec::new()) };
+        let names = self.table.list(member)?;
+        if !names.iter().all(|name| is_variable_name(name)) {
+            let problem = "must list whole names of variables, with only letters, digits and `_`; \
+                           a value goes in `env`";
+            return Err(self.table.error(member, problem));
+        }
+        Ok(names.into_iter().map(str::to_owned).collect())
+    }
+
+    /// Where each pattern of `allow` and `deny` and each name in `tools` stands.
+    fn lines(&self) -> BTreeMap<String, String> {
+        let lists = self.spellings("allow").chain(self.spellings("deny"));
+        let patterns = lists.flat_map(|member| member.node.list().unwrap_or_default());
+        let patterns = patterns.filter_map(|item| Some((item.scalar()?, item.span.start)));
+        let tools = self.get("tools").map_or(&[][..], |member| member.node.members());
+        let names = tools.iter().map(|tool| (tool.key.as_str(), tool.key_span.start));
+        let place = |(text, at): (&str, _)| (text.to_owned(), self.table.document.place(at));
+        patterns.chain(names).map(place).collect()
     }
 
     fn globs(&self, key: &str) -> Result<Option<Vec<String>>, ConfigError> {

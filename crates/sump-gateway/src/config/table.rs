@@ -1,13 +1,14 @@
 //! Typed access to one table of a config, with errors that name the line and the nearest key.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use sump_client::Limits;
-use sump_core::limits::LIMIT_KEYS;
+use sump_core::limits::{LIMIT_KEYS, parse_duration};
 use sump_language::spelling::{distance, suggestion};
 
-use super::ConfigError;
 use super::document::{Document, Member, Node, Value};
+use super::error::ConfigError;
 
 pub struct Table<'a> {
     pub document: &'a Document,
@@ -80,6 +81,11 @@ impl<'a> Table<'a> {
     pub fn list(&self, member: &'a Member) -> Result<Vec<&'a str>, ConfigError> {
         let items = member.node.list().and_then(|items| items.iter().map(Node::scalar).collect());
         items.ok_or_else(|| self.error(member, r#"must be a list of text, such as ["a", "b"]"#))
+    }
+
+    /// A duration under the rules of a limit: it has a unit, and is neither zero nor absurd.
+    pub fn duration(&self, member: &'a Member) -> Result<Duration, ConfigError> {
+        parse_duration(self.scalar(member)?).map_err(|bad| self.error(member, bad.to_string()))
     }
 
     /// Sets the limit that `member` names.

@@ -95,8 +95,11 @@ fn a_clients_json_is_read_as_it_is() {
     let args = vec!["-y".into(), "3".into()];
     let env = pairs(&[("A", "1")]);
     let command = Transport::Command { program: "npx".into(), args, env, cwd: None };
-    let expected =
-        ServerConfig { deny: vec!["rm".into()], ..ServerConfig::new("My-Files", command) };
+    let expected = ServerConfig {
+        deny: vec!["rm".into()],
+        lines: pairs(&[("rm", "/mcp.json:4")]),
+        ..ServerConfig::new("My-Files", command)
+    };
     assert_eq!(files, &expected);
     assert_eq!(web.limits.timeout, Duration::from_secs(5));
 }
@@ -146,6 +149,8 @@ fn an_error_names_file_line_and_cause() {
         (server("deny = ['{a,b}']"), "3: servers.a.deny: a pattern knows only"),
         (server("tools.t.max_log = 1"), "3: servers.a.tools.t.max_log: unknown key"),
         (server("[servers.A]\ncommand = 'x'"), "3: servers.A: is too like `a`"),
+        (server("pass_env = ['A=1']"), "3: servers.a.pass_env: must list whole names"),
+        ("daemon.list_timeout = '0s'".into(), "1: daemon.list_timeout: 0 is refused"),
         (server("lane = 'home.'"), "3: servers.a.lane: a name has"),
         ("servers.a.command = 'npx '".into(), "1: servers.a.command: is empty, or has spaces"),
         ("\n[servers.a]".into(), "2: servers.a: needs a `command` or a `url`"),
@@ -191,6 +196,38 @@ fn what_a_paste_leaves_behind_is_named() {
     ] {
         assert!(load(file, text).unwrap_err().problem.contains(cause), "{text}");
     }
+}
+
+#[test]
+fn the_keys_for_sharing_are_read_and_each_tool_pattern_knows_its_line() {
+    let text = "daemon.list_timeout = '3s'\n[servers.a]\ncommand = 'x'\npass_env = ['AWS_PROFILE']\n\
+                exclusive = true\nallow = ['a*',\n'b*']\ndeny = ['c']\n[servers.a.tools.d]";
+    let config = load("/s.toml", text).unwrap();
+    assert_eq!(config.daemon.list_timeout, Duration::from_secs(3));
+    let server = &config.servers[0];
+    assert!(server.exclusive && server.pass_env == ["AWS_PROFILE"]);
+    let lines = [("a*", "/s.toml:6"), ("b*", "/s.toml:7"), ("c", "/s.toml:8"), ("d", "/s.toml:9")];
+    assert_eq!(server.lines, pairs(&lines));
+}
+
+#[test]
+fn no_nesting_overflows_the_stack() {
+    let dotted = |parts| vec!["a"; parts].join(".");
+    for (levels, parts) in [(1, 100_000), (100_000, 1), (70, 70), (79, 79), (7, 8), (30, 1)] {
+        let key = dotted(parts);
+        let nest = |open: &str, close: &str| open.repeat(levels) + "1" + &close.repeat(levels);
+        let header = format!("[{}]", dotted(60));
+        for value in [nest(&format!("{{{key}="), "}"), nest(&format!("[\n{{b=1, {key}="), "}]")] {
+            load("s.toml", &format!("{header}\nx = {value}")).unwrap_err();
+        }
+    }
+    for levels in [500, 100_000] {
+        load("s.json", &("{\"a\":".repeat(levels) + "1" + &"}".repeat(levels))).unwrap_err();
+    }
+    let error = load("s.toml", &format!("\n{} = 1", dotted(70))).unwrap_err();
+    assert_eq!(error.to_string(), "s.toml:2: nests more than 64 levels deep");
+    let wide = format!("servers.a = {{ command = 'x', args = [{}] }}", "1.5,\n".repeat(100));
+    load("s.toml", &wide).unwrap();
 }
 
 #[test]

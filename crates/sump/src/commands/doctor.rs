@@ -40,7 +40,8 @@ pub struct Args {
 }
 
 fn patience(text: &str) -> Result<Duration, String> {
-    let patience = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let patience =
+        sump_core::limits::parse_duration_or_zero(text).map_err(|bad| bad.to_string())?;
     let allowed = Duration::from_millis(500)..=Duration::from_secs(3600);
     allowed.contains(&patience).then_some(patience).ok_or("it must be from 500ms to 1h".into())
 }

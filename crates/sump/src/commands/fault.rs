@@ -24,7 +24,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", requires = "fault")]
     once: Option<PathBuf>,
     /// How late replies-late is [default: 5s]
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, requires = "fault")]
+    #[arg(long, value_name = "DURATION", value_parser = sump_core::limits::parse_duration_or_zero, requires = "fault")]
     delay: Option<Duration>,
     /// How much a flood or huge-reply writes each time, such as 1MiB
     #[arg(long, value_name = "SIZE", requires = "fault")]
