@@ -53,6 +53,11 @@ impl Home {
         self.meeting.join("wraps")
     }
 
+    /// The lock under which the config, the clients' configs and the undo record are changed.
+    pub fn edit_lock(&self) -> PathBuf {
+        self.meeting.join("edit.lock")
+    }
+
     pub fn state_file(&self) -> PathBuf {
         self.state.join("state.json")
     }

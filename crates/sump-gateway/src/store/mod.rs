@@ -1,6 +1,7 @@
 //! The files that sump keeps.
 
 pub mod home;
+pub mod lock;
 pub mod log;
 pub mod status;
 pub mod wraps;
