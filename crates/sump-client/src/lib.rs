@@ -19,11 +19,15 @@
 //! [`Failure`] says whether it may have run, and quotes the server's last output. The process and
 //! its descendants end when your program does, even by SIGKILL.
 //!
+//! [`Server::daemon`] gives the same handle for the servers that `sump serve` shares, and a
+//! [`Daemon`] watches and steers them.
+//!
 //! It needs a tokio runtime with I/O and time enabled.
 
 #![warn(missing_docs)]
 
 mod api;
+mod daemon;
 
 #[doc(hidden)]
 mod alarm;
@@ -39,9 +43,10 @@ mod process;
 mod tail;
 
 pub use api::{
-    Builder, Call, Content, Error, Notification, Notifications, Progress, RpcError, Server,
-    ServerInfo, ServerRequest, Tool, ToolResult,
+    Builder, Call, Content, Error, List, Notification, Notifications, Progress, QuestionEvent,
+    Questions, RpcError, Server, ServerInfo, ServerRequest, Tool, ToolResult,
 };
+pub use daemon::{Attach, Daemon, DaemonError, PendingCall, PendingId};
 pub use sump_core::failure::{Delivered, Exit, Failure, FailureKind, Phase};
 pub use sump_core::limits::{LimitError, Limits};
 pub use sump_core::status::{CallStatus, State, Status};
@@ -51,6 +56,7 @@ pub use sump_core::status::{CallStatus, State, Status};
 pub mod internal {
     pub use crate::alarm::Alarm;
     pub use crate::clock::{Timer, now};
+    pub use crate::daemon::{DaemonDriver, daemon_limits, method, socket_address};
     pub use crate::driver::{Driver, Examine};
     pub use crate::journal::{Log, Source};
     pub use crate::process::{Launch, READ_BYTES, small_thread};

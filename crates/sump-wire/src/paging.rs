@@ -25,12 +25,19 @@ pub struct Pager {
     /// The JSON of the previous page's first item.
     first_item: Option<String>,
     bytes_left: usize,
+    strict: bool,
 }
 
 impl Pager {
     /// `max_bytes` bounds all pages together.
     pub fn new(max_bytes: usize) -> Self {
-        Self { cursors: HashSet::new(), first_item: None, bytes_left: max_bytes }
+        Self { cursors: HashSet::new(), first_item: None, bytes_left: max_bytes, strict: false }
+    }
+
+    /// For a caller that would rather have an error than part of a list. It follows an empty cursor
+    /// once, as the protocol says, and a list whose cursors go in a circle is too long.
+    pub fn strict(max_bytes: usize) -> Self {
+        Self { strict: true, ..Self::new(max_bytes) }
     }
 
     /// Takes the JSON of a result, whose items are in `member`. Gives the JSON of the new items,
@@ -46,10 +53,12 @@ impl Pager {
         if first_item.is_some() && first_item == self.first_item.as_deref() {
             return Some((Vec::new(), Next::Done));
         }
-        let cursor = cursor.and_then(raw::string).filter(|cursor| !cursor.is_empty());
-        let Some(cursor) = cursor.filter(|cursor| self.cursors.insert(cursor.to_string())) else {
-            return Some((items, Next::Done));
-        };
+        let cursor = cursor.and_then(raw::string).filter(|it| self.strict || !it.is_empty());
+        let Some(cursor) = cursor else { return Some((items, Next::Done)) };
+        if !self.cursors.insert(cursor.to_string()) {
+            let is_circle = self.strict && !cursor.is_empty();
+            return Some((items, if is_circle { Next::TooLong } else { Next::Done }));
+        }
         self.first_item = first_item.map(str::to_owned);
         self.bytes_left = self.bytes_left.saturating_sub(result.len());
         if self.bytes_left == 0 || self.cursors.len() >= MAX_PAGES {

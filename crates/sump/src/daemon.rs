@@ -2,26 +2,30 @@
 
 use std::time::Duration;
 
+use sump_client::{Daemon, DaemonError};
 use sump_core::overview::{Overview, ServerStatus};
-use sump_gateway::front::socket::dial::{self, DialError};
-use sump_gateway::front::socket::method;
-use sump_gateway::store::home::Home;
+use sump_gateway::store::home::{Home, own_program};
 
 use crate::exit::usage;
 
+/// The user's daemon. If it has to be started, it runs this same program.
+pub fn handle() -> anyhow::Result<Daemon> {
+    Ok(Daemon::from_env().map_err(explain)?.program(own_program()))
+}
+
 /// Gives the error its exit code.
-pub fn explain(error: DialError) -> anyhow::Error {
+pub fn explain(error: DaemonError) -> anyhow::Error {
     match error {
-        DialError::Wrong(problem) => usage(problem),
+        DaemonError::Rejected(problem) => usage(problem),
         error => error.into(),
     }
 }
 
 /// The daemon's status, or with no daemon that of the wrapped servers alone.
 pub async fn status(home: &Home) -> anyhow::Result<Overview> {
-    match dial::ask(home, method::STATUS, "{}").await {
-        Ok(dialed) => Ok(serde_json::from_str(dialed.reply.body())?),
-        Err(DialError::NoDaemon) => {
+    match handle()?.status().await {
+        Ok(overview) => Ok(overview),
+        Err(DaemonError::NotRunning) => {
             let mut overview = Overview::default();
             sump_gateway::store::status::complete(&mut overview, home);
             Ok(overview)

@@ -1,6 +1,7 @@
 //! The command line: one module per command.
 
 mod adopt;
+mod background;
 mod check;
 mod commands;
 mod daemon;
@@ -10,7 +11,7 @@ mod fault;
 mod limit_flags;
 mod question;
 mod runtime;
-mod visit;
+mod with_server;
 
 use std::process::ExitCode;
 

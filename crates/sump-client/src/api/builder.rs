@@ -6,38 +6,73 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use sump_wire::era::ClientIdentity;
-use sump_wire::raw;
 
-use super::switchboard::{Answerer, Switchboard};
+use super::dispatcher::{Dispatcher, RequestHandler};
+use super::transport::Transport;
 use super::{Error, RpcError, Server, ServerRequest};
+use crate::Limits;
+use crate::daemon::{Attach, Daemon, DaemonDriver, daemon_limits};
 use crate::driver::{Driver, Examine};
 use crate::process::Launch;
-use crate::{Failure, Limits};
 use sump_core::supervisor::{Event, Opener, Settings};
 
-/// A server that is not started yet, from [`Server::command`].
+impl Server {
+    /// Begins to describe the server that `program` runs.
+    pub fn command(program: impl Into<OsString>) -> Builder {
+        Builder::new(Launch { program: program.into(), ..Launch::default() })
+    }
+
+    /// Begins to describe a connection to the daemon's servers. Starting it starts a daemon if none
+    /// runs. If the daemon goes away, calls in flight fail, and the next call connects again.
+    ///
+    /// The daemon's config has each server's command and limits. So `arg`, `env` and `current_dir`
+    /// do nothing here, and there is no deadline of this program's own until `limits` sets one.
+    ///
+    /// ```no_run
+    /// # use sump_client::{Attach, Daemon, Error, Server};
+    /// # async fn example() -> Result<(), Error> {
+    /// let daemon = Daemon::from_env()?;
+    /// let git = Server::daemon(&daemon, Attach::new().servers(["git"])).start().await?;
+    /// println!("{}", git.call_tool("git_status", ()).await?.text());
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn daemon(daemon: &Daemon, attach: Attach) -> Builder {
+        Builder {
+            name: Some(attach.only_server().unwrap_or("the daemon").to_owned()),
+            limits: daemon_limits(),
+            daemon: Some((daemon.clone(), attach)),
+            ..Builder::new(Launch::default())
+        }
+    }
+}
+
+/// A server that is not started yet, from [`Server::command`] or [`Server::daemon`].
 #[must_use = "a server runs only once it is started"]
 pub struct Builder {
     launch: Launch,
+    /// If it is set, it takes the place of `launch`.
+    daemon: Option<(Daemon, Attach)>,
     name: Option<String>,
     limits: Limits,
     restart: bool,
     handshake_first: bool,
     identity: ClientIdentity,
-    answerer: Option<Answerer>,
+    request_handler: Option<RequestHandler>,
     examine: Option<Examine>,
 }
 
 impl Builder {
-    pub(super) fn new(program: OsString) -> Self {
+    fn new(launch: Launch) -> Self {
         Self {
-            launch: Launch { program, ..Launch::default() },
+            launch,
+            daemon: None,
             name: None,
             limits: Limits::default(),
             restart: true,
             handshake_first: false,
             identity: ClientIdentity::sump("{}"),
-            answerer: None,
+            request_handler: None,
             examine: None,
         }
     }
@@ -113,7 +148,7 @@ impl Builder {
         Answer: Future<Output = Result<Value, RpcError>> + Send + 'static,
     {
         self.identity.capabilities = capabilities.to_string();
-        self.answerer = Some(Arc::new(move |request| Box::pin(answer(request))));
+        self.request_handler = Some(Arc::new(move |request| Box::pin(answer(request))));
         self
     }
 
@@ -145,20 +180,17 @@ impl Builder {
             restart: self.restart,
             opener: Opener::Sump(self.identity),
         };
-        let mut driver = Driver::new(settings, self.launch, None, self.examine);
+        let mut transport = match self.daemon {
+            Some((daemon, attach)) => {
+                Transport::Daemon(DaemonDriver::new(settings, daemon, attach))
+            }
+            None => Transport::Process(Driver::new(settings, self.launch, None, self.examine)),
+        };
         if self.handshake_first {
-            driver.send(Event::ExpectHandshake);
+            transport.send(Event::ExpectHandshake);
         }
-        let (switchboard, ready) = Switchboard::start(driver, self.answerer);
-        let shut_down = switchboard.shut_down();
-        Ok((Server::new(switchboard), async {
-            ready.await.map_err(|_| shut_down)?.map_err(why_not_ready)
-        }))
+        let (dispatcher, ready) = Dispatcher::start(transport, self.request_handler);
+        let shut_down = dispatcher.shut_down();
+        Ok((Server::new(dispatcher), async { ready.await.map_err(|_| shut_down)? }))
     }
-}
-
-/// Another sump in front of the server has already explained it better.
-fn why_not_ready(failure: Box<Failure>) -> Error {
-    let refusal = failure.refusal.as_deref().and_then(|json| raw::decode(json).ok());
-    refusal.filter(RpcError::is_sumps).map_or(Error::Failed(failure), Error::Rpc)
 }

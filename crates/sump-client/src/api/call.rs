@@ -10,19 +10,19 @@ use serde::de::DeserializeOwned;
 use sump_wire::{Message, raw};
 use tokio::sync::SemaphorePermit;
 
+use super::dispatcher::{Dispatcher, Handle};
 use super::mailbox::Mailbox;
-use super::switchboard::Switchboard;
-use super::{Error, Progress, Server, ServerRequest};
+use super::{Error, Progress, ServerRequest};
 use crate::{Failure, Limits, Phase};
 use sump_core::supervisor::CallOptions;
 
 /// A stateless server asks for input by answering `input_required`, and could do so for ever.
-const MOST_ROUNDS: usize = 16;
+const MAX_ROUNDS: usize = 16;
 
 /// A request that is sent when it is awaited. Dropping its future cancels it.
 #[must_use = "a call is sent only when it is awaited"]
 pub struct Call<T> {
-    server: Server,
+    server: Arc<Handle>,
     request: Result<Message, Error>,
     options: CallOptions,
     on_progress: Option<Box<dyn FnMut(Progress) + Send>>,
@@ -30,7 +30,7 @@ pub struct Call<T> {
 }
 
 impl<T: DeserializeOwned> Call<T> {
-    pub(super) fn new(server: Server, request: Result<Message, Error>) -> Self {
+    pub(super) fn new(server: Arc<Handle>, request: Result<Message, Error>) -> Self {
         Self {
             server,
             request,
@@ -60,8 +60,8 @@ impl<T: DeserializeOwned> Call<T> {
 
     async fn run(self) -> Result<T, Error> {
         let Self { server, request, options, mut on_progress, .. } = self;
-        let (switchboard, first) = (server.switchboard(), request?);
-        let Limits { timeout, max_timeout, .. } = switchboard.settings.limits;
+        let (dispatcher, first) = (&*server.0, request?);
+        let Limits { timeout, max_timeout, .. } = dispatcher.settings.limits;
         let max_timeout = options.max_timeout.unwrap_or(max_timeout);
         if options.timeout.or(options.max_timeout).is_some() {
             let mut own = Limits::default();
@@ -70,14 +70,14 @@ impl<T: DeserializeOwned> Call<T> {
             own.check()?;
         }
         let deadline = tokio::time::Instant::now() + max_timeout;
-        let _room = make_room(switchboard, first.size(), max_timeout).await?;
+        let _room = make_room(dispatcher, first.size(), max_timeout).await?;
         let bad_reply = |problem: &dyn std::fmt::Display| {
-            let (name, method) = (&switchboard.settings.name, first.method());
+            let (name, method) = (&dispatcher.settings.name, first.method());
             Error::BadReply(format!("{name}: its reply to {method} is of no use: {problem}"))
         };
         let mut request = first.clone();
-        for _ in 0..MOST_ROUNDS {
-            let reply = exchange(switchboard, request, options.clone(), &mut on_progress).await?;
+        for _ in 0..MAX_ROUNDS {
+            let reply = exchange(dispatcher, request, options.clone(), &mut on_progress).await?;
             if reply.is_error() {
                 return Err(raw::decode(reply.body()).map_or_else(|e| bad_reply(&e), Error::Rpc));
             }
@@ -89,12 +89,12 @@ impl<T: DeserializeOwned> Call<T> {
             let asks = raw::decode(reply.get(&["inputRequests"]).unwrap_or("{}"));
             let asks = asks.map_err(|error| bad_reply(&error))?;
             // Boxed, so that calls that never come here need not carry its state.
-            request = Box::pin(next_round(switchboard, &first, asks, deadline)).await?;
+            request = Box::pin(next_round(dispatcher, &first, asks, deadline)).await?;
             if let Some(state) = reply.get(&["requestState"]) {
                 request = request.with(&["requestState"], state);
             }
         }
-        Err(bad_reply(&format_args!("it still asks for input after {MOST_ROUNDS} rounds")))
+        Err(bad_reply(&format_args!("it still asks for input after {MAX_ROUNDS} rounds")))
     }
 }
 
@@ -109,30 +109,30 @@ impl<T: DeserializeOwned + 'static> IntoFuture for Call<T> {
 
 /// Callers that outrun the server wait here, first come first served.
 async fn make_room(
-    switchboard: &Switchboard,
+    dispatcher: &Dispatcher,
     bytes: usize,
     max_timeout: Duration,
 ) -> Result<SemaphorePermit<'_>, Failure> {
-    let places = switchboard.places_for(bytes);
-    if let Ok(room) = switchboard.room.try_acquire_many(places) {
+    let permits = dispatcher.permits_for(bytes);
+    if let Ok(room) = dispatcher.room.try_acquire_many(permits) {
         return Ok(room);
     }
-    let room = tokio::time::timeout(max_timeout, switchboard.room.acquire_many(places)).await;
+    let room = tokio::time::timeout(max_timeout, dispatcher.room.acquire_many(permits)).await;
     room.ok().and_then(Result::ok).ok_or_else(|| {
         let span = humantime::format_duration(max_timeout);
         let cause = format!("had no room for the call within {span}");
-        Failure::timeout(Phase::Queue, &switchboard.settings.name, cause)
+        Failure::timeout(Phase::Queue, &dispatcher.settings.name, cause)
             .advise("Send fewer calls, or raise max_timeout.")
     })
 }
 
 async fn exchange(
-    switchboard: &Switchboard,
+    dispatcher: &Dispatcher,
     request: Message,
     options: CallOptions,
     on_progress: &mut Option<Box<dyn FnMut(Progress) + Send>>,
 ) -> Result<Message, Error> {
-    struct CancelOnDrop<'a>(&'a Switchboard, u64);
+    struct CancelOnDrop<'a>(&'a Dispatcher, u64);
 
     impl Drop for CancelOnDrop<'_> {
         fn drop(&mut self) {
@@ -140,18 +140,20 @@ async fn exchange(
         }
     }
 
-    let (name, max_message) = (&switchboard.settings.name, switchboard.settings.limits.max_message);
+    let (name, max_message) = (&dispatcher.settings.name, dispatcher.settings.limits.max_message);
     if request.size() > max_message {
         return Err(Failure::too_large(name, "the request", max_message).into());
     }
     let progress = on_progress.as_ref().map(|_| Arc::<Mailbox>::default());
-    let (id, mut outcome) = switchboard.call(request, options, progress.clone());
-    let pending = CancelOnDrop(switchboard, id);
+    let (id, mut outcome) = dispatcher.call(request, options, progress.clone());
+    let pending = CancelOnDrop(dispatcher, id);
     let outcome = match progress.zip(on_progress.as_mut()) {
         None => outcome.await,
         Some((mailbox, on_progress)) => {
             let mut show = |message: Message| {
-                raw::decode(message.body()).into_iter().for_each(&mut *on_progress);
+                if let Ok(progress) = raw::decode(message.body()) {
+                    on_progress(progress);
+                }
             };
             loop {
                 tokio::select! {
@@ -165,37 +167,37 @@ async fn exchange(
         }
     };
     std::mem::forget(pending);
-    Ok(outcome.map_err(|_| switchboard.shut_down().maybe_delivered())??)
+    Ok(outcome.map_err(|_| dispatcher.shut_down().maybe_delivered())??)
 }
 
-fn unanswered(switchboard: &Switchboard) -> Failure {
+fn unanswered(dispatcher: &Dispatcher) -> Failure {
     let cause = "asked for input, and got none within max_timeout";
-    let failure = Failure::timeout(Phase::Reply, &switchboard.settings.name, cause);
+    let failure = Failure::timeout(Phase::Reply, &dispatcher.settings.name, cause);
     failure.maybe_delivered().advise("Answer sooner, or raise max_timeout.")
 }
 
 async fn next_round(
-    switchboard: &Switchboard,
+    dispatcher: &Dispatcher,
     request: &Message,
     asks: BTreeMap<String, ServerRequest>,
     deadline: tokio::time::Instant,
 ) -> Result<Message, Error> {
     // Between rounds the supervisor knows nothing of the call, so its wait must end here.
     tokio::select! {
-        request = with_answers(switchboard, request, asks) => request,
-        () = switchboard.ended() => Err(switchboard.shut_down().maybe_delivered().into()),
-        () = tokio::time::sleep_until(deadline) => Err(unanswered(switchboard).into()),
+        request = with_answers(dispatcher, request, asks) => request,
+        () = dispatcher.ended() => Err(dispatcher.shut_down().maybe_delivered().into()),
+        () = tokio::time::sleep_until(deadline) => Err(unanswered(dispatcher).into()),
     }
 }
 
 async fn with_answers(
-    switchboard: &Switchboard,
+    dispatcher: &Dispatcher,
     request: &Message,
     asks: BTreeMap<String, ServerRequest>,
 ) -> Result<Message, Error> {
     let mut params = request.body().to_owned();
     for (key, ask) in asks {
-        let answer = switchboard.answer(ask).await?;
+        let answer = dispatcher.answer(ask).await?;
         params = raw::set(&params, &["inputResponses", &key], &answer.to_string());
     }
     Ok(request.with_body(&params))

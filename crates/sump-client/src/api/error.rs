@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sump_wire::code;
 
-use crate::{Failure, FailureKind, LimitError};
+use crate::{DaemonError, Failure, FailureKind, LimitError};
 
 /// Why a call has no result. A tool that ran and failed is no error here: see
 /// [`ToolResult::is_error`](crate::ToolResult::is_error).
@@ -26,6 +26,9 @@ pub enum Error {
     /// A limit is zero or absurd.
     #[error(transparent)]
     Limit(#[from] LimitError),
+    /// The daemon could not be reached, or did not take the connection.
+    #[error(transparent)]
+    Daemon(#[from] DaemonError),
 }
 
 impl From<Failure> for Error {
@@ -55,7 +58,7 @@ impl RpcError {
         Self { code, message: message.into(), data: None }
     }
 
-    /// Whether it is one of sump's own errors, from a server that is `sump wrap` or `sump connect`.
+    /// Whether it is one of sump's own errors, from the daemon or from a server that is `sump wrap`.
     /// Its `data` then has the members of a [`Failure`].
     pub fn is_sumps(&self) -> bool {
         (FailureKind::Refused.code()..=FailureKind::StartFailed.code()).contains(&self.code)

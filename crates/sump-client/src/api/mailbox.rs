@@ -8,17 +8,17 @@ use tokio::sync::Notify;
 
 use super::Notification;
 
-const MOST_MESSAGES: usize = 1024;
-const MOST_BYTES: usize = 4 << 20;
+const MAX_MESSAGES: usize = 1024;
+const MAX_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
 pub(super) struct Mailbox {
-    mail: Mutex<Mail>,
+    queue: Mutex<Queue>,
     arrived: Notify,
 }
 
 #[derive(Default)]
-struct Mail {
+struct Queue {
     messages: VecDeque<Message>,
     bytes: usize,
     missed: u64,
@@ -26,37 +26,37 @@ struct Mail {
 }
 
 impl Mailbox {
-    fn mail(&self) -> MutexGuard<'_, Mail> {
-        self.mail.lock().unwrap_or_else(PoisonError::into_inner)
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Adds a message, and drops the oldest to make room.
     pub fn put(&self, message: Message) {
-        let mail = &mut *self.mail();
-        mail.bytes += message.size();
-        while (mail.messages.len() >= MOST_MESSAGES || mail.bytes > MOST_BYTES)
-            && let Some(oldest) = mail.messages.pop_front()
+        let queue = &mut *self.queue();
+        queue.bytes += message.size();
+        while (queue.messages.len() >= MAX_MESSAGES || queue.bytes > MAX_BYTES)
+            && let Some(oldest) = queue.messages.pop_front()
         {
-            mail.bytes -= oldest.size();
-            mail.missed += 1;
+            queue.bytes -= oldest.size();
+            queue.missed += 1;
         }
-        mail.messages.push_back(message);
+        queue.messages.push_back(message);
         self.arrived.notify_one();
     }
 
     pub fn close(&self) {
-        self.mail().closed = true;
+        self.queue().closed = true;
         self.arrived.notify_one();
     }
 
     pub fn take(&self) -> Option<Message> {
-        let mail = &mut *self.mail();
-        mail.messages.pop_front().inspect(|message| mail.bytes -= message.size())
+        let queue = &mut *self.queue();
+        queue.messages.pop_front().inspect(|message| queue.bytes -= message.size())
     }
 
     pub async fn next(&self) -> Option<Message> {
         loop {
-            let closed = self.mail().closed;
+            let closed = self.queue().closed;
             match self.take() {
                 None if !closed => self.arrived.notified().await,
                 message => return message,
@@ -80,6 +80,6 @@ impl Notifications {
 
     /// How many were dropped because they were not read in time.
     pub fn missed(&self) -> u64 {
-        self.0.mail().missed
+        self.0.queue().missed
     }
 }

@@ -1,5 +1,7 @@
 //! What servers say, as types. Each keeps the members that it has no field for.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -19,6 +21,31 @@ pub struct Tool {
     /// Its other members, such as `title`, `annotations` and `outputSchema`.
     #[serde(flatten)]
     pub other: Map<String, Value>,
+}
+
+impl Tool {
+    /// `read`, `write` or `destructive`, as the daemon judges the tool. Only a
+    /// [guest](crate::Attach::guest) is told.
+    pub fn effect(&self) -> Option<&str> {
+        self.other.get("_meta")?.get("sump/effect")?.as_str()
+    }
+
+    /// Whether the daemon will hold a call to it until a person says yes. Only a guest is told.
+    pub fn asks(&self) -> bool {
+        self.other.get("_meta").is_some_and(|meta| meta["sump/asks"] == true)
+    }
+}
+
+/// A whole list, with what the daemon says of it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct List<T> {
+    /// The items of all its pages.
+    pub items: Vec<T>,
+    /// Each server, or `SERVER__TOOL`, that the daemon had to leave out, with the reason.
+    pub missing: BTreeMap<String, String>,
+    /// Whether it came from the daemon's cache, and so may be out of date.
+    pub cached: bool,
 }
 
 /// What a tool gave back.
@@ -41,7 +68,7 @@ pub struct ToolResult {
 }
 
 /// Go writes `null` for an empty list.
-pub(super) fn null_as_empty<'a, T, D>(json: D) -> Result<T, D::Error>
+fn null_as_empty<'a, T, D>(json: D) -> Result<T, D::Error>
 where
     T: Default + Deserialize<'a>,
     D: serde::Deserializer<'a>,

@@ -1,5 +1,6 @@
 //! This crate's system calls, so that another platform has one place to fill in.
 
+pub mod descriptors;
 pub(crate) mod heap;
 pub(crate) mod random;
 pub mod signals;

@@ -16,7 +16,7 @@ use sump_wire::raw;
 use sump_wire::text::printable;
 
 use crate::exit::{Exit, usage};
-use crate::visit::{Options, Output, Target, visit};
+use crate::with_server::{Options, Output, Target, with_server};
 
 const FORMS: &str = "\
 Values:
@@ -55,8 +55,8 @@ pub fn run(Args { tool: typed, words, args, options }: Args) -> anyhow::Result<E
     };
     let json = options.json;
     let arguments = read_arguments(args.as_deref(), &words, &options.limits.0)?;
-    visit(target, options, move |server, meter| async move {
-        meter.listing();
+    with_server(target, options, move |server, spinner| async move {
+        spinner.listing();
         let tools = server.list_tools().await?;
         let Some(tool) = tools.iter().find(|tool| tool.name == name) else {
             let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
@@ -65,10 +65,10 @@ pub fn run(Args { tool: typed, words, args, options }: Args) -> anyhow::Result<E
         };
         let arguments = arguments.typed(&tool.input_schema);
         let arguments = arguments.map_err(|error| usage(format!("{typed}: {error}")))?;
-        let params = call_params(&name, &arguments);
-        meter.calling(&typed);
-        let call = server.request::<Box<RawValue>>("tools/call", RawValue::from_string(params)?);
-        let mut output = match call.on_progress(move |progress| meter.show(progress)).await {
+        spinner.calling(&typed);
+        let call =
+            server.call_tool_as::<Box<RawValue>>(&name, RawValue::from_string(arguments.clone())?);
+        let mut output = match call.on_progress(move |progress| spinner.show(progress)).await {
             Ok(result) => show(result.get(), json)
                 .with_context(|| format!("{}: its result is of no use", server.name()))?,
             Err(Error::Rpc(error)) if !error.is_sumps() => Output {
@@ -98,11 +98,6 @@ pub(super) fn read_arguments(
 ) -> anyhow::Result<Arguments> {
     let read = |path: &str| read_value(path, limits.max_message).map_err(|error| error.to_string());
     Arguments::parse(base, words, read).map_err(usage)
-}
-
-/// The params of `tools/call`. `arguments` is a JSON object, and goes as it is.
-pub(super) fn call_params(tool: &str, arguments: &str) -> String {
-    format!(r#"{{"name":{},"arguments":{arguments}}}"#, raw::quote(tool))
 }
 
 fn read_value(path: &str, max_bytes: usize) -> io::Result<String> {

@@ -14,7 +14,7 @@ use sump_client::Limits;
 use sump_language::spelling::suggestion;
 use sump_wire::text::one_line;
 
-use super::call::{call_params, read_arguments};
+use super::call::read_arguments;
 use crate::check::{Job, Row, Verdict, client, report, server};
 use crate::exit::{Exit, even_if_unread, usage};
 
@@ -122,7 +122,7 @@ fn check_server(job: &Job, call: &[String]) -> anyhow::Result<Vec<Row>> {
         };
         let typed = arguments.typed(&tool["inputSchema"]);
         let typed = typed.map_err(|error| usage(format!("{name}: {error}")))?;
-        Ok(call_params(name, &typed))
+        Ok(sump_wire::Message::tool_call(0, name, &typed).body().to_owned())
     };
     server::check(job, Some(&params))
 }

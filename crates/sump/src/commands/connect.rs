@@ -1,21 +1,29 @@
 //! `sump connect`: stands in on stdio for the daemon's servers.
 
-use sump_gateway::store::home::Home;
+use sump_client::Attach;
+use sump_client::internal::DaemonDriver;
 
-use crate::daemon::explain;
-use crate::exit::{Exit, usage};
+use crate::daemon::{explain, handle};
+use crate::exit::Exit;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The server. Without one, tools and prompts are named SERVER__NAME
-    server: Option<String>,
+    /// The servers [default: all]. Unless there is just one, tools and prompts are named SERVER__NAME
+    #[arg(value_name = "SERVER")]
+    servers: Vec<String>,
+    /// Offer only what this profile of the config allows
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let home = Home::from_env().map_err(usage)?;
+pub fn run(Args { servers, profile }: Args) -> anyhow::Result<Exit> {
+    let mut attach = Attach::new().servers(servers);
+    if let Some(profile) = profile {
+        attach = attach.profile(profile);
+    }
     crate::runtime::run(async move {
-        let healthy =
-            sump_gateway::front::stdio::connect::run(home, args.server).await.map_err(explain)?;
+        let driver = DaemonDriver::for_proxy(handle()?, attach).await.map_err(explain)?;
+        let healthy = sump_gateway::front::stdio::connect::run(driver).await?;
         Ok(if healthy { Exit::Fine } else { Exit::Failed })
     })
 }

@@ -3,11 +3,10 @@
 use std::io::{self, Write};
 
 use sump_client::State;
-use sump_gateway::front::socket::{dial, method};
 use sump_gateway::store::home::Home;
 use sump_wire::text::one_line;
 
-use crate::daemon::{explain, wait_for};
+use crate::daemon::{explain, handle, wait_for};
 use crate::exit::{Exit, usage};
 
 #[derive(clap::Args)]
@@ -22,8 +21,7 @@ pub struct Args {
 pub fn run(Args { server: name, json }: Args) -> anyhow::Result<Exit> {
     let home = Home::from_env().map_err(usage)?;
     let server = crate::runtime::run(async move {
-        let params = serde_json::json!({"server": name}).to_string();
-        dial::ask_or_start(&home, method::RESTART, &params).await.map_err(explain)?;
+        handle()?.restart(&name).await.map_err(explain)?;
         wait_for(&home, &name, |server| !matches!(server.state, State::Starting | State::Stopping))
             .await
     })?;

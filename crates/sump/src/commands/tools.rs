@@ -14,7 +14,7 @@ use sump_language::schema::Schema;
 use sump_wire::text::one_line;
 
 use crate::exit::{Exit, usage};
-use crate::visit::{Options, Output, Target, visit};
+use crate::with_server::{Options, Output, Target, with_server};
 
 /// Longer lines are hard to read, however wide the terminal is.
 const WIDEST: usize = 100;
@@ -35,8 +35,8 @@ pub struct Args {
 pub fn run(Args { server: wanted, options }: Args) -> anyhow::Result<Exit> {
     let (json, direct) = (options.json, !options.command.is_empty());
     let target = if direct { Target::Command } else { Target::Daemon(wanted.clone()) };
-    visit(target, options, move |server, meter| async move {
-        meter.listing();
+    with_server(target, options, move |server, spinner| async move {
+        spinner.listing();
         // A server with only prompts or resources may not know the method.
         let tools = match server.list_tools().await {
             Err(sump_client::Error::Rpc(error))

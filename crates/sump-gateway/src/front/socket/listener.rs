@@ -35,7 +35,7 @@ impl Listener {
     }
 
     fn try_claim(path: &Path) -> io::Result<Self> {
-        super::dial::address(path)?;
+        sump_client::internal::socket_address(path)?;
         make_folder_for(path)?;
         let lock = File::options()
             .append(true)

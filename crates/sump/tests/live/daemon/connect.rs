@@ -1,13 +1,16 @@
 //! `sump connect`.
 
+use std::fs;
+use std::path::PathBuf;
+
 use rustix::process::Signal;
 use serde_json::json;
 
 use super::{argument, failure, message, opened, puppet_table};
-use crate::support::Sandbox;
 use crate::support::lines::{Lines, echo, request, text_of};
 use crate::support::puppet::Puppets;
 use crate::support::served::{Served, call, fault_table};
+use crate::support::{SUMP, Sandbox, finish};
 
 #[test]
 fn a_race_of_connects_starts_one_daemon_and_one_server() {
@@ -84,4 +87,36 @@ fn a_wrong_name_or_a_broken_config_is_wrong_usage() {
     assert!(
         served.sandbox.run(&["connect", "huh"]).expect_code(2).stderr.contains("there are: hue")
     );
+}
+
+#[test]
+fn a_daemon_that_a_client_starts_keeps_nothing_of_that_client() {
+    let config = fault_table("hue", "none", r#"pass_env = ["HUE_ROOM"]"#);
+    let served = Served::configured(Sandbox::new(), &config);
+    let held = served.sandbox.write("project/held", "");
+    let mut client = served.sandbox.command("sh");
+    client.args(["-c", r#"exec "$0" connect hue 7<held"#, SUMP]);
+    client.current_dir(held.parent().unwrap());
+    client.envs([("CLAUDE_PROJECT_DIR", "/p"), ("HUE_ROOM", "den"), ("HUE_KEY", "kept")]);
+    finish(&mut client).expect_code(0);
+
+    let process = PathBuf::from(format!("/proc/{}", served.status()["pid"]));
+    let environment = fs::read_to_string(process.join("environ")).unwrap();
+    let has = |name: &str| environment.split('\0').any(|it| it.starts_with(&format!("{name}=")));
+    assert_eq!(
+        ["CLAUDE_PROJECT_DIR", "PWD", "HUE_ROOM", "HUE_KEY"].map(has),
+        [false, false, false, true]
+    );
+    assert_eq!(fs::read_link(process.join("cwd")).unwrap(), served.sandbox.path(""));
+    let descriptors = fs::read_dir(process.join("fd")).unwrap();
+    let open: Vec<_> = descriptors.filter_map(|it| fs::read_link(it.ok()?.path()).ok()).collect();
+    assert!(!open.is_empty() && !open.contains(&held), "{open:?}");
+}
+
+#[test]
+fn without_sump_home_the_client_and_the_daemon_meet_at_the_same_socket() {
+    let home = Sandbox::new();
+    let run = |args: &[&str]| finish(home.sump(args).env_remove("SUMP_HOME")).expect_code(0);
+    run(&["connect"]);
+    assert_eq!(run(&["stop"]).stdout, "the daemon has stopped\n");
 }

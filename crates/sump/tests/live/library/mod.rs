@@ -1,6 +1,7 @@
 //! What only the library does. `promises` has what it shares with `wrap`.
 
 mod calls;
+mod daemon;
 mod eras;
 mod requests;
 

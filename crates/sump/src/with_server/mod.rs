@@ -1,6 +1,6 @@
-//! A visit to a server, as `tools` and `call` pay it: start it, ask, print, and stop it.
+//! What `tools`, `call` and their like share: reach a server, ask it, print, and let it go.
 
-mod meter;
+mod spinner;
 mod target;
 
 use std::io::{self, Write};
@@ -10,7 +10,7 @@ use serde_json::json;
 use sump_client::Server;
 use sump_gateway::sys::signals::StopSignals;
 
-pub use meter::Meter;
+pub use spinner::Spinner;
 pub use target::{Options, Target};
 
 use crate::exit::{Exit, even_if_unread};
@@ -37,10 +37,10 @@ impl Output {
 }
 
 /// Runs `ask` once the server is ready. A signal stops the server in order, and a second kills it.
-pub fn visit<Asked>(
+pub fn with_server<Asked>(
     target: Target,
     options: Options,
-    ask: impl FnOnce(Server, Meter) -> Asked + Send + 'static,
+    ask: impl FnOnce(Server, Spinner) -> Asked + Send + 'static,
 ) -> anyhow::Result<Exit>
 where
     Asked: Future<Output = anyhow::Result<Output>> + Send,
@@ -48,28 +48,31 @@ where
     crate::runtime::run(async move {
         let mut signals = StopSignals::listen()?;
         let (server, ready) = target.builder(&options)?.spawn()?;
-        let meter = Meter::new(format!("Starting {}", server.name()));
+        let spinner = Spinner::new(format!("Starting {}", server.name()));
         let asked = async {
             ready.await?;
-            ask(server.clone(), meter.clone()).await
+            ask(server.clone(), spinner.clone()).await
         };
         let outcome = tokio::select! {
             outcome = asked => Some(outcome),
             () = signals.next() => None,
-            never = meter.turn(&server) => match never {},
+            never = spinner.animate(&server) => match never {},
         };
-        meter.clear();
+        spinner.clear();
         let Some(outcome) = outcome else {
             tokio::select! {
                 () = server.shutdown() => {}
                 () = signals.next() => {}
             }
-            bail!("interrupted.{}", if meter.has_called() { " The call may have run." } else { "" })
+            bail!(
+                "interrupted.{}",
+                if spinner.has_called() { " The call may have run." } else { "" }
+            )
         };
         // The reader of stdout may be slow, and must keep neither the server nor Ctrl-C waiting.
         let printing = tokio::task::spawn_blocking(move || match outcome {
             Ok(output) => output.print(),
-            Err(error) => Err(target.explain(error, |error| {
+            Err(error) => Err(target::explain(error, |error| {
                 if options.json {
                     let _ = writeln!(io::stdout(), "{}", json!({"error": error}));
                 }

@@ -15,7 +15,7 @@ const FRAME: Duration = Duration::from_millis(100);
 const STEPS: u64 = 1000;
 
 #[derive(Clone)]
-pub struct Meter {
+pub struct Spinner {
     bar: ProgressBar,
     called: Arc<AtomicBool>,
 }
@@ -26,12 +26,12 @@ fn style(middle: &str) -> ProgressStyle {
     ProgressStyle::with_template(&template).expect("the template is valid")
 }
 
-impl Meter {
+impl Spinner {
     pub(super) fn new(doing: String) -> Self {
         let bar = ProgressBar::with_draw_target(Some(STEPS), ProgressDrawTarget::hidden());
-        let meter = Self { bar: bar.with_style(style("")), called: Arc::default() };
-        meter.begin(&doing);
-        meter
+        let spinner = Self { bar: bar.with_style(style("")), called: Arc::default() };
+        spinner.begin(&doing);
+        spinner
     }
 
     fn begin(&self, doing: &str) {
@@ -63,7 +63,7 @@ impl Meter {
     }
 
     /// Animates it. While the server starts, its last line says what takes so long.
-    pub(super) async fn turn(&self, server: &Server) -> Infallible {
+    pub(super) async fn animate(&self, server: &Server) -> Infallible {
         tokio::time::sleep(QUIET).await;
         self.bar.set_draw_target(ProgressDrawTarget::stderr());
         while !self.bar.is_hidden() {

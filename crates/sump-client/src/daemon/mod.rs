@@ -1,0 +1,19 @@
+//! The one client of the daemon: its control methods, and the connection that carries calls.
+
+mod attach;
+mod dial;
+#[doc(hidden)]
+mod driver;
+mod error;
+mod handle;
+#[doc(hidden)]
+pub mod method;
+mod pending;
+mod start;
+
+pub use attach::Attach;
+pub use dial::socket_address;
+pub use driver::{DaemonDriver, daemon_limits};
+pub use error::DaemonError;
+pub use handle::Daemon;
+pub use pending::{PendingCall, PendingId};

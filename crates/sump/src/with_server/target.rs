@@ -1,0 +1,73 @@
+//! Which server a command asks: one that it runs itself, or the daemon's.
+
+use std::ffi::OsString;
+
+use anyhow::anyhow;
+use serde_json::{Value, json};
+use sump_client::internal::daemon_limits;
+use sump_client::{Attach, Builder, DaemonError, Error, Failure, FailureKind, Server};
+
+use crate::exit::usage;
+use crate::limit_flags::LimitFlags;
+
+// The flags that `tools` and `call` share.
+#[derive(clap::Args)]
+pub struct Options {
+    /// Print the server's answer, or the error, as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// A command to run as the server, in place of one of the daemon's
+    #[arg(value_name = "CMD", last = true)]
+    pub command: Vec<OsString>,
+    #[command(flatten)]
+    pub limits: LimitFlags,
+}
+
+pub enum Target {
+    /// The command in the [`Options`].
+    Command,
+    /// One of the daemon's servers, or all of them as one.
+    Daemon(Option<String>),
+}
+
+impl Target {
+    pub(super) fn builder(&self, options: &Options) -> anyhow::Result<Builder> {
+        match (self, &options.command[..]) {
+            (Self::Command, []) => Err(usage("give the server's command after --")),
+            (Self::Command, [program, args @ ..]) => {
+                let builder = Server::command(program).args(args).examine(sump_doctor::glance);
+                Ok(builder.limits(options.limits.0.clone()))
+            }
+            (Self::Daemon(server), _) => {
+                let attach = Attach::new().servers(server).guest();
+                let builder = Server::daemon(&crate::daemon::handle()?, attach);
+                Ok(builder.limits(options.limits.over(daemon_limits())?))
+            }
+        }
+    }
+}
+
+/// Gives an error its words and its exit code. `show` gets it as a JSON-RPC error, unless the
+/// user's own input caused it.
+pub(super) fn explain(error: anyhow::Error, show: impl FnOnce(Value)) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(Error::Rpc(refusal)) => {
+            show(json!(refusal));
+            if refusal.is_sumps() { anyhow!("{}", refusal.message) } else { error }
+        }
+        Some(Error::Failed(failure)) => {
+            let message = failure.to_string();
+            show(json!({"code": failure.kind.code(), "message": message, "data": failure}));
+            error
+        }
+        Some(Error::Daemon(DaemonError::Rejected(problem))) => usage(problem),
+        Some(Error::Daemon(problem)) => {
+            let is_busy = matches!(problem, DaemonError::Busy(_));
+            let kind = if is_busy { FailureKind::Busy } else { FailureKind::StartFailed };
+            let data = Failure::new(kind, &"the daemon".into(), "");
+            show(json!({"code": kind.code(), "message": problem.to_string(), "data": data}));
+            error
+        }
+        _ => error,
+    }
+}
