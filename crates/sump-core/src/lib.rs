@@ -13,6 +13,7 @@ pub mod bridge;
 pub mod codec;
 pub mod config;
 pub mod failure;
+pub mod history;
 pub mod limits;
 pub mod overview;
 pub mod policy;

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use sump_wire::raw;
+use sump_wire::secrets::looks_secret;
 
 /// Each level of sorting reads its part of the text again, so deeper objects keep their order.
 const MAX_SORTED_DEPTH: usize = 8;
@@ -93,6 +94,27 @@ pub fn repeated_key(json: &str) -> Option<String> {
     None
 }
 
+/// The JSON without padding, and with `***` for each string under a key such as `password`.
+pub fn mask_secret_members(json: &str) -> String {
+    // A plain `key` is far more often that of a record or a keyboard than a credential.
+    let is_secret = |key: &str| {
+        raw::string(key).is_some_and(|key| !matches!(&*key, "key" | "keys") && looks_secret(&key))
+    };
+    let mut out = String::with_capacity(json.len());
+    let (mut key, mut previous) = ("", "");
+    for token in tokens(json) {
+        if previous == ":" && token.starts_with('"') && is_secret(key) {
+            out.push_str(r#""***""#);
+        } else {
+            // With one spelling for each string, no odd escape can hide a known secret.
+            push_token(&mut out, token);
+        }
+        key = previous;
+        previous = token;
+    }
+    out
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -103,6 +125,14 @@ mod tests {
         let odd = r#"{ "\u0062" : 9007199254740993, "a":{"y":null, "x":[ 1, "\u00e9 \" ," ]} }"#;
         assert_eq!(canonical(odd), plain);
         assert_ne!(canonical(&plain.replace("993", "992")), plain);
+    }
+
+    #[test]
+    fn only_strings_under_secret_keys_are_masked() {
+        let json =
+            r#"{"db": {"password": "a\"b"}, "key": "k", "max_tokens": 5, "is": ["token", "x"]}"#;
+        let masked = r#"{"db":{"password":"***"},"key":"k","max_tokens":5,"is":["token","x"]}"#;
+        assert_eq!(mask_secret_members(json), masked);
     }
 
     #[test]

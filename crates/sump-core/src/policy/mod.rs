@@ -12,7 +12,8 @@ mod rules;
 mod tool_call;
 
 pub use effect::Effect;
+pub use json::mask_secret_members;
 pub use profile::{Profile, ToolPattern};
-pub use question::{Question, accepts_forms, is_yes};
+pub use question::{Question, accepts_forms, inert, is_yes};
 pub use rules::{Caller, Confirm, ConfirmBy, HistoryLevel, Keyword, Rules, ToolPolicy};
 pub use tool_call::{BadCall, ToolCall};

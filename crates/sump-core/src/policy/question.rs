@@ -129,7 +129,7 @@ fn shorten(text: &str, most: usize) -> (String, usize) {
 }
 
 /// Spells out every character that is invisible, ends a line or reorders its neighbours.
-fn inert(text: &str) -> String {
+pub fn inert(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
         let is_invisible = matches!(c,

@@ -66,6 +66,11 @@ impl Home {
         self.state.join("token")
     }
 
+    /// The daemon and every `wrap` must find the same file, whatever their clients strip.
+    pub fn history_file(&self) -> PathBuf {
+        self.meeting.join("history.db")
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.state.join("logs")
     }
