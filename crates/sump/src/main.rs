@@ -8,6 +8,7 @@ mod daemon;
 mod demo;
 mod exit;
 mod fault;
+mod history_view;
 mod limit_flags;
 mod question;
 mod runtime;

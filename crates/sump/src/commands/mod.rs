@@ -9,6 +9,7 @@ mod dashboard;
 mod demo;
 mod doctor;
 mod fault;
+mod history;
 mod logs;
 mod manual;
 mod relay;
@@ -42,6 +43,8 @@ pub enum Command {
     Status(status::Args),
     /// Show the log of a wrapped server, or of one of the daemon's
     Logs(logs::Args),
+    /// List the tool calls that were made through the daemon or `wrap`, or show one
+    History(history::Args),
     /// Open the daemon's dashboard in a browser, and print a link that logs in
     ///
     /// A link works once, within five minutes. The daemon must serve HTTP. BROWSER names the program
@@ -89,6 +92,7 @@ impl Command {
             Self::Connect(args) => connect::run(args),
             Self::Status(args) => status::run(args),
             Self::Logs(args) => logs::run(args),
+            Self::History(args) => history::run(args),
             Self::Dashboard(args) => dashboard::run(args),
             Self::Restart(args) => restart::run(args),
             Self::Stop(args) => stop::run(args),

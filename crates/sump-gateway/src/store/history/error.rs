@@ -15,6 +15,17 @@ pub enum HistoryError {
     Io(std::io::Error),
 }
 
+impl HistoryError {
+    /// The whole sentence, for somebody who wanted to read `file`.
+    pub fn explain(&self, file: &std::path::Path) -> String {
+        let next = match self {
+            Self::Corrupt(_) => ". Move it away, and the next call begins a new one.",
+            _ => "",
+        };
+        format!("{} {self}{next}", file.display())
+    }
+}
+
 impl From<rusqlite::Error> for HistoryError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {

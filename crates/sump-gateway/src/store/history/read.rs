@@ -110,6 +110,16 @@ impl Reader {
         self.ids(&query, values)
     }
 
+    /// The ids up to `last` of the calls that pass the filter and have no end on record.
+    pub fn unended(&self, filter: &Filter, last: i64) -> Result<Vec<i64>, HistoryError> {
+        let (condition, values) = self.condition(filter);
+        let query = format!(
+            "SELECT id FROM calls INDEXED BY calls_without_result
+             WHERE outcome IS NOT 'result' AND outcome IS NULL AND id <= {last} AND {condition}"
+        );
+        self.ids(&query, values)
+    }
+
     /// The id of the call that was recorded last, or 0.
     pub fn last_id(&self) -> Result<i64, HistoryError> {
         Ok(self
