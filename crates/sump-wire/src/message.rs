@@ -197,6 +197,13 @@ impl Message {
         Self { line: self.line.with_body(json).into(), id: self.id.clone() }
     }
 
+    /// The same for all clones of a message, whatever their ids, and for no other message that
+    /// exists at the same time.
+    #[inline]
+    pub fn payload_address(&self) -> usize {
+        Arc::as_ptr(&self.line).addr()
+    }
+
     /// The length of the line, without its end.
     #[inline]
     pub fn size(&self) -> usize {

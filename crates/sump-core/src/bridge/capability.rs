@@ -1,6 +1,6 @@
 //! What a client must have declared before a server may ask it something.
 
-use sump_wire::raw;
+use sump_wire::{Message, raw};
 
 /// The path of a capability, such as `["elicitation", "url"]`.
 pub(super) type Capability = &'static [&'static str];
@@ -13,6 +13,10 @@ pub(super) fn is_input(method: &str) -> bool {
 /// The requests that can be answered with `input_required`.
 pub(super) fn takes_input(method: &str) -> bool {
     matches!(method, "tools/call" | "prompts/get" | "resources/read")
+}
+
+pub(super) fn requires_input(result: &Message) -> bool {
+    !result.is_error() && result.get_str(&["resultType"]).is_some_and(|it| it == "input_required")
 }
 
 pub(super) fn wants_url(params: &str) -> bool {

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Bridge;
 use sump_wire::era::meta;
 use sump_wire::{Id, Message, code, raw, resource};
 
+use super::outputs::Outputs;
+use super::request_meta;
+
 /// Each notification is copied to every listen, and each URI costs a request.
-const MOST_LISTENS: usize = 64;
-const MOST_URIS: usize = 1024;
+const MAX_LISTENS: usize = 64;
+const MAX_URIS: usize = 1024;
 
 /// The key in a listen's filter, and the capability and notification that it stands for.
 const LISTS: [(&str, &str, &str); 3] = [
@@ -17,7 +19,12 @@ const LISTS: [(&str, &str, &str); 3] = [
     ("resourcesListChanged", "resources", "notifications/resources/list_changed"),
 ];
 
-pub(super) struct Listen {
+#[derive(Default)]
+pub(super) struct Listens {
+    listens: Vec<Listen>,
+}
+
+struct Listen {
     id: Id,
     lists: Vec<(&'static str, &'static str, &'static str)>,
     uris: BTreeSet<String>,
@@ -47,43 +54,48 @@ impl Listen {
         self.tag(&Message::notification("notifications/subscriptions/acknowledged", &params))
     }
 
-    fn wants(&self, notice: &Message) -> bool {
-        if notice.method() != resource::UPDATED {
-            return self.lists.iter().any(|(.., method)| *method == notice.method());
+    fn wants(&self, notification: &Message) -> bool {
+        if notification.method() != resource::UPDATED {
+            return self.lists.iter().any(|(.., method)| *method == notification.method());
         }
-        resource::wholes(&resource::uri(notice)).any(|whole| self.uris.contains(whole))
+        resource::wholes(&resource::uri(notification)).any(|whole| self.uris.contains(whole))
     }
 }
 
-impl Bridge {
-    pub(super) fn listen(&mut self, id: Id, request: &Message) {
+impl Listens {
+    pub fn is_empty(&self) -> bool {
+        self.listens.is_empty()
+    }
+
+    pub fn open(&mut self, id: Id, request: &Message, out: &mut Outputs) {
         let Some(filter) = request.get(&["notifications"]).filter(|json| json.starts_with('{'))
         else {
-            return self.out.fail(
+            return out.fail(
                 &id,
                 code::INVALID_PARAMS,
                 "params needs \"notifications\", an object",
             );
         };
         let uris = raw::get(filter, &["resourceSubscriptions"]).filter(|json| *json != "null");
-        let uris = raw::items(uris.unwrap_or("[]")).filter(|uris| uris.len() <= MOST_URIS);
+        let uris = raw::items(uris.unwrap_or("[]")).filter(|uris| uris.len() <= MAX_URIS);
         let text = |uri| raw::string(uri).map(String::from);
         let Some(uris) = uris.and_then(|uris| uris.into_iter().map(text).collect()) else {
-            let problem = format!("resourceSubscriptions must be at most {MOST_URIS} strings");
-            return self.out.fail(&id, code::INVALID_PARAMS, &problem);
+            let problem = format!("resourceSubscriptions must be at most {MAX_URIS} strings");
+            return out.fail(&id, code::INVALID_PARAMS, &problem);
         };
-        if self.listens.len() >= MOST_LISTENS {
-            let problem = format!("this connection already has {MOST_LISTENS} listens: cancel one");
-            return self.out.fail(&id, code::INVALID_REQUEST, &problem);
+        if self.listens.len() >= MAX_LISTENS {
+            let problem = format!("this connection already has {MAX_LISTENS} listens: cancel one");
+            return out.fail(&id, code::INVALID_REQUEST, &problem);
         }
         let is_wanted = |(key, ..): &(&str, _, _)| raw::get(filter, &[key]) == Some("true");
         let lists = LISTS.into_iter().filter(is_wanted).collect();
-        let opening = Some(self.open(request));
+        let opening =
+            Some(out.own_request("initialize", &request_meta::initialize_params(request)));
         self.listens.push(Listen { id, lists, uris, opening, subscribing: BTreeMap::new() });
     }
 
     /// Takes the router's answer to a request that was made for a listen.
-    pub(super) fn listen_step(&mut self, number: u64, reply: Message) {
+    pub fn on_reply(&mut self, number: u64, reply: Message, out: &mut Outputs) {
         let awaits = |l: &Listen| l.opening == Some(number) || l.subscribing.contains_key(&number);
         let Some(at) = self.listens.iter().position(awaits) else { return };
         let listen = &mut self.listens[at];
@@ -92,7 +104,7 @@ impl Bridge {
             Some(_) => {}
             None if reply.is_error() => {
                 let id = self.listens.remove(at).id;
-                return self.out.client(reply.with_id(id));
+                return out.client(reply.with_id(id));
             }
             None => {
                 listen.opening = None;
@@ -101,48 +113,48 @@ impl Bridge {
                     listen.uris.clear();
                 }
                 for uri in &listen.uris {
-                    let number = self.out.control(resource::SUBSCRIBE, &resource::params(uri));
+                    let number = out.own_request(resource::SUBSCRIBE, &resource::params(uri));
                     listen.subscribing.insert(number, uri.clone());
                 }
             }
         }
         if listen.is_acknowledged() {
-            self.out.client(listen.acknowledgement());
+            out.client(listen.acknowledgement());
         }
     }
 
-    pub(super) fn tell_listens(&mut self, notice: &Message) {
-        for listen in self.listens.iter().filter(|l| l.is_acknowledged() && l.wants(notice)) {
-            self.out.client(listen.tag(notice));
+    pub fn notify(&self, notification: &Message, out: &mut Outputs) {
+        for listen in self.listens.iter().filter(|l| l.is_acknowledged() && l.wants(notification)) {
+            out.client(listen.tag(notification));
         }
     }
 
-    pub(super) fn cancel_listen(&mut self, is_it: impl Fn(&Id) -> bool) {
-        if let Some(at) = self.listens.iter().position(|listen| is_it(&listen.id)) {
+    pub fn cancel(&mut self, id: Id, out: &mut Outputs) {
+        let id = id.normalized();
+        if let Some(at) =
+            self.listens.iter().position(|listen| listen.id.clone().normalized() == id)
+        {
             let listen = self.listens.remove(at);
-            self.release(&listen);
+            self.release(&listen, out);
         }
     }
 
-    pub(super) fn end_listens(&mut self) {
+    pub fn end_all(&mut self, out: &mut Outputs) {
         while let Some(listen) = self.listens.pop() {
-            self.release(&listen);
-            self.out
-                .client(listen.tag(&Message::result(&listen.id, r#"{"resultType":"complete"}"#)));
+            self.release(&listen, out);
+            out.client(listen.tag(&Message::result(&listen.id, r#"{"resultType":"complete"}"#)));
         }
     }
 
     /// Unsubscribes from what no other listen holds.
-    fn release(&mut self, ended: &Listen) {
+    fn release(&self, ended: &Listen, out: &mut Outputs) {
         if let Some(number) = ended.opening {
-            return self
-                .out
-                .router(Message::cancellation(&number.into(), "the listen ended"), None);
+            return out.cancel_at_router(number, "the listen ended");
         }
         for uri in &ended.uris {
             if !self.listens.iter().any(|other| other.opening.is_none() && other.uris.contains(uri))
             {
-                self.out.control(resource::UNSUBSCRIBE, &resource::params(uri));
+                out.own_request(resource::UNSUBSCRIBE, &resource::params(uri));
             }
         }
     }

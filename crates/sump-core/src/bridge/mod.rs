@@ -1,337 +1,257 @@
 //! Lets a client of either era use a server of either era. One [`Bridge`] stands between each
 //! client of the daemon and the router.
 //!
-//! The router's control plane (`initialize`, subscriptions, the log level) is in the handshake era.
-//! Other requests reach it as the client wrote them, and their results come back in the server's
-//! era. The bridge numbers requests afresh in both directions, since it adds some of its own and a
-//! parked call outlives its id.
+//! The router speaks the handshake era for `initialize`, subscriptions and the log level. Other
+//! requests reach it as the client wrote them, and their results come back in the server's era.
+//! The bridge gives each request a number of its own in both directions, because it adds some
+//! requests, and because a parked call outlives the id that its client gave it.
+//!
+//! `Bridge` only decides which part a message is for. Each part owns its state: `handshake` and
+//! `stateless` the calls of their era, `listen` the subscriptions of a stateless client, and
+//! `outputs` what they all have to send.
 
+mod asked;
 mod capability;
+mod content;
 mod handshake;
+mod id_index;
 mod listen;
-mod parking;
+mod outputs;
+mod request_meta;
+mod settings;
 mod shape;
+mod shape_cache;
+mod state;
 mod stateless;
+mod stateless_calls;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use sump_wire::era::ClientIdentity;
 use sump_wire::{Id, Kind, Message, code};
 
-pub use parking::parked_state;
-pub use stateless::{check_meta, is_stateless};
+use crate::policy;
+use handshake::HandshakeSide;
+use listen::Listens;
+use outputs::{CLIENT_GONE, Outputs};
+use request_meta::RequestMeta;
+use stateless::StatelessSide;
 
-/// How every `requestState` that a bridge makes up begins.
-pub const STATE_PREFIX: &str = "sump-parked:";
-
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    /// How many calls may wait for the client's input at once.
-    pub max_parked: usize,
-    /// How long each of them may wait.
-    pub park_time: Duration,
-    /// A fresh secret of letters and digits.
-    pub unguessable: fn() -> String,
-}
-
-#[derive(Clone, Debug)]
-pub enum Output {
-    ToClient(Message),
-    /// With the identity of a client that opened with `initialize`, unless the message is stateless.
-    ToRouter(Message, Option<Arc<ClientIdentity>>),
-    /// The next round of a call that the router has taken before, and must not refuse now.
-    Again(Message, Option<Arc<ClientIdentity>>),
-}
+pub use outputs::Output;
+pub use request_meta::{check_meta, is_stateless};
+pub use settings::Settings;
+pub use shape_cache::ShapeCache;
+pub use state::{STATE_PREFIX, parked_state};
 
 pub struct Bridge {
-    settings: Settings,
     out: Outputs,
-    /// By the id under which the router knows them.
-    calls: BTreeMap<u64, Box<Call>>,
-    /// The calls that wait for the client's input, and until when.
-    waiting: BTreeMap<u64, Instant>,
-    /// The requests that a handshake client has yet to answer, by the id that it was given.
-    asked: BTreeMap<u64, Asker>,
-    listens: Vec<listen::Listen>,
-    identity: Option<Arc<ClientIdentity>>,
-    /// The `serverInfo` from the router's last answer to `initialize`.
-    server_info: Option<Box<str>>,
-    /// The most verbose level that stateless requests have asked of the router.
-    log_rank: Option<usize>,
-    spoke_handshake: bool,
+    handshake: HandshakeSide,
+    stateless: StatelessSide,
+    listens: Listens,
     input_ended: bool,
 }
-
-enum Call {
-    Handshake(handshake::Call),
-    Stateless(stateless::Call),
-    Discovery(Id),
-    /// A request for sump itself.
-    Untouched(Id),
-}
-
-impl Call {
-    /// The id under which the client awaits the answer. A parked call has none.
-    fn client_id(&self) -> Option<&Id> {
-        match self {
-            Self::Handshake(call) => Some(&call.id),
-            Self::Stateless(call) => call.parked.is_none().then_some(&call.id),
-            Self::Discovery(id) | Self::Untouched(id) => Some(id),
-        }
-    }
-}
-
-/// Who gets the client's answer.
-enum Asker {
-    Router(Id),
-    Round { call: u64, key: String },
-}
-
-#[derive(Default)]
-struct Outputs {
-    queue: VecDeque<Output>,
-    last_number: u64,
-}
-
-impl Outputs {
-    fn number(&mut self) -> u64 {
-        self.last_number += 1;
-        self.last_number
-    }
-
-    fn client(&mut self, message: Message) {
-        self.queue.push_back(Output::ToClient(message));
-    }
-
-    fn router(&mut self, message: Message, identity: Option<Arc<ClientIdentity>>) {
-        self.queue.push_back(Output::ToRouter(message, identity));
-    }
-
-    /// Sends a request to the router, and returns the id that its answer will have.
-    fn forward(&mut self, request: Message, identity: Option<Arc<ClientIdentity>>) -> u64 {
-        let number = self.number();
-        self.router(request.with_id(number), identity);
-        number
-    }
-
-    fn control(&mut self, method: &str, params: &str) -> u64 {
-        self.forward(Message::request(0, method, params), None)
-    }
-
-    fn fail(&mut self, id: &Id, code: i64, problem: &str) {
-        self.client(Message::error(Some(id), code, problem, None));
-    }
-
-    /// Answers a server's request in the client's place.
-    fn refuse(&mut self, id: &Id, code: i64, problem: &str) {
-        self.router(Message::error(Some(id), code, problem, None), None);
-    }
-}
-
-const CLIENT_GONE: &str = "the client has closed its output and cannot answer";
 
 impl Bridge {
     pub fn new(settings: Settings) -> Self {
         Self {
-            settings,
             out: Outputs::default(),
-            calls: BTreeMap::new(),
-            waiting: BTreeMap::new(),
-            asked: BTreeMap::new(),
-            listens: Vec::new(),
-            identity: None,
-            server_info: None,
-            log_rank: None,
-            spoke_handshake: false,
+            handshake: HandshakeSide::new(settings),
+            stateless: StatelessSide::new(settings),
+            listens: Listens::default(),
             input_ended: false,
         }
     }
 
     pub fn from_client(&mut self, now: Instant, message: Message) {
         match (message.kind(), message.id().cloned()) {
-            (Kind::Request, Some(id)) if message.method().starts_with("sump/") => {
-                let number = self.out.forward(message, None);
-                self.calls.insert(number, Box::new(Call::Untouched(id)));
-            }
-            (Kind::Request, Some(id)) if is_stateless(&message) => {
-                self.stateless_request(now, id, message);
-            }
-            (Kind::Request, Some(id)) => self.handshake_request(id, message),
-            (Kind::Response, _) => self.client_answered(message),
+            (Kind::Request, Some(id)) => self.on_client_request(now, id, message),
+            (Kind::Response, _) => self.handshake.on_answer(message, &mut self.out),
             (Kind::Notification | Kind::Request, _) => match message.method() {
                 "notifications/initialized" => {}
-                "notifications/cancelled" => self.client_cancelled(&message),
-                _ => self.out.router(message, self.identity.clone()),
+                "notifications/cancelled" => self.on_client_cancellation(&message),
+                _ => self.out.router(message, self.handshake.identity()),
             },
         }
     }
 
-    pub fn from_router(&mut self, now: Instant, message: Message) {
+    /// A reply ends its call, even between two rounds.
+    pub fn from_router(&mut self, now: Instant, message: Message, shaped: &mut ShapeCache) {
+        let out = &mut self.out;
         match (message.kind(), message.id().cloned()) {
-            (Kind::Response, None) => self.out.client(message),
+            (Kind::Response, None) => out.client(message),
             (Kind::Response, Some(Id::Number(number))) => {
-                match self.calls.remove(&number).map(|call| *call) {
-                    Some(Call::Handshake(call)) => self.handshake_reply(now, number, call, message),
-                    Some(Call::Stateless(call)) => self.stateless_reply(number, call, message),
-                    Some(Call::Discovery(id)) => self.discovered(id, message),
-                    Some(Call::Untouched(id)) => self.out.client(message.with_id(id)),
-                    None => self.listen_step(number, message),
+                if self.handshake.has_call(number) {
+                    self.handshake.on_reply(number, message, shaped, out);
+                } else if self.stateless.has_call(number) {
+                    self.stateless.on_reply(now, number, message, shaped, out);
+                } else {
+                    self.listens.on_reply(number, message, out);
                 }
             }
+            // The bridge sends no request with such an id.
             (Kind::Response, Some(Id::Spelled(_))) => {}
-            (Kind::Request, Some(id)) => self.server_asked(now, id, message),
-            (Kind::Notification | Kind::Request, _) => self.router_notified(message),
+            (Kind::Request, Some(id)) => self.on_router_request(now, id, message),
+            (Kind::Notification | Kind::Request, _) => self.on_router_notification(message),
+        }
+    }
+
+    /// Whether the call `number` is a handshake client's. Such a client cannot take an
+    /// `input_required` result, which must go to [`between_rounds`](Self::between_rounds).
+    pub fn runs_rounds(&self, number: u64) -> bool {
+        self.handshake.runs_rounds(number)
+    }
+
+    /// Takes the `input_required` result of a call that the router keeps, under that call's id.
+    /// What follows is [`Output::NextRound`], [`Output::GiveUp`] or a cancellation.
+    pub fn between_rounds(&mut self, now: Instant, result: Message) {
+        let Some(number) = result.id().and_then(Id::number) else { return };
+        if self.handshake.has_call(number) {
+            self.handshake.between_rounds(now, number, &result, self.input_ended, &mut self.out);
+        } else {
+            self.stateless.between_rounds(now, number, result, self.input_ended, &mut self.out);
+        }
+    }
+
+    /// Whether the client of the call `number` can be asked to fill in a form.
+    pub fn accepts_forms(&self, number: u64) -> bool {
+        self.capabilities(number).is_some_and(policy::accepts_forms)
+    }
+
+    /// Asks the client a request about the call `number`, and parks that call if it is stateless.
+    /// The answer, or an error if the client cannot be asked, goes to the router under the
+    /// request's id.
+    pub fn ask_about(&mut self, now: Instant, number: u64, request: Message) {
+        let Some(id) = request.id().cloned() else { return };
+        if self.input_ended {
+            return self.out.refuse(&id, code::INTERNAL_ERROR, CLIENT_GONE);
+        }
+        if self.stateless.has_call(number) {
+            return self.stateless.ask_about(now, number, id, &request, &mut self.out);
+        }
+        if !self.handshake.has_call(number) {
+            return self.out.refuse(&id, code::INTERNAL_ERROR, "the call has ended");
+        }
+        let declared = self.handshake.capabilities().unwrap_or("{}");
+        match capability::missing(declared, request.method(), request.body()) {
+            Some(it) => self.out.refuse(&id, code::METHOD_NOT_FOUND, &capability::explain(it)),
+            None => self.handshake.ask(id, request, &mut self.out),
         }
     }
 
     /// Ends the waits whose time has come.
     pub fn tick(&mut self, now: Instant) {
-        let due: Vec<u64> =
-            self.waiting.iter().filter(|(_, until)| **until <= now).map(|(n, _)| *n).collect();
-        for number in due {
-            if !self.retry_if_ready(number) {
-                let seconds = self.settings.park_time.as_secs();
-                let problem = format!("the client gave no input within {seconds} s");
-                self.give_up(number, &problem);
-            }
-        }
+        self.handshake.tick(now, &mut self.out);
+        self.stateless.tick(now, &mut self.out);
     }
 
     pub fn wake_at(&self) -> Option<Instant> {
-        self.waiting.values().min().copied()
+        self.handshake.wake_at().into_iter().chain(self.stateless.wake_at()).min()
     }
 
-    /// The client will send nothing more: refuses what waits on it, and ends its listens.
+    /// The client will send nothing more. This refuses what waits on it, and ends its listens.
     pub fn input_ended(&mut self) {
         self.input_ended = true;
-        let waiting: Vec<u64> = self.waiting.keys().copied().collect();
-        for number in waiting {
-            if !self.is_pausing(number) {
-                self.give_up(number, CLIENT_GONE);
-            }
-        }
-        for asker in std::mem::take(&mut self.asked).into_values() {
-            if let Asker::Router(id) = asker {
-                self.out.refuse(&id, code::INTERNAL_ERROR, CLIENT_GONE);
-            }
-        }
-        self.end_listens();
+        self.handshake.input_ended(&mut self.out);
+        self.stateless.input_ended(&mut self.out);
+        self.listens.end_all(&mut self.out);
     }
 
     /// The next thing to send. Take them all after each other call.
     #[expect(clippy::should_implement_trait, reason = "more may follow a `None`")]
     pub fn next(&mut self) -> Option<Output> {
-        let output = self.out.queue.pop_front();
-        if output.is_none() {
-            // A burst must not make an idle connection expensive.
-            self.out.queue.shrink_to(4);
-        }
-        output
+        self.out.pop()
     }
 
     /// Whether the client owes an answer: to a request, or as the retry of a parked call.
     pub fn awaits_client(&self) -> bool {
-        !self.asked.is_empty() || self.waiting.keys().any(|number| !self.is_pausing(*number))
+        self.handshake.awaits_client() || self.stateless.awaits_client()
     }
 
-    /// The size of the requests that are kept between their rounds.
-    pub fn kept_bytes(&self) -> usize {
-        let kept = |number| match self.calls.get(number)?.as_ref() {
-            Call::Handshake(call) => call.request.as_ref().map(Message::size),
-            Call::Stateless(_) | Call::Discovery(_) | Call::Untouched(_) => None,
-        };
-        self.waiting.keys().filter_map(kept).sum()
-    }
-
-    /// Whether no call is live or parked.
+    /// Whether no call is live or parked, and no listen is open.
     pub fn is_idle(&self) -> bool {
-        self.calls.is_empty() && self.listens.is_empty()
+        self.handshake.is_idle() && self.stateless.is_idle() && self.listens.is_empty()
     }
 
-    fn client_cancelled(&mut self, notice: &Message) {
-        let Some(id) = notice.cancels().map(Id::normalized) else { return };
-        let is_it = |theirs: &Id| theirs.clone().normalized() == id;
-        let found = self.calls.iter().find(|(_, call)| call.client_id().is_some_and(is_it));
-        match found.map(|(number, _)| *number) {
-            Some(number) => {
-                let reason = notice.get_str(&["reason"]);
-                self.abandon(number, reason.as_deref().unwrap_or("the client cancelled the call"));
+    fn capabilities(&self, number: u64) -> Option<&str> {
+        if self.handshake.has_call(number) {
+            self.handshake.capabilities()
+        } else {
+            self.stateless.capabilities(number)
+        }
+    }
+
+    fn on_client_request(&mut self, now: Instant, id: Id, request: Message) {
+        let out = &mut self.out;
+        if request.method().starts_with("sump/") {
+            return self.handshake.on_control_request(id, request, out);
+        }
+        if !is_stateless(&request) {
+            return self.handshake.on_request(id, request, out);
+        }
+        match RequestMeta::read(&request) {
+            Err(refusal) => out.client(refusal),
+            Ok(_) if request.method() == "subscriptions/listen" => {
+                self.listens.open(id, &request, out);
             }
-            None => self.cancel_listen(is_it),
+            Ok(meta) => self.stateless.on_request(now, id, request, meta, out),
         }
     }
 
-    /// Ends a call with an error, if the client still awaits its answer.
-    fn give_up(&mut self, number: u64, problem: &str) {
-        if let Some(id) = self.abandon(number, problem) {
-            self.out.fail(&id, code::INTERNAL_ERROR, problem);
+    fn on_client_cancellation(&mut self, notification: &Message) {
+        let Some(id) = notification.cancels() else { return };
+        let reason = notification.get_str(&["reason"]);
+        let reason = reason.as_deref().unwrap_or("the client cancelled the call");
+        if let Some(number) = self.handshake.find_by_client_id(&id) {
+            self.handshake.cancel(number, reason, &mut self.out);
+        } else if let Some(number) = self.stateless.find_by_client_id(&id) {
+            self.stateless.cancel(number, reason, &mut self.out);
+        } else {
+            self.listens.cancel(id, &mut self.out);
         }
     }
 
-    /// Forgets a call and calls off all that was begun for it. Returns the client's id for it.
-    fn abandon(&mut self, number: u64, reason: &str) -> Option<Id> {
-        self.waiting.remove(&number);
-        let call = self.calls.remove(&number)?;
-        let id = call.client_id().cloned();
-        let (at_router, unanswered) = match *call {
-            Call::Handshake(call) => (call.round.is_none(), Vec::new()),
-            Call::Stateless(call) => {
-                (call.parked.is_none_or(|parked| parked.reply.is_none()), call.questions)
-            }
-            Call::Discovery(_) | Call::Untouched(_) => (true, Vec::new()),
-        };
-        for question in unanswered {
-            self.out.refuse(&question.id, code::INTERNAL_ERROR, reason);
-        }
-        match at_router {
-            true => self.out.router(Message::cancellation(&number.into(), reason), None),
-            false => self.withdraw(
-                reason,
-                |asker| matches!(asker, Asker::Round { call, .. } if *call == number),
-            ),
-        }
-        id
-    }
-
-    fn server_asked(&mut self, now: Instant, id: Id, request: Message) {
-        if request.method() == "ping" {
-            return self.out.router(Message::result(&id, "{}"), None);
+    fn on_router_request(&mut self, now: Instant, id: Id, request: Message) {
+        let (method, out) = (request.method(), &mut self.out);
+        if method == "ping" {
+            return out.router(Message::result(&id, "{}"), None);
         }
         if self.input_ended {
-            return self.out.refuse(&id, code::INTERNAL_ERROR, CLIENT_GONE);
+            return out.refuse(&id, code::INTERNAL_ERROR, CLIENT_GONE);
         }
-        let missing = self.identity.as_ref().map(|identity| {
-            capability::missing(&identity.capabilities, request.method(), request.body())
-        });
-        if missing == Some(None) || request.method().starts_with("sump/") {
-            self.ask_client(request, Asker::Router(id));
+        let declared = self.handshake.capabilities();
+        let is_declared =
+            declared.is_some_and(|it| capability::missing(it, method, request.body()).is_none());
+        if is_declared || method.starts_with("sump/") {
+            self.handshake.ask(id, request, out);
         } else {
-            self.park(now, id, &request);
+            self.stateless.ask(now, id, &request, declared.unwrap_or("{}"), out);
         }
     }
 
-    fn router_notified(&mut self, notice: Message) {
-        match notice.method() {
+    fn on_router_notification(&mut self, notification: Message) {
+        let out = &mut self.out;
+        match notification.method() {
             "notifications/cancelled" => {
-                let Some(id) = notice.cancels() else { return };
-                let reason = notice.get_str(&["reason"]);
-                self.withdraw(
-                    reason.as_deref().unwrap_or("the server no longer needs an answer"),
-                    |asker| matches!(asker, Asker::Router(theirs) if *theirs == id),
-                );
-                self.forget_question(&id);
+                let Some(id) = notification.cancels() else { return };
+                let reason = notification.get_str(&["reason"]);
+                let reason = reason.as_deref().unwrap_or("the server no longer needs an answer");
+                self.handshake.withdraw(&id, reason, out);
+                self.stateless.withdraw(&id);
             }
-            "notifications/progress" => self.progressed(notice),
-            method if method.starts_with("sump/") => self.out.client(notice),
-            "notifications/message" if self.wants_log(&notice) => self.out.client(notice),
+            "notifications/progress" => {
+                if let Some(notification) = self.stateless.retarget_progress(notification) {
+                    out.client(notification);
+                }
+            }
+            method if method.starts_with("sump/") => out.client(notification),
+            "notifications/message" if self.stateless.wants_log(&notification) => {
+                out.client(notification);
+            }
             _ => {
-                self.tell_listens(&notice);
-                if self.spoke_handshake {
-                    self.out.client(notice);
+                self.listens.notify(&notification, out);
+                if self.handshake.is_used() {
+                    out.client(notification);
                 }
             }
         }

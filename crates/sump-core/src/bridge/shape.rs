@@ -4,10 +4,15 @@
 use sump_wire::era::{SUMP_INFO, meta};
 use sump_wire::{Message, code, raw};
 
-/// What a method's result needs beyond `resultType`.
+use super::content::Revision;
+
+/// The kinds of result that need different changes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Shape {
     Plain,
+    ToolResult,
+    Prompt,
+    /// A list or a resource, which has `ttlMs` and `cacheScope` in the stateless era.
     Cacheable,
     ToolList,
 }
@@ -15,6 +20,8 @@ pub(super) enum Shape {
 impl Shape {
     pub fn of(method: &str) -> Self {
         match method {
+            "tools/call" => Self::ToolResult,
+            "prompts/get" => Self::Prompt,
             "tools/list" => Self::ToolList,
             "prompts/list" | "resources/list" | "resources/templates/list" | "resources/read" => {
                 Self::Cacheable
@@ -22,15 +29,29 @@ impl Shape {
             _ => Self::Plain,
         }
     }
+
+    fn is_cacheable(self) -> bool {
+        matches!(self, Self::Cacheable | Self::ToolList)
+    }
 }
 
-/// Gives back as the error a result that is not complete.
-pub(super) fn for_handshake(mut reply: Message, shape: Shape) -> Result<Message, Message> {
+/// A result that is not complete comes back as the error.
+pub(super) fn for_handshake(
+    mut reply: Message,
+    shape: Shape,
+    revision: Revision,
+) -> Result<Message, Message> {
     if reply.is_error() {
         return Ok(reply);
     }
+    if shape == Shape::ToolResult {
+        reply = revision.fit_tool_result(reply);
+    }
+    if shape == Shape::Prompt {
+        reply = revision.fit_prompt(reply);
+    }
     if shape == Shape::ToolList && reply.body().contains("\"outputSchema\"") {
-        // One such schema makes a client of this era reject the whole list.
+        // A client of this era rejects the whole list if one output schema is not of an object.
         reply = edit_tools(reply, |tool| {
             let kind = raw::get(tool, &["outputSchema", "type"]);
             let unfit = |key: &str| key == "outputSchema" && kind != Some("\"object\"");
@@ -87,7 +108,7 @@ pub(super) fn for_stateless(
     let body = reply.body();
     let typed_at_an_end =
         body.starts_with(r#"{"resultType":"#) || body.ends_with(r#","resultType":"complete"}"#);
-    if typed_at_an_end && shape == Shape::Plain || !body.starts_with('{') {
+    if typed_at_an_end && !shape.is_cacheable() || !body.starts_with('{') {
         return reply;
     }
     let keys = ["resultType", "_meta", "ttlMs", "cacheScope"];
@@ -97,7 +118,7 @@ pub(super) fn for_stateless(
     let mut pieces = Vec::with_capacity(12);
     pieces.push("{");
     pieces.extend(kind.is_none().then_some(r#""resultType":"complete","#));
-    if shape != Shape::Plain && kind.is_none_or(|kind| kind == "\"complete\"") {
+    if shape.is_cacheable() && kind.is_none_or(|kind| kind == "\"complete\"") {
         pieces.extend(ttl.is_none().then_some(r#""ttlMs":0,"#));
         pieces.extend(scope.is_none().then_some(r#""cacheScope":"private","#));
     }
@@ -131,8 +152,8 @@ pub(super) fn for_stateless(
 fn edit_tools(reply: Message, edit: impl Fn(&str) -> Option<String>) -> Message {
     let Some(tools) = reply.get(&["tools"]).and_then(raw::items) else { return reply };
     let edited: Vec<String> = tools.iter().filter_map(|tool| edit(tool)).collect();
-    match edited == tools {
-        true => reply,
-        false => reply.with(&["tools"], &format!("[{}]", edited.join(","))),
+    if edited == tools {
+        return reply;
     }
+    reply.with(&["tools"], &format!("[{}]", edited.join(",")))
 }

@@ -101,10 +101,9 @@ impl Router {
         let busy =
             |cause: &str, advice| Failure::new(FailureKind::Busy, name, cause).advise(advice);
         // A call between its rounds has kept its place in the queue, and its bytes.
-        let (own_bytes, set_aside) =
-            self.clients.get(&client).map_or((0, 0), |client| (client.held, client.set_aside));
-        let newcomer = set_aside == 0 && !instance.waiting.0.contains_key(&client);
-        let is_large = request.size() > SMALL_REQUEST_BYTES + set_aside;
+        let own_bytes = self.clients.get(&client).map_or(0, |client| client.held);
+        let newcomer = !instance.waiting.0.contains_key(&client);
+        let is_large = request.size() > SMALL_REQUEST_BYTES;
         let refusal = if self.closing_at.is_some() {
             shutting_down(name)
         } else if request.size() > limits.max_message {

@@ -134,9 +134,8 @@ struct Client {
     /// How many of its requests have yet to get a slot, and how many may.
     backlog: usize,
     most_backlog: usize,
-    /// The cost of its calls in bytes, and how much of that is in its bridge.
+    /// The cost of its calls in bytes.
     held: usize,
-    set_aside: usize,
 }
 
 impl Router {
@@ -192,7 +191,6 @@ impl Router {
 
     /// Cancels the client's calls, and lets go of all that it held.
     pub fn disconnect(&mut self, now: Instant, id: ClientId) {
-        self.set_aside(id, 0);
         let Some(client) = self.clients.remove(&id) else { return };
         self.gatherings.retain(|_, gathering| gathering.client != id);
         // Waiting calls go first, or one of them could take the place that another gives up.
@@ -254,24 +252,26 @@ impl Router {
                 bridge::Output::ToRouter(message, identity) => {
                     self.from_client(now, client, message, identity);
                 }
-                // It has kept its share of the budget meanwhile.
-                bridge::Output::Again(round, identity) => {
+                bridge::Output::NextRound(round, identity) => {
                     self.on_request(now, client, round, identity, true);
+                }
+                bridge::Output::GiveUp(error) => {
+                    bridge.from_router(now, error, &mut bridge::ShapeCache::default());
                 }
             }
         }
-        self.set_aside(client, bridge.kept_bytes());
     }
 
-    /// Counts towards the budget the calls that a client's bridge keeps between their rounds.
-    fn set_aside(&mut self, id: ClientId, bytes: usize) {
-        let Some(client) = self.clients.get_mut(&id) else { return };
-        let before = std::mem::replace(&mut client.set_aside, bytes);
-        client.held = client.held + bytes - before;
-        self.held = self.held + bytes - before;
-        if bytes < before {
-            self.announce_room();
-            self.outputs.push_back(Output::Room(id));
+    /// Gives a client's bridge a message that the router has for that client.
+    pub fn fill_bridge(now: Instant, bridge: &mut Bridge, message: Message) {
+        let number = message.id().and_then(Id::number).filter(|_| message.kind() == Kind::Response);
+        if number.is_some_and(|number| bridge.runs_rounds(number))
+            && message.body().contains("input_required")
+            && message.get(&["resultType"]) == Some(r#""input_required""#)
+        {
+            bridge.between_rounds(now, message);
+        } else {
+            bridge.from_router(now, message, &mut bridge::ShapeCache::default());
         }
     }
 

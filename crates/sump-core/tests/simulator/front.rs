@@ -154,7 +154,7 @@ impl World {
             match output {
                 Output::ToClient(id, message) => {
                     let Some(bridge) = hub.bridges.get_mut(&id) else { continue };
-                    bridge.from_router(self.scene.now, message);
+                    Router::fill_bridge(self.scene.now, bridge, message);
                     self.empty_bridge(id);
                 }
                 Output::Room(id) => _ = self.clients.entry(id).and_modify(|it| it.blocked = false),

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use sump_core::bridge::{self, Bridge};
 use sump_core::config::{Config, Scope, ServerConfig, Transport};
 use sump_core::failure::{Failure, FailureKind};
 use sump_core::router::{ClientId, InstanceId, Origin, Output, Router};
@@ -254,35 +253,6 @@ fn an_unsubscription_is_not_overtaken_while_lists_are_gathered() {
     [SUBSCRIBE, UNSUBSCRIBE].into_iter().for_each(|method| bench.send(client, method, 0));
     assert_eq!((bench.told.len(), bench.errors()), (2, vec![]));
     assert!(bench.router.tables().contains(&("gatherings", 0)));
-}
-
-#[test]
-fn a_call_keeps_its_share_of_the_budget_and_its_place_between_rounds() {
-    let mut bench = Bench::new(|it| {
-        (it.limits.max_buffered, it.limits.max_in_flight, it.limits.queue_size) = (400_000, 1, 1);
-    });
-    let (client, now) = (bench.connect("a"), bench.now);
-    let (park_time, unguessable) = (Duration::from_secs(60), String::new);
-    let mut bridge = Bridge::new(bridge::Settings { max_parked: 8, park_time, unguessable });
-    let params = format!(r#"{{"name":"work","pad":"{}"}}"#, "x".repeat(100_000));
-    bridge.from_client(now, Message::request(1, "tools/call", &params));
-    bench.router.empty_bridge(now, client, &mut bridge, drop);
-    bench.pump();
-    bench.ready(0);
-    bench.answer_oldest();
-    let not_yet = r#"{"resultType":"input_required","requestState":"1"}"#;
-    bridge.from_router(now, bench.told[0].2.with_body(not_yet));
-    bench.router.empty_bridge(now, client, &mut bridge, drop);
-    let [large, small] = ["a", "a"].map(|server| bench.connect(server));
-    bench.send(large, "tools/call", 250_000);
-    bench.call(small);
-    assert!(!bench.router.has_room(client));
-    bridge.tick(now + park_time);
-    bench.router.empty_bridge(now, client, &mut bridge, drop);
-    bench.pump();
-    assert_eq!(bench.errors(), []);
-    (0..3).for_each(|_| bench.answer_oldest());
-    assert_eq!(bench.router.held_bytes(), 0);
 }
 
 #[test]

@@ -80,7 +80,7 @@ impl Hub {
         match output {
             Output::ToClient(id, message) => {
                 if let Some(mailbox) = self.clients.get_mut(&id) {
-                    mailbox.bridge.from_router(now, message);
+                    Router::fill_bridge(now, &mut mailbox.bridge, message);
                     self.empty_bridge(now, id);
                 }
             }

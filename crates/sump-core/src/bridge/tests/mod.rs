@@ -1,9 +1,13 @@
+mod confirmation;
 mod stateless;
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::*;
-use sump_wire::era::meta;
+use sump_wire::era::{ClientIdentity, meta};
 
 const PARK_TIME: Duration = Duration::from_secs(60);
 
@@ -12,6 +16,7 @@ struct Bench {
     bridge: Bridge,
     now: Instant,
     identity: Option<Arc<ClientIdentity>>,
+    shaped: ShapeCache,
 }
 
 /// What one event sent to the client and to the router.
@@ -21,7 +26,7 @@ impl Bench {
     fn new() -> Self {
         let unguessable = || fastrand::u64(..).to_string();
         let bridge = Bridge::new(Settings { max_parked: 2, park_time: PARK_TIME, unguessable });
-        Self { bridge, now: Instant::now(), identity: None }
+        Self { bridge, now: Instant::now(), identity: None, shaped: ShapeCache::default() }
     }
 
     fn opened(capabilities: Value) -> Self {
@@ -38,9 +43,13 @@ impl Bench {
         while let Some(output) = self.bridge.next() {
             let (side, message) = match output {
                 Output::ToClient(message) => (&mut sent.0, message),
-                Output::ToRouter(message, identity) | Output::Again(message, identity) => {
+                Output::ToRouter(message, identity) | Output::NextRound(message, identity) => {
                     self.identity = identity;
                     (&mut sent.1, message)
+                }
+                Output::GiveUp(error) => {
+                    self.bridge.from_router(self.now, error, &mut self.shaped);
+                    continue;
                 }
             };
             side.push(serde_json::from_str(&message.to_string()).unwrap());
@@ -49,12 +58,12 @@ impl Bench {
     }
 
     fn client(&mut self, message: Value) -> Sent {
-        self.bridge.from_client(self.now, Message::parse(message.to_string()).unwrap());
+        self.bridge.from_client(self.now, parse(&message));
         self.sent()
     }
 
     fn router(&mut self, message: Value) -> Sent {
-        self.bridge.from_router(self.now, Message::parse(message.to_string()).unwrap());
+        self.bridge.from_router(self.now, parse(&message), &mut self.shaped);
         self.sent()
     }
 
@@ -64,6 +73,12 @@ impl Bench {
 
     fn reply(&mut self, request: &Value, result: Value) -> Sent {
         self.router(json!({"id": request["id"], "result": result}))
+    }
+
+    fn between_rounds(&mut self, request: &Value, result: Value) -> Sent {
+        self.bridge
+            .between_rounds(self.now, parse(&json!({"id": request["id"], "result": result})));
+        self.sent()
     }
 
     fn wait(&mut self) -> Sent {
@@ -77,6 +92,14 @@ impl Bench {
         let call = self.forward(stateless(1, "tools/call", json!({"name": "t"})));
         (call, only(self.router(elicit("q")).0)["result"].clone())
     }
+}
+
+fn parse(message: &Value) -> Message {
+    Message::parse(message.to_string()).unwrap()
+}
+
+fn number(request: &Value) -> u64 {
+    request["id"].as_u64().unwrap()
 }
 
 #[track_caller]
@@ -127,7 +150,7 @@ fn a_reply_of_the_same_era_is_not_even_copied() {
         let sent = bench.forward(request.clone());
         assert_eq!(sent["params"], request["params"]);
         let reply = Message::result(&sent["id"].as_u64().unwrap().into(), result);
-        bench.bridge.from_router(bench.now, reply.clone());
+        bench.bridge.from_router(bench.now, reply.clone(), &mut bench.shaped);
         let Some(Output::ToClient(passed)) = bench.bridge.next() else { panic!("no reply") };
         assert_eq!((passed.id(), passed.body().as_ptr()), (Some(&7.into()), reply.body().as_ptr()));
         assert!(bench.bridge.is_idle());
@@ -218,7 +241,7 @@ fn stateless_clients_get_their_eras_error_codes() {
 fn a_round_asks_the_client_and_retries_with_the_state() {
     let mut bench = Bench::opened(json!({"elicitation": {}}));
     let first = bench.forward(call(7));
-    let question = only(bench.reply(&first, needs_input()).0);
+    let question = only(bench.between_rounds(&first, needs_input()).0);
     assert!(bench.bridge.awaits_client());
     let second = bench.forward(json!({"id": question["id"], "result": {"action": "decline"}}));
     let answers = json!({"a": {"action": "decline"}});
@@ -226,7 +249,7 @@ fn a_round_asks_the_client_and_retries_with_the_state() {
         second["params"],
         json!({"name": "t", "inputResponses": answers, "requestState": "s"})
     );
-    assert_ne!(second["id"], first["id"]);
+    assert_eq!(second["id"], first["id"]);
     assert_eq!(only(bench.reply(&second, json!({"resultType": "complete"})).0)["id"], 7);
     assert!(bench.bridge.is_idle() && bench.bridge.wake_at().is_none());
 }
@@ -236,23 +259,24 @@ fn a_server_that_asks_forever_is_cut_off() {
     let mut bench = Bench::new();
     let not_yet = json!({"resultType": "input_required", "requestState": "s"});
     let mut sent = bench.forward(call(7));
-    for _ in 0..handshake::MOST_ROUNDS {
-        assert_eq!(bench.reply(&sent, not_yet.clone()), (vec![], vec![]));
+    for _ in 0..handshake::MAX_ROUNDS {
+        assert_eq!(bench.between_rounds(&sent, not_yet.clone()), (vec![], vec![]));
         sent = only(bench.wait().1);
     }
-    assert_eq!(only(bench.reply(&sent, not_yet).0)["error"]["code"], -32603);
+    assert_eq!(only(bench.between_rounds(&sent, not_yet).0)["error"]["code"], -32603);
 }
 
 #[test]
-fn a_round_ends_by_cancellation_refusal_time_or_the_end_of_input() {
-    for way in 0..4 {
+fn a_round_ends_by_cancellation_refusal_time_the_router_or_the_end_of_input() {
+    for way in 0..5 {
         let mut bench = Bench::opened(json!({"elicitation": {}}));
         let sent = bench.forward(call(7));
-        let question = only(bench.reply(&sent, needs_input()).0);
+        let question = only(bench.between_rounds(&sent, needs_input()).0);
         let (client, router) = match way {
             0 => bench.client(cancel(7)),
             1 => bench.client(json!({"id": question["id"], "error": {"code": 1}})),
             2 => bench.wait(),
+            3 => bench.router(json!({"id": sent["id"], "error": {"code": 1}})),
             _ => {
                 bench.bridge.input_ended();
                 bench.sent()
@@ -260,7 +284,9 @@ fn a_round_ends_by_cancellation_refusal_time_or_the_end_of_input() {
         };
         let withdrawn = client.iter().any(|m| m["params"]["requestId"] == question["id"]);
         let failed = client.iter().any(|m| m["id"] == 7 && m["error"].is_object());
-        assert_eq!((withdrawn, failed, router), (way != 1, way != 0, vec![]));
+        assert_eq!((withdrawn, failed), (way != 1, way != 0));
+        let cancelled: Vec<_> = router.iter().map(|it| &it["params"]["requestId"]).collect();
+        assert_eq!(cancelled, if way == 0 { vec![&sent["id"]] } else { vec![] });
         assert_eq!(bench.client(json!({"id": question["id"], "result": {}})), (vec![], vec![]));
         assert!(bench.bridge.is_idle() && !bench.bridge.awaits_client());
     }
@@ -271,7 +297,11 @@ fn a_client_is_asked_only_what_it_declared() {
     let mut bench = Bench::opened(json!({"roots": {}}));
     assert_eq!(only(bench.router(elicit("q")).1)["error"]["code"], -32601);
     let sent = bench.forward(call(7));
-    assert!(only(bench.reply(&sent, needs_input()).0)["error"].to_string().contains("elicitation"));
+    assert!(
+        only(bench.between_rounds(&sent, needs_input()).0)["error"]
+            .to_string()
+            .contains("elicitation")
+    );
     let asked = only(bench.router(json!({"id": "r", "method": "roots/list"})).0);
     assert_eq!(bench.forward(json!({"id": asked["id"], "result": {}}))["id"], "r");
     let asked = only(bench.router(json!({"id": "s", "method": "roots/list"})).0);
@@ -294,4 +324,66 @@ fn sumps_own_methods_pass_untouched_from_any_era() {
         only(bench.reply(&sent, json!({"pid": 1})).0),
         json!({"id": 9, "result": {"pid": 1}})
     );
+}
+
+#[test]
+fn a_result_that_cannot_start_a_round_fails_the_call() {
+    let list = json!({"id": 7, "method": "tools/list"});
+    for (request, result) in [(list, needs_input()), (call(7), json!({"resultType": "other"}))] {
+        let mut bench = Bench::opened(json!({"elicitation": {}}));
+        let sent = bench.forward(request);
+        assert!(bench.bridge.runs_rounds(number(&sent)));
+        bench.bridge.between_rounds(bench.now, parse(&json!({"id": sent["id"], "result": result})));
+        let Some(Output::GiveUp(error)) = bench.bridge.next() else { panic!("it goes on") };
+        assert!(bench.bridge.next().is_none(), "only the router ends the call");
+        let reply = only(bench.router(serde_json::from_str(&error.to_string()).unwrap()).0);
+        assert_eq!((&reply["id"], &reply["error"]["code"]), (&json!(7), &json!(-32603)));
+    }
+}
+
+#[test]
+fn an_older_client_gets_only_content_that_its_revision_has() {
+    let link = json!({"type": "resource_link", "name": "notes", "uri": "file:///notes"});
+    let audio = json!({"type": "audio", "mimeType": "audio/wav", "data": "AA=="});
+    for (version, expected) in [
+        ("2024-11-05", ["text", "text"]),
+        ("2025-03-26", ["text", "audio"]),
+        ("2025-06-18", ["resource_link", "audio"]),
+    ] {
+        let mut bench = Bench::new();
+        let opening = bench.forward(json!({"id": 0, "method": "initialize"}));
+        bench.reply(&opening, json!({"protocolVersion": version}));
+        let sent = bench.forward(call(1));
+        let reply = only(bench.reply(&sent, json!({"content": [link, audio]})).0);
+        let content = &reply["result"]["content"];
+        assert_eq!([&content[0]["type"], &content[1]["type"]], expected);
+        assert!(content[0].to_string().contains("file:///notes"));
+        let sent = bench.forward(json!({"id": 2, "method": "prompts/get"}));
+        let messages = [&link, &audio].map(|content| json!({"role": "user", "content": content}));
+        let reply = only(bench.reply(&sent, json!({"messages": messages})).0);
+        assert_eq!(reply["result"]["messages"][0], json!({"role": "user", "content": content[0]}));
+        assert_eq!(reply["result"]["messages"][1]["content"], content[1]);
+    }
+}
+
+#[test]
+fn a_large_reply_is_copied_once_for_all_clients_of_an_era() {
+    let result = json!({"resultType": "complete", "tools": [], "pad": "x".repeat(5000)});
+    let reply = parse(&json!({"id": 0, "result": result}));
+    let mut shaped = ShapeCache::default();
+    let mut answer = |request: Value| {
+        let mut bench = Bench::new();
+        let sent = bench.forward(request.clone());
+        bench.bridge.from_router(bench.now, reply.clone().with_id(number(&sent)), &mut shaped);
+        let Some(Output::ToClient(answer)) = bench.bridge.next() else { panic!("no reply") };
+        assert_eq!(answer.id(), Some(&number(&request).into()));
+        answer
+    };
+    let old = [5, 6].map(|id| answer(json!({"id": id, "method": "tools/list"})));
+    let new = [7, 8].map(|id| answer(stateless(id, "tools/list", json!({}))));
+    for [first, second] in [&old, &new] {
+        assert_ne!(first.payload_address(), reply.payload_address());
+        assert_eq!(first.payload_address(), second.payload_address());
+    }
+    assert_eq!((old[0].get(&["resultType"]), new[0].get(&["ttlMs"])), (None, Some("0")));
 }
