@@ -23,7 +23,7 @@ Command = list[str | Path]
 CLIENTS: dict[str, Command] = {
     "Python": [INSTALLED / "venv/bin/python", HERE / "python_sdk.py"],
     "TypeScript": [INSTALLED / "conda/bin/node", HERE / "typescript_sdk.mjs"],
-    "Rust": [HERE / "rmcp/target/debug/rmcp-client"],
+    "Rust": [ROOT / "target/debug/rmcp-client"],
 }
 LIMITS = ["--start-timeout", "5s", "--write-timeout", "5s", "--timeout", "5s"]
 WAYS: dict[str, Command] = {
