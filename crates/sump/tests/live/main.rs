@@ -10,6 +10,7 @@ mod adopt;
 mod calling;
 mod check_client;
 mod check_server;
+mod compatibility;
 mod daemon;
 mod dashboard;
 mod demo;
