@@ -205,18 +205,32 @@ fn the_patterns_in_the_manual_are_the_programs_that_are_checked() {
     }
 }
 
-const LIMITS: [&str; 6] = ["--start-timeout", "5s", "--write-timeout", "5s", "--timeout", "5s"];
+/// Checks a client of sump's own against every fault. Only the faults that need a deadline get a
+/// short one, so that the others pass however slowly the machine moves their bytes.
+#[track_caller]
+fn passes_everything(run: impl Fn(&str, &[&str]) -> Verdicts) {
+    const NEED_A_DEADLINE: [&str; 5] =
+        ["hangs-at-start", "never-answers", "stops-reading", "endless-line", "replies-late"];
+    let listed = Sandbox::new().run(&["fault", "--json"]).json();
+    let names = listed["faults"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap());
+    let (waiting, others): (Vec<_>, Vec<_>) = names.partition(|it| NEED_A_DEADLINE.contains(it));
+    let short = ["--start-timeout", "5s", "--write-timeout", "5s", "--timeout", "5s"];
+    for (faults, limits) in [(waiting, &short[..]), (others, &[])] {
+        run(&format!("{PATIENT} --only {}", faults.join(",")), limits).expect_all("pass", 0);
+    }
+}
 
 #[test]
 #[ignore = "needs Python"]
 fn wrap_cures_the_incidents_client_of_everything() {
-    let wrapped = [&["piped", SUMP, "wrap"], &LIMITS[..], &["--"]].concat();
-    incident(PATIENT, &wrapped).expect_all("pass", 0);
+    passes_everything(|options, limits| {
+        incident(options, &[&["piped", SUMP, "wrap"], limits, &["--"]].concat())
+    });
 }
 
 #[test]
-#[ignore = "needs a machine that moves 16 MiB within the 5 s deadlines"]
 fn sump_call_passes_everything() {
-    let call = [&[SUMP, "call", "echo", "text=hi"], &LIMITS[..], &["--", "{server}"]].concat();
-    check(PATIENT, &call).expect_all("pass", 0);
+    passes_everything(|options, limits| {
+        check(options, &[&[SUMP, "call", "echo", "text=hi"], limits, &["--", "{server}"]].concat())
+    });
 }

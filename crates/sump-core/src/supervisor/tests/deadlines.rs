@@ -108,3 +108,24 @@ fn no_clock_of_a_call_runs_until_the_server_is_ready() {
     bench.wait_until(120_000);
     assert_eq!(bench.failed(), [(110_000, 1)]);
 }
+
+#[test]
+fn a_serial_server_may_leave_a_call_unread_while_it_works_on_one_that_was_cancelled() {
+    let mut bench = Bench::ready();
+    bench.supervisor.settings.limits.write_timeout = Duration::from_secs(1);
+    bench.call(1, "long");
+    bench.reads = false;
+    bench.call(2, "behind");
+    bench.wait_until(4_000);
+    let cancellation = Message::cancellation(&Id::Number(1), "unwanted");
+    bench.step(Event::FromClient(cancellation, CallOptions::default()));
+    bench.wait_until(9_000);
+    assert!(matches!(bench.supervisor.process, lifecycle::ProcessState::Ready));
+    // Once it owes nothing, it has `write_timeout` to read on.
+    bench.answer("long", "{}");
+    bench.wait_until(9_999);
+    assert!(matches!(bench.supervisor.process, lifecycle::ProcessState::Ready));
+    assert_eq!(bench.failed(), []);
+    bench.wait_until(10_000);
+    assert!(matches!(bench.supervisor.process, lifecycle::ProcessState::Stopping { .. }));
+}

@@ -1,7 +1,5 @@
 //! No call runs twice, none is lost that need not be, and a healthy server is left alone.
 
-use std::time::Duration;
-
 use serde_json::json;
 
 use super::caller::expect_error;
@@ -60,17 +58,19 @@ fn a_reply_written_just_before_an_exit_is_delivered(way: Way) {
     assert_eq!(caller.end(id).unwrap(), "with no line end");
 }
 
+/// The supervisor's own tests, which move time by hand, let this call outlast `write_timeout`.
 fn a_serial_server_busy_with_a_long_call_is_left_alone_even_if_that_is_cancelled(way: Way) {
     let home = Sandbox::new();
-    let (mut caller, processes, mut server) = Caller::with_puppet(way, &home, "write_timeout=2s");
+    let (mut caller, processes, mut server) = Caller::with_puppet(way, &home, "");
     let long = caller.begin("long");
     let call = server.expect("tools/call");
     let behind = caller.begin("behind");
     wait_for_input(&server);
-    // Only time can show that something does not happen.
-    std::thread::sleep(Duration::from_millis(2500));
+    let unread = server.unread_bytes();
     caller.cancel(long);
-    std::thread::sleep(Duration::from_millis(4500));
+    wait_until("the cancellation is in the pipe", || {
+        (server.unread_bytes() > unread).then_some(())
+    });
     server.say(&call, "unwanted");
     serve(&mut server, "behind");
     assert_eq!(server.expect("notifications/cancelled")["params"]["requestId"], call["id"]);
@@ -88,12 +88,12 @@ fn a_server_that_starts_slowly_is_left_alone(way: Way) {
 
 fn an_idle_server_is_never_probed(way: Way) {
     let home = Sandbox::new();
-    let (caller, _, mut server) = Caller::with_puppet(way, &home, "write_timeout=100ms");
-    std::thread::sleep(Duration::from_secs(1));
-    assert_eq!(sessions::survivors(&home), [server.pid]);
-    assert_eq!(server.unread_bytes(), 0);
-    caller.close(&home);
+    let limits = "write_timeout=100ms idle_timeout=1s";
+    let (caller, processes, mut server) = Caller::with_puppet(way, &home, limits);
+    // Its input ends after ten times `write_timeout`, and nothing comes before that.
     assert_eq!(server.line(), None);
+    caller.close(&home);
+    assert_eq!(processes.started(), [server.pid]);
 }
 
 fn a_cancelled_call_that_was_still_queued_never_reaches_the_server(way: Way) {

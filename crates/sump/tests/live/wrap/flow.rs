@@ -1,11 +1,10 @@
 //! Full queues, slow clients, and the clocks that stand still for them.
 
-use std::time::Duration;
-
 use serde_json::json;
 
 use super::Stage;
 use crate::support::lines::{echo, notification, request, text_of};
+use crate::support::wait_until;
 
 #[test]
 fn a_client_that_outruns_the_server_is_slowed_down_and_not_refused() {
@@ -35,16 +34,16 @@ fn an_answer_that_the_server_waits_for_gets_past_a_full_queue() {
 
 #[test]
 fn a_call_does_not_time_out_while_the_server_waits_for_the_client() {
-    let Stage { client, server, .. } = &mut Stage::opened("--timeout 2s");
-    server.send(request("ask", "elicitation/create", json!({})));
-    let ask = client.next();
+    let Stage { client, server, .. } = &mut Stage::opened("--timeout 2s --max-timeout 4s");
+    server.send(request("before", "elicitation/create", json!({})));
+    client.expect("elicitation/create");
     client.send(echo(1, "hello"));
-    let call = server.next();
-    std::thread::sleep(Duration::from_secs(3));
-    client.answer(&ask, json!({}));
-    assert_eq!(server.next()["id"], "ask");
-    server.say(&call, "hello");
-    assert_eq!(text_of(&client.next()), "hello");
+    server.expect("tools/call");
+    // A question also ends at `max_timeout`, so only one that is younger outlasts the call.
+    server.send(request("after", "elicitation/create", json!({})));
+    client.expect("elicitation/create");
+    let message = client.reply()["error"]["message"].to_string();
+    assert!(message.contains("raise max_timeout"), "{message}");
 }
 
 #[test]
@@ -54,12 +53,13 @@ fn progress_renews_timeout_but_not_max_timeout() {
     server.next();
     let report =
         |n| notification("notifications/progress", json!({"progressToken": "t", "progress": n}));
-    let reply = (0..1000).find_map(|n| {
-        server.send(report(n));
-        std::thread::sleep(Duration::from_millis(50));
+    let mut reports = 0;
+    let reply = wait_until("the call ends", || {
+        reports += 1;
+        server.send(report(reports));
         Some(client.next()).filter(|message| message["id"] == 1)
     });
-    let message = reply.unwrap()["error"]["message"].to_string();
+    let message = reply["error"]["message"].to_string();
     assert!(message.contains("within 4s") && message.contains("raise max_timeout"), "{message}");
 }
 
@@ -75,7 +75,9 @@ fn a_client_that_stops_reading_holds_up_the_server_and_the_deadlines_and_loses_n
             (0..60).for_each(|_| server.send(&noise));
             server.say(&call, "hello");
         });
-        std::thread::sleep(Duration::from_secs(7));
+        // A later call with the same limit, whose client does read, shows that the time is up.
+        let mut control = Stage::opened("--timeout 6s");
+        assert_eq!(control.client.ask(echo(1, "unanswered"))["error"]["data"]["kind"], "timeout");
         assert!(!flood.is_finished(), "600 KB were buffered");
         (0..60).for_each(|_| drop(client.expect("notifications/message")));
         assert_eq!(text_of(&client.next()), "hello");
