@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use sump_doctor::{Kind, PATIENCE, Target};
+use sump_doctor::{DEFAULT_PATIENCE, Kind, Target};
 
 const THREADS: usize = 1100;
 const BYSTANDERS: usize = 1000;
@@ -30,7 +30,7 @@ fn freeze() -> Result<(), Box<dyn Error>> {
 /// The time to a finished report, less the pause between the samples.
 fn time(target: &Target) -> Result<Duration, Box<dyn Error>> {
     let start = Instant::now();
-    let snapshot = sump_doctor::capture(target, PATIENCE)?;
+    let snapshot = sump_doctor::capture(target, DEFAULT_PATIENCE)?;
     let report = sump_doctor::diagnose(&snapshot);
     std::hint::black_box(report.to_string());
     let kinds = [Kind::UnreadPipe, Kind::Deadlock, Kind::ThreadPileup];

@@ -53,7 +53,7 @@ pub struct Graph<'a> {
     readers: Vec<Vec<End>>,
     writers: Vec<Vec<End>>,
     /// Each pipe's [`Self::writer`] and [`Self::reader`].
-    principals: Vec<(Option<End>, Option<End>)>,
+    main_ends: Vec<(Option<End>, Option<End>)>,
 }
 
 fn listed<T>(map: &HashMap<u32, Vec<T>>, pid: u32) -> &[T] {
@@ -79,7 +79,7 @@ impl<'a> Graph<'a> {
                 .iter()
                 .map(|pipe| one_sided(&pipe.writers, &pipe.readers))
                 .collect(),
-            principals: Vec::new(),
+            main_ends: Vec::new(),
         };
         for process in &snapshot.processes {
             graph.children.entry(process.parent).or_default().push(process.pid);
@@ -93,8 +93,8 @@ impl<'a> Graph<'a> {
         }
         let awake = snapshot.processes.iter().filter(|process| !process.is_stopped());
         graph.edges = awake.map(|process| (process.pid, graph.waits_of(process))).collect();
-        graph.principals =
-            (0..snapshot.pipes.len()).map(|index| graph.principals_of(index)).collect();
+        graph.main_ends =
+            (0..snapshot.pipes.len()).map(|index| graph.main_ends_of(index)).collect();
         graph
     }
 
@@ -150,15 +150,15 @@ impl<'a> Graph<'a> {
 
     /// Of all that inherited a pipe, the one that a person would call its writer.
     pub fn writer(&self, index: usize) -> Option<End> {
-        self.principals[index].0
+        self.main_ends[index].0
     }
 
     /// The one whose job it is to read. A sibling may hold the same end by accident.
     pub fn reader(&self, index: usize) -> Option<End> {
-        self.principals[index].1
+        self.main_ends[index].1
     }
 
-    fn principals_of(&self, index: usize) -> (Option<End>, Option<End>) {
+    fn main_ends_of(&self, index: usize) -> (Option<End>, Option<End>) {
         let (writers, readers) = (self.writers(index), self.readers(index));
         let is_blocked = |end: &End| {
             self.edges(end.pid).iter().any(|it| it.via == Via::Write(index) && it.thread.is_some())
@@ -255,8 +255,7 @@ impl<'a> Graph<'a> {
             let mut children = self.children(from).to_vec();
             children.retain(|&child| thread.on.is_none_or(|awaited| awaited == u64::from(child)));
             // One that woke has had other children, which the snapshot may lack.
-            let proof =
-                if children.len() == 1 && !thread.stirred { Proof::Sure } else { Proof::OneOf };
+            let proof = if children.len() == 1 && !thread.ran { Proof::Sure } else { Proof::OneOf };
             let edge = |child| Edge {
                 from,
                 to: Some(child),
@@ -308,7 +307,7 @@ impl<'a> Graph<'a> {
 }
 
 /// Everything that `starts` lead to, themselves included.
-pub fn spread<I: IntoIterator<Item = u32>>(
+pub fn reachable<I: IntoIterator<Item = u32>>(
     starts: impl IntoIterator<Item = u32>,
     next: impl Fn(u32) -> I,
 ) -> BTreeSet<u32> {

@@ -64,6 +64,7 @@ impl Graph<'_> {
     pub fn evidence(&self, edge: &Edge) -> Evidence {
         let (pid, who, fd) = (edge.from, self.who(edge.from), edge.fd.unwrap_or(0));
         let Some(thread) = edge.thread else {
+            let proc_id = self.process(pid).map_or(pid, |process| process.proc_id());
             return match self.process(pid).is_some_and(|process| process.waits_in(Wait::Poll)) {
                 true => Evidence {
                     claim: format!("{who} sleeps in poll, presumably on fd {fd}"),
@@ -71,7 +72,7 @@ impl Graph<'_> {
                 },
                 false => Evidence {
                     claim: format!("the event loop of {who} watches fd {fd}"),
-                    command: format!("grep '^tfd: *{fd} ' /proc/{pid}/fdinfo/*"),
+                    command: format!("grep '^tfd: *{fd} ' /proc/{proc_id}/fdinfo/*"),
                 },
             };
         };

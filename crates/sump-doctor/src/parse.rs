@@ -49,6 +49,11 @@ pub fn state(status: &str) -> Option<char> {
     field(status, "State")?.chars().next()
 }
 
+/// Whether a state letter is that of a thread that has exited.
+pub fn has_exited(state: char) -> bool {
+    matches!(state, 'Z' | 'X')
+}
+
 /// The words of `/proc/PID/cmdline` or `environ`.
 pub fn words(text: &str) -> Vec<String> {
     // A process that sets its title pads the rest with zeros.
@@ -196,18 +201,6 @@ pub fn call(text: &str, arch: &str) -> Option<Call> {
         ("x86_64" | "aarch64", _) => Call::Other,
         _ => return None,
     })
-}
-
-/// Runs every parser of this crate on `bytes`: the body of a fuzz target.
-pub fn everything(bytes: &[u8]) {
-    let text = &*String::from_utf8_lossy(bytes);
-    std::hint::black_box((stat(text), number(text, "rchar"), words(text), descriptor_limit(text)));
-    std::hint::black_box((inode(text, "pipe"), mode(text), watches(text), wait('S', text)));
-    std::hint::black_box((state(text), call(text, "x86_64"), call(text, "aarch64")));
-    std::hint::black_box(crate::sock_diag::replies(bytes));
-    if let Ok(snapshot) = crate::Snapshot::from_json(bytes) {
-        std::hint::black_box(crate::diagnose(&snapshot).to_string());
-    }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! What the doctor concluded. Serialised, this is `sump doctor --json`; displayed, it is the story.
+//! What the doctor concluded. Serialised, this is `sump doctor --json`; displayed, it is the text.
 
 use serde::Serialize;
 
@@ -41,7 +41,7 @@ pub struct Finding {
     pub cycle: Vec<(String, String)>,
 }
 
-/// In the order of the story.
+/// In the order in which the text shows them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {

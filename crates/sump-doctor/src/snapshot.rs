@@ -27,6 +27,9 @@ pub struct Snapshot {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,
+    /// If its main thread has exited, the thread under whose id /proc shows its descriptors.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub live_thread: Option<u32>,
     pub parent: u32,
     pub group: u32,
     /// The program, or an interpreter's script.
@@ -65,7 +68,8 @@ pub struct Thread {
     /// It is known to wait on a futex with no time limit.
     pub untimed: bool,
     /// It ran at all.
-    pub stirred: bool,
+    #[serde(rename = "stirred")]
+    pub ran: bool,
     /// How often it was given the CPU.
     pub wakes: u64,
     /// All that it has ever read, from any file.
@@ -112,6 +116,9 @@ pub struct Pipe {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct End {
     pub pid: u32,
+    /// The same as [`Process::live_thread`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub live_thread: Option<u32>,
     pub fd: u32,
     pub blocking: bool,
     /// An epoll set of the process watches it in this direction.
@@ -138,22 +145,26 @@ impl Snapshot {
 }
 
 impl Process {
+    /// The id under which /proc shows its descriptors.
+    pub(crate) fn proc_id(&self) -> u32 {
+        self.live_thread.unwrap_or(self.pid)
+    }
+
     pub fn waits_in(&self, wait: Wait) -> bool {
         self.threads.iter().any(|thread| thread.wait == wait)
     }
 
     /// A process under `strace` is often seen stopped, but it moves.
     pub fn is_stopped(&self) -> bool {
-        self.waits_in(Wait::Stopped) && self.threads.iter().all(|thread| !thread.stirred)
+        self.waits_in(Wait::Stopped) && self.threads.iter().all(|thread| !thread.ran)
     }
 }
 
 impl Thread {
     /// Whether it waits for no other thread or process. One that has only just woken or fallen
     /// asleep shows no `wchan`, which on a busy machine happens often.
-    pub(crate) fn runs_or_naps(&self) -> bool {
-        matches!(self.wait, Wait::Other | Wait::Running)
-            || (self.wait == Wait::Unknown && self.stirred)
+    pub(crate) fn runs_or_sleeps(&self) -> bool {
+        matches!(self.wait, Wait::Other | Wait::Running) || (self.wait == Wait::Unknown && self.ran)
     }
 }
 
@@ -165,9 +176,14 @@ impl Pipe {
 }
 
 impl End {
+    /// The id under which /proc shows this descriptor.
+    pub(crate) fn proc_id(self) -> u32 {
+        self.live_thread.unwrap_or(self.pid)
+    }
+
     /// Its link in /proc.
     pub(crate) fn path(self) -> String {
-        format!("/proc/{}/fd/{}", self.pid, self.fd)
+        format!("/proc/{}/fd/{}", self.proc_id(), self.fd)
     }
 }
 

@@ -74,7 +74,7 @@ fn a_ticking_thread_excuses_the_log_only_if_its_reads_match() {
             it.processes.iter_mut().find(|it| it.pid == writer).unwrap().written_bytes =
                 fill + 500_000;
             let thread = threads(it).find(|thread| thread.wait == Wait::Lock).unwrap();
-            (thread.wait, thread.stirred, thread.read_bytes) = (Wait::Other, true, bytes);
+            (thread.wait, thread.ran, thread.read_bytes) = (Wait::Other, true, bytes);
         })
     };
     assert_eq!(frozen(&with_thread_that_read(490_000)), []);
@@ -150,9 +150,9 @@ fn a_thread_at_work_on_its_buffer_counts_even_if_it_is_caught_between_two_waits(
             let server = it.processes.iter_mut().find(|process| process.pid == writer).unwrap();
             server.written_bytes = 1 << 20;
             let daemon = it.processes.iter_mut().find(|process| process.pid == reader).unwrap();
-            let (tid, on, stirred, read, read_bytes) = (1 << 30, None, true, false, 800_000);
+            let (tid, on, ran, read, read_bytes) = (1 << 30, None, true, false, 800_000);
             let other = daemon.threads[0].clone();
-            daemon.threads.push(Thread { tid, wait, on, stirred, read, read_bytes, ..other });
+            daemon.threads.push(Thread { tid, wait, on, ran, read, read_bytes, ..other });
         });
         assert!(!frozen(&report).contains(&Kind::UnreadPipe), "{wait:?}: {report}");
     }

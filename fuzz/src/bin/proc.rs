@@ -6,7 +6,7 @@
 use sump_doctor::parse::{self, Stat};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    parse::everything(bytes);
+    sump_doctor::parse_everything(bytes);
     let name = String::from_utf8_lossy(bytes).into_owned();
 
     let arguments: Vec<&str> = name.split('\0').chain(["last"]).collect();

@@ -21,12 +21,12 @@ pub fn findings(graph: &Graph, process: &Process, frozen: bool) -> Vec<Finding> 
     let who = graph.who(process.pid);
     let overflows = process.listeners.iter().filter_map(|listener| overflow(&who, listener));
     let mut damage: Vec<Damage> = exhaustion(&who, process).into_iter().chain(overflows).collect();
-    // An idle pool sleeps on one futex too, so a crowd alone proves nothing.
+    // An idle pool sleeps on one futex too, so many waiters alone proves nothing.
     let crowd = pileup(&who, process);
-    let suffers = frozen || !damage.is_empty();
+    let has_other_trouble = frozen || !damage.is_empty();
     damage.extend(
         crowd
-            .filter(|(waiters, _)| suffers || queues_for_child(graph, process, *waiters))
+            .filter(|(waiters, _)| has_other_trouble || queues_for_child(graph, process, *waiters))
             .map(|it| it.1),
     );
     let severity = if frozen { Severity::Frozen } else { Severity::Warning };
@@ -98,7 +98,7 @@ fn pileup(who: &str, process: &Process) -> Option<(usize, Damage)> {
 }
 
 fn exhaustion(who: &str, process: &Process) -> Option<Damage> {
-    let (open, limit, pid) = (process.descriptors, process.descriptor_limit?, process.pid);
+    let (open, limit, pid) = (process.descriptors, process.descriptor_limit?, process.proc_id());
     // A sandbox sets a limit of next to nothing on purpose, and a waiting `accept` reserves one.
     if limit < 8 || limit.saturating_sub(open) > (limit / 50).max(1) {
         return None;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::graph::{Edge, Graph, Proof, Via, spread};
+use crate::graph::{Edge, Graph, Proof, Via, reachable};
 use crate::names::time;
 use crate::report::{Finding, Kind, Severity};
 use crate::snapshot::Wait;
@@ -49,22 +49,23 @@ pub fn among_readers(graph: &Graph, core: &BTreeSet<u32>) -> Vec<Finding> {
             return false;
         };
         let edges = graph.edges(*pid);
-        !thread.stirred
+        !thread.ran
             && (thread.wait.is_read() || thread.wait == Wait::Child)
             && !edges.is_empty()
             && edges.iter().all(|edge| edge.to.is_some())
     };
-    let mut knot: BTreeSet<u32> =
+    let mut blocked: BTreeSet<u32> =
         graph.snapshot.processes.iter().map(|it| it.pid).filter(only_waits).collect();
-    let has_way_out = |knot: &BTreeSet<u32>, pid| {
-        graph.edges(pid).iter().filter_map(|edge| edge.to).any(|to| !knot.contains(&to))
+    let has_way_out = |blocked: &BTreeSet<u32>, pid| {
+        graph.edges(pid).iter().filter_map(|edge| edge.to).any(|to| !blocked.contains(&to))
     };
     loop {
-        let free: Vec<u32> = knot.iter().copied().filter(|&pid| has_way_out(&knot, pid)).collect();
+        let free: Vec<u32> =
+            blocked.iter().copied().filter(|&pid| has_way_out(&blocked, pid)).collect();
         if free.is_empty() {
             break;
         }
-        knot.retain(|pid| free.binary_search(pid).is_err());
+        blocked.retain(|pid| free.binary_search(pid).is_err());
     }
 
     let (mut findings, mut told) = (Vec::new(), BTreeSet::new());
@@ -72,14 +73,14 @@ pub fn among_readers(graph: &Graph, core: &BTreeSet<u32>) -> Vec<Finding> {
     for with_child in [false, true] {
         let allowed =
             |edge: &Edge| edge.proof != Proof::Polled && (with_child || edge.via != Via::Child);
-        for &pid in knot.iter().filter(|pid| core.contains(pid)) {
+        for &pid in blocked.iter().filter(|pid| core.contains(pid)) {
             let first: Vec<Edge> = graph.edges(pid).iter().copied().filter(allowed).collect();
             let Some(cycle) =
                 (!told.contains(&pid)).then(|| graph.cycle(&first, allowed)).flatten()
             else {
                 continue;
             };
-            told.extend(spread([pid], |pid| graph.edges(pid).iter().filter_map(|edge| edge.to)));
+            told.extend(reachable([pid], |pid| graph.edges(pid).iter().filter_map(|edge| edge.to)));
             findings.push(match with_child {
                 false => finding(graph, &cycle, Severity::Frozen, UNSENT.to_owned()),
                 // A program may park like this on purpose, until it is signalled.

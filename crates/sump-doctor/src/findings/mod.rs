@@ -1,8 +1,9 @@
 //! From a snapshot to findings.
 
-mod case;
 mod damage;
 mod deadlock;
+mod focus;
+mod reader;
 mod servers;
 mod stopped;
 mod unread;
@@ -11,76 +12,38 @@ mod verdict;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
+use self::focus::Focus;
 use self::verdict::{State, Verdict};
 use crate::Remedy;
-use crate::graph::{Edge, Graph, Held, Proof, Via, spread};
+use crate::graph::{Edge, Graph, Held, Proof, Via, reachable};
 use crate::report::{Report, Severity};
 use crate::snapshot::{Process, Snapshot, Thread, Wait};
 
-/// Whom a report is about. A target's neighbours have troubles of their own, which matter only
-/// when they hold the target up.
-struct Focus {
-    /// The targets and their descendants.
-    core: BTreeSet<u32>,
-    /// Those, and all that they wait for.
-    awaited: BTreeSet<u32>,
-}
-
-impl Focus {
-    fn of(graph: &Graph) -> Self {
-        let snapshot = graph.snapshot;
-        let core = match snapshot.targets.is_empty() {
-            true => snapshot.processes.iter().map(|process| process.pid).collect(),
-            false => spread(snapshot.targets.clone(), |pid| graph.children(pid).to_vec()),
-        };
-        let above: BTreeSet<u32> =
-            snapshot.targets.iter().flat_map(|&pid| graph.ancestors(pid)).collect();
-        // An ancestor's reader threads wait for all of its children, whatever the target needs.
-        let matters = |edge: &&Edge| {
-            let alone = graph.process(edge.from).is_some_and(|process| process.threads.len() == 1);
-            edge.written().is_some()
-                || !above.contains(&edge.from)
-                || (alone && edge.proof == Proof::Sure)
-        };
-        let awaited = spread(core.clone(), |pid| {
-            graph.edges(pid).iter().filter(matters).filter_map(|edge| edge.to)
-        });
-        Self { core, awaited }
-    }
-
-    fn verdicts<'a>(&self, graph: &Graph<'a>) -> Vec<Verdict<'a>> {
-        let judge = |index| {
-            let pipe = graph.pipe(index);
-            let is_own =
-                pipe.readers.iter().chain(&pipe.writers).any(|end| self.core.contains(&end.pid));
-            let is_awaited = pipe.writers.iter().any(|end| self.awaited.contains(&end.pid));
-            let verdict = (is_own || is_awaited).then(|| verdict::judge(graph, index))??;
-            (is_own || verdict.state.severity() == Severity::Frozen).then_some(verdict)
-        };
-        (0..graph.snapshot.pipes.len()).filter_map(judge).collect()
-    }
-}
-
 /// The pipes that look unread but whose readers might yet wake, each with how long to watch it.
-pub(crate) fn doubtful_pipes(snapshot: &Snapshot, patience: Duration) -> BTreeMap<usize, Duration> {
+pub(crate) fn pipes_to_watch_longer(
+    snapshot: &Snapshot,
+    patience: Duration,
+) -> BTreeMap<usize, Duration> {
     let graph = Graph::of(snapshot);
     let cannot_wake = |edge: &Edge| {
         let sleeps_for_good = |thread: &Thread| {
             let wait = thread.wait;
-            !thread.stirred
+            !thread.ran
                 && (thread.untimed || wait.is_read() || wait.is_write() || wait == Wait::Accept)
         };
         graph.process(edge.from).is_some_and(|process| process.threads.iter().all(sleeps_for_good))
     };
-    let is_doubtful = |verdict: &Verdict| match &verdict.state {
+    let is_undecided = |verdict: &Verdict| match &verdict.state {
         State::Deadlocked(cycle) => !cycle.iter().all(cannot_wake),
         State::Stuck | State::Full | State::Filling => true,
-        State::HeldBack(_) | State::Unattended => false,
+        // This is only a note, so it is worth more time only if the user asked for that.
+        State::BackPressure(_) => patience >= Duration::from_millis(reader::LONGEST_SLEEP_MS),
+        State::Unattended => false,
     };
     Focus::of(&graph)
         .verdicts(&graph)
         .iter()
-        .filter(|it| is_doubtful(it))
+        .filter(|it| is_undecided(it))
         .map(|it| (it.index, if it.needs_longer { 3 * patience } else { patience }))
         .collect()
 }
@@ -158,7 +121,7 @@ fn held_up_by(graph: &Graph, stuck: BTreeSet<u32>) -> BTreeSet<u32> {
             waiters.entry(to).or_default().push(edge.from);
         }
     }
-    spread(stuck, |pid| waiters.get(&pid).cloned().unwrap_or_default())
+    reachable(stuck, |pid| waiters.get(&pid).cloned().unwrap_or_default())
 }
 
 /// What could not be seen, and whether that is too much to call anything healthy.
@@ -166,9 +129,8 @@ fn unseen(graph: &Graph, focus: &Focus) -> (Vec<String>, bool) {
     let snapshot = graph.snapshot;
     let core = || focus.core.iter().filter_map(|&pid| graph.process(pid));
     let hidden: Vec<String> = core().filter(|it| it.hidden).map(|it| graph.who(it.pid)).collect();
-    let is_opaque = |process: &Process| {
-        process.threads.iter().all(|it| it.wait == Wait::Unknown && !it.stirred)
-    };
+    let is_opaque =
+        |process: &Process| process.threads.iter().all(|it| it.wait == Wait::Unknown && !it.ran);
     let mut unseen = snapshot.unseen.clone();
     if let [first, rest @ ..] = &hidden[..] {
         let others =
@@ -185,10 +147,11 @@ fn unseen(graph: &Graph, focus: &Focus) -> (Vec<String>, bool) {
     };
     let lost_writer = core()
         .any(|it| it.waits_in(Wait::PipeWrite) && graph.outputs(it.pid).iter().any(unmeasured));
-    let blind = match snapshot.targets.is_empty() {
+    let blind = if snapshot.targets.is_empty() {
         // Every desktop has a few processes that hide, such as ssh-agent.
-        true => core().all(|process| process.hidden),
-        false => !hidden.is_empty() || opaque || lost_writer || snapshot.sockets_hidden,
+        core().all(|process| process.hidden)
+    } else {
+        !hidden.is_empty() || opaque || lost_writer || snapshot.sockets_hidden
     };
     (unseen, blind)
 }

@@ -22,7 +22,7 @@ fn client(graph: &Graph, pid: u32) -> Option<u32> {
 }
 
 /// Nobody can send it a request, and nobody would read its answer.
-fn is_deserted(graph: &Graph, process: &Process) -> bool {
+fn is_orphaned(graph: &Graph, process: &Process) -> bool {
     let pid = process.pid;
     let input_ended = graph.inputs(pid).iter().any(|&(index, _)| graph.pipe(index).hung_up);
     let has_input =
@@ -56,7 +56,7 @@ pub fn list(graph: &Graph, core: &BTreeSet<u32>, verdicts: &[Verdict]) -> Vec<Se
         let under_sump = process.name != "sump" && starter.is_some_and(|it| it.name == "sump");
         let named = under_sump || looks_like_server(graph, process);
         let client = named.then(|| client(graph, process.pid)).flatten();
-        (named && (client.is_some() || is_deserted(graph, process))).then(|| Server {
+        (named && (client.is_some() || is_orphaned(graph, process))).then(|| Server {
             pid: process.pid,
             name: graph.name(process.pid),
             client,
@@ -83,7 +83,7 @@ fn stderr(graph: &Graph, process: &Process, verdicts: &[Verdict]) -> String {
         return format!("a {kind} with no reader in sight");
     };
     let state = match verdicts.iter().find(|verdict| verdict.index == index).map(|it| &it.state) {
-        None | Some(State::HeldBack(_)) => "",
+        None | Some(State::BackPressure(_)) => "",
         Some(State::Unattended | State::Filling) => ", unread",
         Some(State::Deadlocked(_) | State::Stuck | State::Full) => ", unread and full",
     };
@@ -99,7 +99,7 @@ pub fn findings(graph: &Graph, core: &BTreeSet<u32>, servers: &[Server]) -> Vec<
             copies.entry(process.command).or_default().push(process);
         }
         if (is_server || graph.snapshot.targets.contains(&process.pid))
-            && is_deserted(graph, process)
+            && is_orphaned(graph, process)
         {
             findings.push(orphan(
                 graph,
@@ -125,7 +125,10 @@ fn orphan(graph: &Graph, process: &Process, severity: Severity) -> Finding {
         ),
         evidence: vec![Evidence {
             claim: "its input has ended, and nobody holds the other end of its output".to_owned(),
-            command: format!("ps -o pid,ppid,etime,rss,args -p {pid}; ls -l /proc/{pid}/fd"),
+            command: format!(
+                "ps -o pid,ppid,etime,rss,args -p {pid}; ls -l /proc/{}/fd",
+                process.proc_id()
+            ),
         }],
         fix: format!("End it with `kill {pid}`. Under `sump wrap`, a server ends with its client."),
         cycle: Vec::new(),

@@ -1,6 +1,6 @@
 //! Processes that a signal or a debugger has stopped.
 
-use super::Focus;
+use super::focus::Focus;
 use crate::graph::{Edge, Graph, Via};
 use crate::names::count;
 use crate::report::{Evidence, Finding, Kind, Severity};

@@ -1,4 +1,4 @@
-//! Words the verdict on a pipe.
+//! Puts the verdict on a pipe into words.
 
 use super::verdict::{State, Verdict};
 use crate::graph::Graph;
@@ -24,8 +24,8 @@ pub fn finding(graph: &Graph, verdict: &Verdict) -> Option<Finding> {
             "{unread}. It is full ({fill} bytes): {who} must block at its next write, or keep all it writes in memory."
         ),
         State::Filling => format!("{unread}. {}", forecast(graph, pipe, writer)),
-        State::HeldBack(excuse) => format!(
-            "The {role} is full and was not read for {watched}, so {who} waits. This may be back-pressure: {reader_name} {excuse}."
+        State::BackPressure(reason_to_wait) => format!(
+            "The {role} is full and was not read for {watched}, so {who} waits. This may be back-pressure: {reader_name} {reason_to_wait}."
         ),
         State::Unattended => format!(
             "{reader_name} is not waiting on the {role}. It is empty now; unread, it would block {who} after at most {} bytes.",
@@ -49,7 +49,7 @@ pub fn finding(graph: &Graph, verdict: &Verdict) -> Option<Finding> {
 
     let reader_name = reader.map_or("the reader".to_owned(), |end| graph.name(end.pid));
     let fix = match verdict.state {
-        State::HeldBack(_) => {
+        State::BackPressure(_) => {
             "None, if the reader goes on. To watch for longer, add `--patience 30s`.".to_owned()
         }
         _ if pipe.is_log() => format!(

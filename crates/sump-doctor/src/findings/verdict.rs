@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::case::{AT_WORK, Case};
+use super::reader::{BUSY_WITH_BUFFER, PipeEnds};
 use crate::graph::{Edge, Graph, Proof, Via};
 use crate::report::Severity;
 use crate::snapshot::{Process, Wait};
@@ -17,7 +17,7 @@ pub enum State<'a> {
     /// Holds bytes that nobody takes.
     Filling,
     /// Full, with a reason why its reader may yet come back.
-    HeldBack(&'static str),
+    BackPressure(&'static str),
     /// An empty log that nobody waits on.
     Unattended,
 }
@@ -27,7 +27,7 @@ impl State<'_> {
         match self {
             Self::Deadlocked(_) | Self::Stuck => Severity::Frozen,
             Self::Full | Self::Filling => Severity::Warning,
-            Self::HeldBack(_) | Self::Unattended => Severity::Note,
+            Self::BackPressure(_) | Self::Unattended => Severity::Note,
         }
     }
 
@@ -51,41 +51,42 @@ pub fn judge<'a>(graph: &Graph<'a>, index: usize) -> Option<Verdict<'a>> {
     if pipe.was_read || (pipe.fill == 0 && !pipe.is_log()) {
         return None;
     }
-    let case = Case { graph, index, writer: graph.writer(index)?, reader: graph.reader(index) };
+    let ends = PipeEnds { graph, index, writer: graph.writer(index)?, reader: graph.reader(index) };
     let waits: Vec<Edge> = graph
-        .edges(case.writer.pid)
+        .edges(ends.writer.pid)
         .iter()
         .copied()
         .filter(|it| it.via == Via::Write(index))
         .collect();
     // Bytes that have only just come may be read in a moment.
-    let has_stood = pipe.waited_ms >= graph.snapshot.watched_ms / 2;
+    let has_waited_long = pipe.waited_ms >= graph.snapshot.watched_ms / 2;
     let state = if pipe.fill == 0 {
-        case.is_unattended().then_some(State::Unattended)?
-    } else if !has_stood
-        || case.readers().any(Process::is_stopped)
-        || case.has_cause_downstream(&waits)
+        ends.is_unattended().then_some(State::Unattended)?
+    } else if !has_waited_long
+        || ends.readers().any(Process::is_stopped)
+        || ends.has_cause_downstream(&waits)
     {
         return None;
     } else if pipe.full {
-        case.when_full(&waits)?
+        ends.when_full(&waits)?
     } else {
-        case.is_filling().then_some(State::Filling)?
+        ends.is_filling().then_some(State::Filling)?
     };
     let is_sure = |edge: &Edge| edge.proof == Proof::Sure && edge.via != Via::Child;
     let is_proven = matches!(&state, State::Deadlocked(cycle) if cycle.iter().all(is_sure));
-    let needs_longer = pipe.full && !is_proven && case.is_lively();
+    let needs_longer = pipe.full && !is_proven && ends.is_reader_active();
     Some(Verdict { index, state, wait: waits.first().copied(), needs_longer })
 }
 
-impl<'a> Case<'_, 'a> {
+impl<'a> PipeEnds<'_, 'a> {
     fn is_unattended(&self) -> bool {
         let attends = |process: &Process| {
             let opaque = [Wait::Poll, Wait::Running, Wait::Unknown, Wait::Stopped];
             let reads = || {
                 self.graph.edges(process.pid).iter().filter(|edge| matches!(edge.via, Via::Read(_)))
             };
-            // Without `syscall`: if there are fewer readers than pipes, the log is the likely loser.
+            // Without the `syscall` file, nothing shows which pipe a thread reads. If there are fewer
+            // reading threads than pipes, the log is most likely the one that is left out.
             let enough = reads().map(|edge| edge.via).collect::<BTreeSet<_>>().len()
                 <= process.threads.iter().filter(|thread| thread.wait.is_read()).count();
             process.threads.iter().any(|thread| opaque.contains(&thread.wait) || thread.read)
@@ -96,7 +97,7 @@ impl<'a> Case<'_, 'a> {
         let pipe = self.graph.pipe(self.index);
         let is_watched = pipe.readers.iter().any(|end| end.watched);
         self.is_log()
-            && self.goes_up()
+            && self.leads_to_ancestor()
             && pipe.capacity > 0
             && !is_watched
             && !self.readers().any(attends)
@@ -110,7 +111,7 @@ impl<'a> Case<'_, 'a> {
         };
         let is_log = |index: usize| self.graph.pipe(index).is_log();
         let Some(ring) = self.graph.cycle(waits, |edge| edge.written().is_some()) else {
-            // A log is excused only by a reader that passes logs on.
+            // A full log has its cause further on only if its reader passes it on to another log.
             return onward().any(|other| !self.is_log() || is_log(other));
         };
         let pipes: BTreeSet<usize> = ring.iter().filter_map(Edge::written).collect();
@@ -128,8 +129,8 @@ impl<'a> Case<'_, 'a> {
     }
 
     fn when_full(&self, waits: &[Edge<'a>]) -> Option<State<'a>> {
-        if self.has_reading_thread_at_work() {
-            return Some(State::HeldBack(AT_WORK));
+        if self.has_thread_busy_with_buffer() {
+            return Some(State::BackPressure(BUSY_WITH_BUFFER));
         }
         let moves =
             |edge: &Edge| edge.written().is_some_and(|index| self.graph.pipe(index).was_read);
@@ -147,7 +148,7 @@ impl<'a> Case<'_, 'a> {
             Via::Read(_) => edge.proof == Proof::Sure,
             Via::Child => {
                 edge.proof == Proof::Sure
-                    || (edge.thread.is_some_and(|it| !it.stirred) && no_child_ends(edge.from))
+                    || (edge.thread.is_some_and(|it| !it.ran) && no_child_ends(edge.from))
             }
         };
         let only_itself = self.reader.is_some_and(|end| end.pid == self.writer.pid);
@@ -160,18 +161,19 @@ impl<'a> Case<'_, 'a> {
 
         let sleeps = waits.iter().any(sleeps_on_pipe);
         let cycle = self.graph.cycle(waits, |edge| !moves(edge)).filter(|_| !only_itself);
-        let excuse = match self.is_log() {
-            // A log needs a reader whatever else goes on, so little excuses one.
-            true => (cycle.is_none() && self.has_loop_at_work()).then_some(AT_WORK),
+        let reason_to_wait = if self.is_log() {
+            // A log must be read whatever else its reader does, so only one reason counts here.
+            (cycle.is_none() && self.has_loop_busy_with_buffer()).then_some(BUSY_WITH_BUFFER)
+        } else if waits.is_empty() || (only_itself && !sleeps) {
             // Programs keep their own pipes full on purpose.
-            false if waits.is_empty() || (only_itself && !sleeps) => return None,
-            // An event loop with more to send can wait its turn.
-            false => {
-                self.excuse().or((!sleeps && !self.goes_up()).then_some("has not read on yet"))
-            }
+            return None;
+        } else {
+            // An event loop that has more to send to its child is not blocked, and can wait.
+            self.reason_to_wait()
+                .or((!sleeps && !self.leads_to_ancestor()).then_some("has not read on yet"))
         };
-        Some(match (excuse, sleeps) {
-            (Some(excuse), _) => State::HeldBack(excuse),
+        Some(match (reason_to_wait, sleeps) {
+            (Some(reason_to_wait), _) => State::BackPressure(reason_to_wait),
             (None, true) => cycle.map_or(State::Stuck, State::Deadlocked),
             (None, false) => State::Full,
         })
@@ -181,11 +183,11 @@ impl<'a> Case<'_, 'a> {
         let pipe = self.graph.pipe(self.index);
         if self.is_log() {
             return self.reader.is_some()
-                && !self.has_reading_thread_at_work()
-                && !self.has_loop_at_work();
+                && !self.has_thread_busy_with_buffer()
+                && !self.has_loop_busy_with_buffer();
         }
-        let is_output = (self.goes_up() && self.writer.fd == 1)
+        let is_output = (self.leads_to_ancestor() && self.writer.fd == 1)
             || (self.is_pipeline() && self.taken_bytes() == 0);
-        is_output && pipe.fill > pipe.first_fill && self.excuse().is_none()
+        is_output && pipe.fill > pipe.first_fill && self.reason_to_wait().is_none()
     }
 }

@@ -1,42 +1,42 @@
 //! Takes a snapshot of the running system.
 
-mod census;
-mod kernel;
 mod pipes;
 mod processes;
 mod rescue;
+mod table;
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 pub use rescue::{Drain, enlarge};
 
-use self::census::{Census, Object};
-use self::pipes::Gauge;
-use self::processes::Watched;
+use self::pipes::PipeMonitor;
+use self::processes::ProcessMonitor;
+use self::table::{Object, ProcessTable};
 use crate::snapshot::{self, Process, Snapshot};
-use crate::{Error, Target, findings, procfs, sock_diag};
+use crate::sys::{linux, procfs};
+use crate::{Error, Target, findings, sock_diag};
 
-/// The whole look, unless a pipe stands still.
+/// How long the target is watched, unless a pipe stands still.
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-/// Between two readings of the fill levels.
+/// The time between two readings of the fill levels.
 const TICK: Duration = Duration::from_millis(125);
 
 /// Watches the target for half a second. If a pipe stood still, and its reader might yet wake, it
 /// goes on until that pipe is read or `patience` has passed.
 pub fn capture(target: &Target, patience: Duration) -> Result<Snapshot, Error> {
-    let census = Census::take()?;
-    let targets = census.find(target)?;
-    let mut watch = Watch::start(&census, &targets);
+    let table = ProcessTable::take()?;
+    let targets = table.find(target)?;
+    let mut watch = Watch::start(&table, &targets);
     let asked = if *target == Target::Mine { Vec::new() } else { targets };
 
     watch.until(FIRST_PAUSE.min(patience), |_| true);
     let mut snapshot = watch.snapshot(&asked);
     loop {
-        let mut doubtful = findings::doubtful_pipes(&snapshot, patience);
-        doubtful.retain(|_, time| time.as_millis() > snapshot.watched_ms.into());
-        let Some(&end) = doubtful.values().max() else { break };
-        watch.until(end, |index| doubtful.contains_key(&index));
+        let mut undecided = findings::pipes_to_watch_longer(&snapshot, patience);
+        undecided.retain(|_, time| time.as_millis() > snapshot.watched_ms.into());
+        let Some(&end) = undecided.values().max() else { break };
+        watch.until(end, |index| undecided.contains_key(&index));
         snapshot = watch.snapshot(&asked);
     }
     if let [pid] = asked[..]
@@ -44,7 +44,7 @@ pub fn capture(target: &Target, patience: Duration) -> Result<Snapshot, Error> {
     {
         return Err(Error::NotFound(format!("process {pid} ended while it was examined")));
     }
-    // Last, because a peek looks like a read.
+    // This comes last, because inotify reports a peek at a pipe as a read of it.
     for index in findings::frozen_pipes(&snapshot) {
         let pipe = &mut snapshot.pipes[index];
         pipe.holds_protocol = pipe.is_log().then(|| pipes::holds_protocol(pipe)).flatten();
@@ -53,34 +53,35 @@ pub fn capture(target: &Target, patience: Duration) -> Result<Snapshot, Error> {
 }
 
 struct Watch<'a> {
-    census: &'a Census,
+    table: &'a ProcessTable,
     scope: BTreeSet<u32>,
-    processes: Vec<Watched>,
-    gauges: Vec<Gauge>,
-    reads: kernel::Reads,
+    processes: Vec<ProcessMonitor>,
+    monitors: Vec<PipeMonitor>,
+    reads: linux::Reads,
     started: Instant,
 }
 
 impl<'a> Watch<'a> {
-    fn start(census: &'a Census, targets: &[u32]) -> Self {
-        let scope = census.joined_to(targets);
-        let processes = scope.iter().map(|&pid| Watched::start(pid)).collect();
-        let reads = kernel::Reads::new();
-        let gauges = pipes::gauges(census, &scope, &reads);
-        Self { census, scope, processes, gauges, reads, started: Instant::now() }
+    fn start(table: &'a ProcessTable, targets: &[u32]) -> Self {
+        let scope = table.joined_to(targets);
+        let processes = scope.iter().map(|&pid| ProcessMonitor::start(pid)).collect();
+        let reads = linux::Reads::new();
+        let monitors = pipes::monitors(table, &scope, &reads);
+        Self { table, scope, processes, monitors, reads, started: Instant::now() }
     }
 
-    /// Reads the chosen gauges until the time is up. Past the first pause, it stops once none of
+    /// Reads the chosen monitors until the time is up. Past the first pause, it stops once none of
     /// them holds unread bytes.
     fn until(&mut self, end: Duration, chosen: impl Fn(usize) -> bool) {
         while let Some(left) = end.checked_sub(self.started.elapsed()) {
             std::thread::sleep(left.min(TICK));
-            let sockets = kernel::sockets(sock_diag::UNIX).unwrap_or_default();
+            let sockets = linux::sockets(sock_diag::UNIX).unwrap_or_default();
             let mut waiting = false;
-            for (_, gauge) in self.gauges.iter_mut().enumerate().filter(|(index, _)| chosen(*index))
+            for (_, monitor) in
+                self.monitors.iter_mut().enumerate().filter(|(index, _)| chosen(*index))
             {
-                gauge.measure(&sockets);
-                waiting |= gauge.holds_bytes() && !gauge.was_notified(&mut self.reads);
+                monitor.measure(&sockets);
+                waiting |= monitor.holds_bytes() && !monitor.was_notified(&mut self.reads);
             }
             if !waiting && end > FIRST_PAUSE {
                 return;
@@ -90,18 +91,18 @@ impl<'a> Watch<'a> {
 
     fn snapshot(&mut self, targets: &[u32]) -> Snapshot {
         let watched_ms = self.started.elapsed().as_millis() as u64;
-        let sockets = census::sockets();
-        self.gauges.iter_mut().for_each(|gauge| gauge.measure(&sockets));
+        let sockets = table::sockets();
+        self.monitors.iter_mut().for_each(|monitor| monitor.measure(&sockets));
         let mut commands = HashMap::new();
         let processes: Vec<Process> = self
             .processes
             .iter_mut()
-            .filter_map(|it| it.sample(self.census, &sockets, &mut commands))
+            .filter_map(|it| it.sample(self.table, &sockets, &mut commands))
             .collect();
         let by_pid = processes.iter().map(|process| (process.pid, process)).collect();
-        let watches = pipes::watches(self.census, &self.scope);
+        let watches = pipes::watches(self.table, &self.scope);
         let pipes = self
-            .gauges
+            .monitors
             .iter_mut()
             .map(|it| it.sample(&by_pid, &watches, &mut self.reads))
             .collect();
@@ -121,10 +122,13 @@ impl<'a> Watch<'a> {
 
     fn denials(&self) -> Vec<String> {
         let mut unseen = Vec::new();
+        if procfs::is_hidden(1) {
+            unseen.push("/proc hides other users' processes (hidepid); try sudo".to_owned());
+        }
         if self.processes.iter().any(|process| process.denies_calls) {
             unseen.push("/proc/PID/syscall is denied, so what a thread waits on is inferred from `wchan` and the pipes' levels".to_owned());
         }
-        let denied = self.gauges.iter().filter(|gauge| gauge.denied).count();
+        let denied = self.monitors.iter().filter(|monitor| monitor.denied).count();
         if denied > 0 {
             unseen.push(format!(
                 "{denied} of the pipes were made by another user, so their levels are unknown"
@@ -137,11 +141,12 @@ impl<'a> Watch<'a> {
         let mut unseen = Vec::new();
         let own_network = procfs::link(std::process::id(), "ns/net").ok();
         for &pid in targets {
-            let mut objects = self.census.processes[&pid].objects.iter().flatten();
+            let entry = &self.table.processes[&pid];
+            let mut objects = entry.objects.iter().flatten();
             let has_sockets = objects.any(|(_, object)| matches!(object, Object::Socket(_)));
-            if has_sockets && procfs::link(pid, "ns/net").ok() != own_network {
+            if has_sockets && procfs::link(entry.proc_id, "ns/net").ok() != own_network {
                 unseen.push(format!("the sockets of {pid} are in another network namespace; try `nsenter -t {pid} -n sump doctor {pid}`"));
-            } else if has_sockets && kernel::sockets(sock_diag::UNIX).is_err() {
+            } else if has_sockets && linux::sockets(sock_diag::UNIX).is_err() {
                 unseen.push(format!(
                     "the kernel does not describe the Unix sockets of {pid} (module unix_diag)"
                 ));

@@ -6,13 +6,11 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::Errno;
-use rustix::net::{RecvFlags, sockopt};
 use sump_wire::secrets::Secrets;
 
-use super::{kernel, pipes};
-use crate::{Remedy, parse, procfs};
+use super::pipes;
+use crate::sys::{linux, procfs};
+use crate::{Remedy, parse};
 
 /// At this size the file is renamed to `NAME.1`, replacing the one before.
 const LARGEST_FILE_BYTES: u64 = 64 << 20;
@@ -20,24 +18,21 @@ const CHUNK_BYTES: usize = 64 << 10;
 
 /// Gives the pipe as much room as the system allows, and returns its new capacity.
 pub fn enlarge(remedy: &Remedy) -> io::Result<u64> {
-    const WANTED_BYTES: usize = 1 << 20;
+    const WANTED_BYTES: u64 = 1 << 20;
     let pipe = &remedy.pipe;
-    let capacity = if pipe.socket {
-        let socket = kernel::borrow(remedy.writer, None)?;
-        // Asking for less than it has would shrink it.
-        if pipe.capacity < WANTED_BYTES as u64 {
-            sockopt::set_socket_send_buffer_size(&socket, WANTED_BYTES)?;
-        }
-        sockopt::socket_send_buffer_size(&socket)?
+    // Asking for less than it has would shrink it.
+    let wanted = WANTED_BYTES.max(pipe.capacity);
+    let capacity = if !pipe.socket {
+        linux::resize_pipe(&pipes::reading_end(pipe)?, wanted)?
+    } else if pipe.capacity < wanted {
+        linux::resize_send_buffer(&linux::borrow(remedy.writer, None)?, wanted)?
     } else {
-        let file = pipes::reading_end(pipe)?;
-        rustix::pipe::fcntl_setpipe_size(&file, WANTED_BYTES.max(pipe.capacity as usize))?;
-        rustix::pipe::fcntl_getpipe_size(&file)?
-    } as u64;
-    match capacity > pipe.capacity {
-        true => Ok(capacity),
-        false => Err(io::Error::other("it is already as large as it may be")),
+        pipe.capacity
+    };
+    if capacity <= pipe.capacity {
+        return Err(io::Error::other("it is already as large as it may be"));
     }
+    Ok(capacity)
 }
 
 /// Copies a log pipe into a file.
@@ -64,10 +59,11 @@ impl Drain {
     /// Opens the pipe and the file. Nothing is read yet.
     pub fn open(remedy: &Remedy, path: &Path) -> io::Result<Self> {
         let source = pipes::reading_end(&remedy.pipe)?;
-        procfs::stat(remedy.writer.pid).ok_or_else(|| io::Error::other("its writer has ended"))?;
+        let writer = procfs::running(remedy.writer.pid)
+            .ok_or_else(|| io::Error::other("its writer has ended"))?;
         let file = append_to(path)
             .map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
-        let (secrets, file_bytes) = (secrets(remedy.writer.pid), file.metadata()?.len());
+        let (secrets, file_bytes) = (secrets(writer.proc_id), file.metadata()?.len());
         Ok(Self {
             source,
             socket: remedy.pipe.socket,
@@ -84,7 +80,7 @@ impl Drain {
         let (mut chunk, mut pending) = (vec![0; CHUNK_BYTES], Vec::new());
         let (mut total, mut stored) = (0, Ok(()));
         loop {
-            let count = self.next(&mut chunk)?;
+            let count = linux::read_when_ready(&self.source, self.socket, &mut chunk)?;
             total += count as u64;
             pending.extend_from_slice(&chunk[..count]);
             // A secret may be cut in two by a read, but not by the end of a line.
@@ -99,25 +95,6 @@ impl Drain {
             if count == 0 {
                 return stored.map(|()| total);
             }
-        }
-    }
-
-    fn next(&self, chunk: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let read = match self.socket {
-                true => {
-                    rustix::net::recv(&self.source, &mut *chunk, RecvFlags::DONTWAIT).map(|it| it.0)
-                }
-                false => rustix::io::read(&self.source, &mut *chunk),
-            };
-            match read {
-                Err(Errno::AGAIN | Errno::INTR) => {}
-                Err(Errno::CONNRESET) => return Ok(0),
-                read => return Ok(read?),
-            }
-            rustix::io::retry_on_intr(|| {
-                poll(&mut [PollFd::new(&self.source, PollFlags::IN)], None)
-            })?;
         }
     }
 

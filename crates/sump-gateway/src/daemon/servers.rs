@@ -27,7 +27,7 @@ impl Hub {
         self.logs.insert(name.clone(), (max_log, log.clone()));
         let launch = launch(&blueprint);
         let mut driver =
-            Driver::new(blueprint.settings, launch, Some(log), Some(sump_doctor::glance));
+            Driver::new(blueprint.settings, launch, Some(log), Some(sump_doctor::describe_process));
         if blueprint.config.handshake_first {
             driver.send(Event::ExpectHandshake);
         }

@@ -78,7 +78,7 @@ impl Program {
         let summaries: Vec<_> =
             findings.into_iter().filter(is_ours).map(|found| found.summary).collect();
         match summaries.is_empty() {
-            true => sump_doctor::glance(pid)
+            true => sump_doctor::describe_process(pid)
                 .map(|doing| format!("the program {doing}"))
                 .into_iter()
                 .collect(),

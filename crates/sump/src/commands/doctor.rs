@@ -50,10 +50,10 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let snapshot = match &args.load {
         Some(file) => load(file).map_err(|error| usage(format!("{}: {error}", file.display())))?,
         None => {
-            let patience = args.patience.unwrap_or(sump_doctor::PATIENCE);
+            let patience = args.patience.unwrap_or(sump_doctor::DEFAULT_PATIENCE);
             sump_doctor::capture(&target(args.target.as_deref())?, patience).map_err(|error| {
                 match error {
-                    Error::Proc(_) => anyhow!(error),
+                    Error::Proc(_) | Error::Hidden(_) => anyhow!(error),
                     _ => usage(error),
                 }
             })?

@@ -35,7 +35,8 @@ impl Target {
         match (self, &options.command[..]) {
             (Self::Command, []) => Err(usage("give the server's command after --")),
             (Self::Command, [program, args @ ..]) => {
-                let builder = Server::command(program).args(args).examine(sump_doctor::glance);
+                let builder =
+                    Server::command(program).args(args).examine(sump_doctor::describe_process);
                 Ok(builder.limits(options.limits.0.clone()))
             }
             (Self::Daemon(server), _) => {

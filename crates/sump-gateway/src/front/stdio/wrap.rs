@@ -37,7 +37,12 @@ pub async fn run(home: &Home, plan: Plan) -> io::Result<bool> {
         Arc::new(ServerLog::new(home, &name, limits.max_log).copied_to_stderr().tracing(trace));
     let settings = Settings { name: name.into(), limits, restart, opener: Opener::Client };
     let mut wrapped = Wrapped {
-        driver: Driver::new(settings, launch, Some(log.clone()), Some(sump_doctor::glance)),
+        driver: Driver::new(
+            settings,
+            launch,
+            Some(log.clone()),
+            Some(sump_doctor::describe_process),
+        ),
         log,
         tally: Tally::default(),
         status_file: WrapFile::new(home),

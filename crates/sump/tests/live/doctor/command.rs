@@ -156,3 +156,27 @@ fn an_ordinary_user_sees_its_own_freeze_and_never_calls_a_strangers_process_heal
         assert!(story.contains("too little to tell") && story.contains("try sudo"), "{story}");
     }
 }
+
+#[test]
+#[ignore = "needs root, to mount a /proc of its own"]
+fn a_process_that_hidepid_hides_is_not_said_to_be_missing() {
+    let hidden = Tree::shell("exec sleep 600");
+    let sandbox = &hidden.sandbox;
+    std::fs::set_permissions(sandbox.path(""), std::fs::Permissions::from_mode(0o777)).unwrap();
+    finish(sandbox.command("cp").args([SUMP, "doctor"])).expect_code(0);
+    let script = r#"mount -t proc -o "hidepid=$0" proc /proc &&
+        exec setpriv --reuid "$1" --regid "$1" --clear-groups ./doctor doctor "$2""#;
+    let user = (4_000_000 + std::process::id()).to_string();
+    for level in ["1", "2"] {
+        let doctor = |target: &str| {
+            finish(
+                sandbox
+                    .command("unshare")
+                    .args(["--mount", "sh", "-c", script, level, &user, target]),
+            )
+        };
+        assert!(doctor(&hidden.pid()).expect_code(3).stderr.contains("exists, but /proc hides it"));
+        assert!(doctor("no-such-name").expect_code(2).stderr.contains("hidepid"));
+        assert!(doctor("2000000000").expect_code(2).stderr.contains("no running process"));
+    }
+}

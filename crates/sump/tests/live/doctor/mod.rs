@@ -3,7 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod command;
-mod glance;
+mod describe;
 mod incident;
 mod node;
 mod python;

@@ -1,7 +1,9 @@
 //! Threads and asyncio.
 
+use sump_doctor::Snapshot;
+
 use super::{DEADLOCK, Tree, says};
-use crate::support::wait_until;
+use crate::support::{wait_for_exit, wait_until};
 
 fn tree(name: &str) -> Tree {
     Tree::script("python3", "trees.py", name)
@@ -119,4 +121,39 @@ fn slow_readers_are_healthy() {
     ] {
         tree(name).is_healthy();
     }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_buffered_reader_that_sleeps_through_the_watch_is_not_frozen() {
+    for name in ["pauses_between_lines", "pauses_in_a_log", "pauses_in_a_log_on_a_thread"] {
+        let tree = tree(name);
+        tree.is_healthy();
+        let mut snapshot = wait_until("the full pipe is noted", || {
+            let is_noted = tree.comes_to(&[]).to_string().contains("back-pressure");
+            is_noted.then(|| {
+                Snapshot::from_json(tree.sandbox.read("snapshot.json").as_bytes()).unwrap()
+            })
+        });
+        // The same sight after half a minute is a freeze.
+        snapshot.watched_ms = 30_000;
+        for pipe in &mut snapshot.pipes {
+            pipe.waited_ms = 30_000;
+        }
+        assert!(sump_doctor::diagnose(&snapshot).has_problems(), "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn a_process_whose_main_thread_has_exited_is_examined() {
+    let tree = tree("main_thread_exits");
+    // /proc shows such a process as a zombie.
+    wait_for_exit(tree.top.pid());
+    let report = tree.comes_to(DEADLOCK);
+    says(&report, "trees.py");
+    assert_eq!(report.remedies[0].action, sump_doctor::Action::Drain);
+    assert!(sump_doctor::describe_process(tree.top.pid()).unwrap().contains("`yes`"));
+    let group = sump_doctor::group_members(tree.top.pid()).unwrap();
+    assert!(group.iter().any(|(pid, _)| *pid == tree.top.pid()), "{group:?}");
 }

@@ -1,6 +1,7 @@
 """Process trees, sick and healthy. The first argument names one."""
 
 import asyncio
+import ctypes
 import os
 import signal
 import socket
@@ -143,7 +144,7 @@ def slow_log_reader(size: int, pause: float) -> None:
     stdout.readline()
 
 
-def buffered_reader(on_a_thread: bool) -> None:
+def buffered_reader(on_a_thread: bool, pause: float = 0.05) -> None:
     code = "seq 5000 >&2; : >ready; while :; do echo log >&2; done"
     child = subprocess.Popen(["sh", "-c", code], stdout=PIPE, stderr=PIPE)
     assert child.stdout
@@ -152,12 +153,24 @@ def buffered_reader(on_a_thread: bool) -> None:
         while not Path("ready").exists():
             time.sleep(0.05)
         for _ in child.stderr or []:
-            time.sleep(0.05)
+            time.sleep(pause)
 
     if on_a_thread:
         background(chew)
         child.stdout.readline()
     chew()
+
+
+def pauses_between_lines() -> None:
+    child = subprocess.Popen(["yes"], stdout=PIPE)
+    for _ in child.stdout or []:
+        ready()
+        time.sleep(600)
+
+
+def main_thread_exits() -> None:
+    threading.Thread(target=launcher).start()
+    ctypes.CDLL(None).pthread_exit(None)
 
 
 def polls_for_exit() -> None:
@@ -197,6 +210,8 @@ TREES: dict[str, Callable[[], object]] = {
     "asyncio_drained": lambda: asyncio.run(event_loop(drains=True)),
     "chews_on_a_thread": lambda: buffered_reader(on_a_thread=True),
     "chews": lambda: buffered_reader(on_a_thread=False),
+    "pauses_in_a_log": lambda: buffered_reader(on_a_thread=False, pause=600),
+    "pauses_in_a_log_on_a_thread": lambda: buffered_reader(on_a_thread=True, pause=600),
     "sips_bytes": lambda: slow_log_reader(10, 0.1),
     "sips_pages": lambda: slow_log_reader(4096, 1.0),
 }

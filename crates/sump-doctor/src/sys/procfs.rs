@@ -22,8 +22,37 @@ pub fn read(pid: u32, name: &str) -> String {
     try_read(pid, name).unwrap_or_default()
 }
 
-pub fn stat(pid: u32) -> Option<Stat> {
-    parse::stat(&read(pid, "stat"))
+fn stat(id: u32) -> Option<Stat> {
+    parse::stat(&read(id, "stat"))
+}
+
+/// A process that has at least one running thread.
+pub struct Running {
+    pub stat: Stat,
+    /// The id under which /proc shows its descriptors, arguments and memory. That is the process's
+    /// id, unless its main thread has exited, and then the id of another of its threads.
+    pub proc_id: u32,
+}
+
+/// Gives `None` if the process has ended, or is hidden from this user.
+pub fn running(pid: u32) -> Option<Running> {
+    let main = stat(pid)?;
+    if !parse::has_exited(main.state) {
+        return Some(Running { stat: main, proc_id: pid });
+    }
+    // Once the main thread has exited, /proc shows a zombie even if other threads still run.
+    threads(pid).find_map(|tid| {
+        let thread = stat(tid).filter(|thread| !parse::has_exited(thread.state))?;
+        let Stat { state, resident_pages, .. } = thread;
+        Some(Running { stat: Stat { state, resident_pages, ..main.clone() }, proc_id: tid })
+    })
+}
+
+/// Whether the process exists though /proc will not show it, as when it is mounted with `hidepid`.
+pub fn is_hidden(pid: u32) -> bool {
+    let id = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
+    // Asking for a process's priority needs no rights, and does nothing to the process.
+    stat(pid).is_none() && id.is_some() && rustix::process::getpriority_process(id).is_ok()
 }
 
 pub fn arguments(pid: u32) -> Vec<String> {

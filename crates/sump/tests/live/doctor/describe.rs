@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 
 use rustix::process::Signal;
-use sump_doctor::{glance, resident_bytes};
+use sump_doctor::{describe_process, resident_bytes};
 
 use crate::support::{Running, wait_until};
 
@@ -15,8 +15,8 @@ fn shell(code: &str) -> Running {
 
 #[track_caller]
 fn comes_to_say(process: &Running, expected: Option<&str>) {
-    wait_until(&format!("a glance says {expected:?}"), || {
-        (glance(process.pid()).as_deref() == expected).then_some(())
+    wait_until(&format!("the description is {expected:?}"), || {
+        (describe_process(process.pid()).as_deref() == expected).then_some(())
     });
 }
 

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 
-use super::kernel;
-use crate::graph::spread;
+use crate::graph::reachable;
 use crate::parse::{self, Stat};
 use crate::sock_diag::{self, Socket};
-use crate::{Error, Target, command_line, procfs};
+use crate::sys::linux;
+use crate::sys::procfs::{self, Running};
+use crate::{Error, Target, command_line};
 
 /// What a descriptor leads to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -24,11 +25,13 @@ pub enum Object {
 
 pub struct Entry {
     pub stat: Stat,
-    /// `None` without the right to look.
+    /// The id under which /proc shows its descriptors. See [`Running::proc_id`].
+    pub proc_id: u32,
+    /// Its descriptors, or `None` if this user may not see them.
     pub objects: Option<Vec<(u32, Object)>>,
 }
 
-pub struct Census {
+pub struct ProcessTable {
     pub processes: BTreeMap<u32, Entry>,
     /// The process and descriptor of each holder.
     pub holders: HashMap<Object, Vec<(u32, u32)>>,
@@ -36,13 +39,14 @@ pub struct Census {
     children: HashMap<u32, Vec<u32>>,
 }
 
+/// What a descriptor leads to, or `None` if it is nothing that the doctor follows.
 pub fn object(pid: u32, fd: u32) -> std::io::Result<Option<Object>> {
     let link = procfs::link(pid, &format!("fd/{fd}"))?;
     let pipe = |(device, inode)| Object::Pipe { device, inode };
     Ok(match link.as_str() {
         "anon_inode:[eventpoll]" => Some(Object::Epoll),
         "/dev/null" => None,
-        path if path.starts_with('/') => kernel::fifo(pid, fd).map(pipe),
+        path if path.starts_with('/') => linux::fifo(pid, fd).map(pipe),
         _ => (parse::inode(&link, "pipe").map(|inode| pipe((0, inode))))
             .or_else(|| parse::inode(&link, "socket").map(Object::Socket)),
     })
@@ -63,29 +67,29 @@ fn objects(pid: u32) -> Option<Vec<(u32, Object)>> {
 /// Every Unix stream socket and TCP listener. Empty if the kernel will not say.
 pub fn sockets() -> HashMap<u64, Socket> {
     let families = [sock_diag::UNIX, sock_diag::INET, sock_diag::INET6];
-    families.into_iter().flat_map(kernel::sockets).flatten().collect()
+    families.into_iter().flat_map(linux::sockets).flatten().collect()
 }
 
-impl Census {
+impl ProcessTable {
     pub fn take() -> Result<Self, Error> {
         const KERNEL_THREADS: u32 = 2;
         let (mut processes, mut holders, mut children) =
             (BTreeMap::new(), HashMap::new(), HashMap::new());
         let has_kernel_threads =
-            procfs::stat(KERNEL_THREADS).is_some_and(|stat| stat.name == "kthreadd");
+            procfs::running(KERNEL_THREADS).is_some_and(|process| process.stat.name == "kthreadd");
         for pid in procfs::numbered("/proc").map_err(Error::Proc)? {
-            let Some(stat) = procfs::stat(pid).filter(|stat| stat.state != 'Z') else { continue };
+            let Some(Running { stat, proc_id }) = procfs::running(pid) else { continue };
             if has_kernel_threads && [pid, stat.parent].contains(&KERNEL_THREADS) {
                 continue;
             }
-            let objects = objects(pid);
+            let objects = objects(proc_id);
             for &(fd, object) in
                 objects.iter().flatten().filter(|(_, object)| *object != Object::Epoll)
             {
                 holders.entry(object).or_insert_with(Vec::new).push((pid, fd));
             }
             children.entry(stat.parent).or_insert_with(Vec::new).push(pid);
-            processes.insert(pid, Entry { stat, objects });
+            processes.insert(pid, Entry { stat, proc_id, objects });
         }
         Ok(Self { processes, holders, sockets: sockets(), children })
     }
@@ -95,6 +99,7 @@ impl Census {
         let others = || self.processes.keys().copied().filter(|&pid| pid != std::process::id());
         let (found, problem): (Vec<u32>, _) = match target {
             Target::Mine => return Ok(others().filter(|&pid| is_mine(pid)).collect()),
+            Target::Pid(id) if procfs::is_hidden(*id) => return Err(Error::Hidden(*id)),
             Target::Pid(id) => {
                 // `top -H` and the doctor's own evidence show thread ids.
                 let pid = parse::number(&procfs::read(*id, "status"), "Tgid").map(|pid| pid as u32);
@@ -123,12 +128,18 @@ impl Census {
             Target::Name(name) => {
                 let is_named = |pid: &u32| {
                     let own = &self.processes[pid].stat.name;
-                    let label = command_line::label(own, &procfs::arguments(*pid));
+                    let label =
+                        command_line::label(own, &procfs::arguments(self.processes[pid].proc_id));
                     own == name
                         || label == *name
                         || label.rsplit_once('.').is_some_and(|(stem, _)| stem == name)
                 };
-                (others().filter(is_named).collect(), format!("no process is named {name}"))
+                let problem = if procfs::is_hidden(1) {
+                    format!("no process that this user may see is named {name} (hidepid); try sudo")
+                } else {
+                    format!("no process is named {name}")
+                };
+                (others().filter(is_named).collect(), problem)
             }
         };
         if found.is_empty() { Err(Error::NotFound(problem)) } else { Ok(found) }
@@ -146,7 +157,7 @@ impl Census {
     /// and through the sockets between parent and child. Other sockets lead one step only, since
     /// a desktop's bus joins everything to everything.
     pub fn joined_to(&self, targets: &[u32]) -> BTreeSet<u32> {
-        let core = spread(targets.iter().copied(), |pid| self.children(pid).iter().copied());
+        let core = reachable(targets.iter().copied(), |pid| self.children(pid).iter().copied());
         let (mut scope, mut followed) = (BTreeSet::new(), HashSet::new());
         let mut waiting: Vec<u32> = core.iter().copied().collect();
         while let Some(pid) = waiting.pop() {
@@ -163,10 +174,11 @@ impl Census {
                     }
                     _ => object,
                 };
-                let is_kin =
+                let is_parent_or_child =
                     |other| entry.stat.parent == other || self.processes[&other].stat.parent == pid;
-                let leads_on =
-                    far == object || core.contains(&pid) || self.holding(far).any(is_kin);
+                let leads_on = far == object
+                    || core.contains(&pid)
+                    || self.holding(far).any(is_parent_or_child);
                 if leads_on && followed.insert(object) {
                     waiting.extend(self.holding(object).chain(self.holding(far)));
                 }
@@ -177,6 +189,6 @@ impl Census {
 }
 
 fn is_mine(pid: u32) -> bool {
-    let me = rustix::process::getuid();
-    me.is_root() || parse::number(&procfs::read(pid, "status"), "Uid") == Some(me.as_raw().into())
+    let me = linux::user_id();
+    me == 0 || parse::number(&procfs::read(pid, "status"), "Uid") == Some(me.into())
 }

@@ -1,18 +1,39 @@
-//! The system calls that reach other processes' pipes and sockets. None consumes a byte.
+//! The system calls that reach other processes' pipes and sockets.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, StatxFlags, fstat, inotify, open, statx};
+use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 use rustix::pipe::{self, PipeFlags, SpliceFlags};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
 use crate::snapshot::End;
 use crate::sock_diag::{self, Socket};
+
+#[derive(Clone, Copy)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+pub fn user_id() -> u32 {
+    rustix::process::getuid().as_raw()
+}
+
+/// The time since the machine started, which is what /proc counts a process's start from.
+pub fn uptime_ms() -> u64 {
+    let uptime = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+    uptime.tv_sec as u64 * 1000 + uptime.tv_nsec as u64 / 1_000_000
+}
+
+pub fn ticks_to_ms(ticks: u64) -> u64 {
+    ticks * 1000 / rustix::param::clock_ticks_per_second()
+}
 
 /// The device and inode of a descriptor, if it is a FIFO.
 pub fn fifo(pid: u32, fd: u32) -> Option<(u64, u64)> {
@@ -34,26 +55,80 @@ fn ensure_same(file: OwnedFd, kind: FileType, inode: Option<u64>) -> io::Result<
 
 /// Opens a pipe through one of its holders. While it is open, the doctor counts as a reader or a
 /// writer of that pipe, so it must be closed promptly.
-pub fn reopen(end: End, inode: u64, access: OFlags) -> io::Result<OwnedFd> {
+pub fn reopen(end: End, inode: u64, access: Access) -> io::Result<OwnedFd> {
     // The number may since have been given to a device, which merely opening could disturb.
     let place = open(end.path(), OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
     let place = ensure_same(place, FileType::Fifo, Some(inode))?;
+    let access = match access {
+        Access::Read => OFlags::RDONLY,
+        Access::Write => OFlags::WRONLY,
+    };
     let flags = access | OFlags::NONBLOCK | OFlags::CLOEXEC;
     Ok(open(format!("/proc/self/fd/{}", place.as_raw_fd()), flags, Mode::empty())?)
 }
 
 /// Copies a socket out of its holder, which needs the right to trace it. The copy shares its flags.
 pub fn borrow(end: End, inode: Option<u64>) -> io::Result<OwnedFd> {
-    let pid = Pid::from_raw(end.pid as i32).ok_or(io::ErrorKind::NotFound)?;
-    let process = pidfd_open(pid, PidfdFlags::empty())?;
+    let pid = Pid::from_raw(end.proc_id() as i32).ok_or(io::ErrorKind::NotFound)?;
+    // `PIDFD_THREAD` came with Linux 6.9, and has the value of `O_EXCL`.
+    let of_thread = PidfdFlags::from_bits_retain(OFlags::EXCL.bits());
+    let flags = if end.live_thread.is_some() { of_thread } else { PidfdFlags::empty() };
+    let process = pidfd_open(pid, flags)?;
     let socket = pidfd_getfd(process, end.fd as i32, PidfdGetfdFlags::empty())?;
     ensure_same(socket, FileType::Socket, inode)
 }
 
-pub fn readiness(file: impl AsFd) -> PollFlags {
-    let mut files = [PollFd::new(&file, PollFlags::IN | PollFlags::OUT)];
+fn readiness(file: &OwnedFd) -> PollFlags {
+    let mut files = [PollFd::new(file, PollFlags::IN | PollFlags::OUT)];
     let _ = poll(&mut files, Some(&Timespec::default()));
     files[0].revents()
+}
+
+pub fn is_writable(pipe: &OwnedFd) -> bool {
+    readiness(pipe).contains(PollFlags::OUT)
+}
+
+/// Whether every writer has closed the pipe.
+pub fn is_hung_up(pipe: &OwnedFd) -> bool {
+    readiness(pipe).contains(PollFlags::HUP)
+}
+
+pub fn unread_bytes(pipe: &OwnedFd) -> io::Result<u64> {
+    Ok(rustix::io::ioctl_fionread(pipe)?)
+}
+
+pub fn pipe_capacity(pipe: &OwnedFd) -> io::Result<u64> {
+    Ok(pipe::fcntl_getpipe_size(pipe)? as u64)
+}
+
+/// Gives the capacity that the kernel granted.
+pub fn resize_pipe(pipe: &OwnedFd, bytes: u64) -> io::Result<u64> {
+    pipe::fcntl_setpipe_size(pipe, bytes as usize)?;
+    pipe_capacity(pipe)
+}
+
+/// Gives the capacity that the kernel granted.
+pub fn resize_send_buffer(socket: &OwnedFd, bytes: u64) -> io::Result<u64> {
+    net::sockopt::set_socket_send_buffer_size(socket, bytes as usize)?;
+    Ok(net::sockopt::socket_send_buffer_size(socket)? as u64)
+}
+
+/// Waits for bytes and consumes them, or gives 0 at the end. A socket's flags are shared with its
+/// owner, so they are left as they are.
+pub fn read_when_ready(source: &OwnedFd, socket: bool, chunk: &mut [u8]) -> io::Result<usize> {
+    loop {
+        let read = if socket {
+            net::recv(source, &mut *chunk, RecvFlags::DONTWAIT).map(|(count, _)| count)
+        } else {
+            rustix::io::read(source, &mut *chunk)
+        };
+        match read {
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            Err(Errno::CONNRESET) => return Ok(0),
+            read => return Ok(read?),
+        }
+        rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(source, PollFlags::IN)], None))?;
+    }
 }
 
 /// A copy of what waits in a pipe or socket.
