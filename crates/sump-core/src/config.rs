@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use crate::limits::Limits;
@@ -112,6 +113,9 @@ pub struct ServerConfig {
     /// Safe as part of a file name, and free of the `__` that joins it to a tool's name.
     pub name: String,
     pub transport: Transport,
+    /// Whether its `url` is known to speak the HTTP+SSE transport of 2024-11-05.
+    pub uses_sse: bool,
+    pub oauth: OAuthConfig,
     /// The defaults, overridden by the server's own keys.
     pub limits: Limits,
     pub restart: bool,
@@ -140,6 +144,8 @@ impl ServerConfig {
         Self {
             name: name.into(),
             transport,
+            uses_sse: false,
+            oauth: OAuthConfig::default(),
             limits: Limits::default(),
             restart: true,
             lane: None,
@@ -189,6 +195,24 @@ pub enum Transport {
         url: String,
         headers: BTreeMap<String, String>,
     },
+}
+
+/// What sump cannot find out by itself about logging in to a remote server.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OAuthConfig {
+    /// A client that the user has registered, or the URL of a client ID metadata document.
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    /// In place of those that the server asks for.
+    pub scopes: Option<Vec<String>>,
+    pub callback_port: Option<u16>,
+    /// Whether the client's secret alone is the login, with no person and no browser.
+    pub client_credentials: bool,
+    /// The authorization server, in place of the one that the server names.
+    pub issuer: Option<String>,
+    /// Added to the requests for a code and for tokens. An empty value leaves a parameter out.
+    pub parameters: BTreeMap<String, String>,
 }
 
 /// Who shares one process of a server.

@@ -4,6 +4,7 @@
 
 // The parser is private to its crate, whose TLS and HTTP would also be slow to instrument.
 #[path = "../../../crates/sump-gateway/src/remote/events.rs"]
+#[expect(dead_code, reason = "the names of events are not needed")]
 mod events;
 
 #[path = "../../../crates/sump-gateway/src/streamable"]

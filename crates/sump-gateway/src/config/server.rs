@@ -15,7 +15,7 @@ use super::policy::{self, RULE_KEYS};
 use super::table::{Table, limit_keys};
 
 pub const COMMAND_KEYS: &[&str] = &["command", "args", "env", "env_file", "cwd"];
-pub const URL_KEYS: &[&str] = &["url", "headers"];
+pub const URL_KEYS: &[&str] = &["url", "headers", "type"];
 pub const SERVER_KEYS: &[&str] = &[
     "enabled",
     "restart",
@@ -63,7 +63,7 @@ impl<'a> ServerReader<'a> {
             Syntax::Toml => self.table.allow_only(&valid)?,
             Syntax::Json => {
                 valid.extend(CLIENT_SPELLINGS.iter().map(|spelling| spelling.0));
-                valid.extend(["disabled", "type"]);
+                valid.extend(["disabled"]);
                 self.table.refuse_typos(&valid)?;
                 // These are the client's own: a bare timeout is in seconds for some clients and
                 // in milliseconds for others.
@@ -78,6 +78,7 @@ impl<'a> ServerReader<'a> {
             return Ok(None);
         }
         let mut server = ServerConfig::new(name, self.transport(files)?);
+        server.uses_sse = self.uses_sse()?;
         server.limits = defaults.clone();
         for member in self.table.members.iter().filter(|member| limits.contains(&&*member.key)) {
             self.table.set_limit(member, &mut server.limits)?;
@@ -158,6 +159,16 @@ impl<'a> ServerReader<'a> {
         patterns.chain(names).map(place).collect()
     }
 
+    fn uses_sse(&self) -> Result<bool, ConfigError> {
+        let Some(member) = self.get("type") else { return Ok(false) };
+        match (member.node.text(), self.table.document.syntax) {
+            (Some("sse"), _) => Ok(true),
+            // Clients have many words for the other transports, which sump tells apart by itself.
+            (Some("http" | "stdio"), _) | (_, Syntax::Json) => Ok(false),
+            _ => Err(self.table.error(member, r#"must be "stdio", "http" or "sse""#)),
+        }
+    }
+
     fn globs(&self, key: &str) -> Result<Option<Vec<String>>, ConfigError> {
         let mut all = None;
         for member in self.spellings(key) {
@@ -180,7 +191,8 @@ impl<'a> ServerReader<'a> {
         };
         match (self.get("command"), self.get("url")) {
             (Some(command), _) => {
-                refuse_any(URL_KEYS, "is for a remote server, and this one has a `command`")?;
+                let problem = "is for a remote server, and this one has a `command`";
+                refuse_any(&["url", "headers"], problem)?;
                 self.command(command, from_file)
             }
             (None, Some(url)) => {
@@ -232,11 +244,6 @@ impl<'a> ServerReader<'a> {
     }
 
     fn url(&self, member: &'a Member, from_file: &Variables) -> Result<Transport, ConfigError> {
-        if let Some(kind) = self.get("type").filter(|kind| kind.node.text() == Some("sse")) {
-            let problem = "sump speaks Streamable HTTP, not the older SSE transport; \
-                           give the server's HTTP address, which often ends in /mcp";
-            return Err(self.table.error(kind, problem));
-        }
         let url = self.expanded(member, from_file)?.trim().to_owned();
         if !matches!(url.split_once("://"), Some(("http" | "https", rest)) if !rest.is_empty()) {
             return Err(self.table.error(member, "must start with http:// or https://"));

@@ -175,7 +175,6 @@ fn an_error_names_file_line_and_cause() {
         ("{\n\"mcpservers\": {}}", "2: mcpservers: unknown key; did you mean `mcpServers`?"),
         ("{\"servers\": {\"a\": {\n\"arg\": []}}}", "2: servers.a.arg: unknown key; did you mean"),
         ("{\"servers\": {\"a\": {},\n\"a\": {}}}", "2: servers.a: is given twice"),
-        (r#"{"servers": {"a": {"type": "sse", "url": "http://h"}}}"#, "1: servers.a.type: sump"),
         ("{\n\"a\": 1 \"b\": 2}", "2: not valid JSON: "),
         ("{}", " has no `mcpServers`"),
     ] {

@@ -10,7 +10,7 @@ use crate::streamable::body::{Budget, Buffer, Unread};
 /// Longer than any field's name, or any id that fits in a header.
 const LONGEST_FIELD_BYTES: usize = 4096;
 
-/// Where a stream can be taken up again.
+/// Where a broken stream can be resumed, and after what pause.
 #[derive(Default)]
 pub struct Bookmark {
     pub last_id: Option<Bytes>,
@@ -26,12 +26,27 @@ pub struct Events<'a> {
     after_return: bool,
     /// An id counts only once its event is whole.
     id: Option<Bytes>,
+    name: Vec<u8>,
+    last_name: Vec<u8>,
 }
 
 impl<'a> Events<'a> {
     pub fn new(budget: &Budget, bookmark: &'a mut Bookmark) -> Self {
-        let data = budget.buffer();
-        Self { bookmark, data, field: Vec::new(), in_data: false, after_return: false, id: None }
+        Self {
+            bookmark,
+            data: budget.buffer(),
+            field: Vec::new(),
+            in_data: false,
+            after_return: false,
+            id: None,
+            name: Vec::new(),
+            last_name: Vec::new(),
+        }
+    }
+
+    /// The name of the event whose data was given last. Most events have none.
+    pub fn last_name(&self) -> &[u8] {
+        &self.last_name
     }
 
     /// Takes bytes from the front of `input` until they complete an event that has data.
@@ -70,7 +85,10 @@ impl<'a> Events<'a> {
         } else if let Some(millis) = field.strip_prefix(b"retry:") {
             let millis = str::from_utf8(millis.trim_ascii()).ok()?.parse().ok()?;
             self.bookmark.retry = Some(Duration::from_millis(millis));
+        } else if let Some(name) = field.strip_prefix(b"event:") {
+            self.name = name.trim_ascii().to_vec();
         } else if field.is_empty() {
+            self.last_name = std::mem::take(&mut self.name);
             self.bookmark.last_id = self.id.take().or(self.bookmark.last_id.take());
             let data = self.data.take();
             return Some(data.slice_ref(data.trim_ascii())).filter(|data| !data.is_empty());

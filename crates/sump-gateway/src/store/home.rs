@@ -80,6 +80,11 @@ impl Home {
         self.state.join("cache")
     }
 
+    /// The folder of remote servers' logins, and of the pauses that they have asked for.
+    pub fn remote(&self) -> PathBuf {
+        self.state.join("remote")
+    }
+
     /// The folder of `adopt`'s undo records.
     pub fn undo_records(&self) -> PathBuf {
         self.state.join("adopted")

@@ -1,7 +1,7 @@
 //! The stateless era repeats parts of a request in headers, for proxies to route by.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -18,7 +18,7 @@ const ANNOTATION: &str = "x-mcp-header";
 
 /// No real schema nests a routing argument deeper, and each level reads the schema again.
 const DEEPEST_ARGUMENT: usize = 8;
-const MOST_TOOLS: usize = 4096;
+const MAX_TOOLS: usize = 4096;
 
 /// A header, and the text that it must stand for. `None` if it must be absent.
 pub type Mirrored<'a> = (HeaderName, Option<Cow<'a, str>>);
@@ -54,9 +54,11 @@ impl Annotations {
         for tool in list.get(&["tools"]).and_then(raw::items).unwrap_or_default() {
             let name = raw::get_str(tool, &["name"]).unwrap_or_default();
             let mut found = Vec::new();
-            find(raw::get(tool, &["inputSchema"]).unwrap_or("{}"), &[], &mut found);
+            find(input_schema(tool), &[], &mut |annotation, _, path| {
+                found.extend(header_for(annotation).map(|header| (header, path.to_vec())));
+            });
             self.0.remove(name.as_ref());
-            if !found.is_empty() && self.0.len() < MOST_TOOLS {
+            if !found.is_empty() && self.0.len() < MAX_TOOLS {
                 self.0.insert(name.into_owned(), found);
             }
         }
@@ -71,25 +73,73 @@ impl Annotations {
         let mirror = |(header, path): &(HeaderName, Vec<String>)| {
             let path: Vec<_> = ["arguments"].into_iter().chain(path.iter().map(|s| &**s)).collect();
             let scalar = request.get(&path).filter(|json| !json.starts_with(['{', '[', 'n']));
-            (header.clone(), scalar.map(|json| raw::string(json).unwrap_or(json.into())))
+            (header.clone(), scalar.map(|json| as_text(json)))
         };
         annotated.into_iter().flatten().map(mirror).collect()
     }
 }
 
-fn find(schema: &str, path: &[String], found: &mut Vec<(HeaderName, Vec<String>)>) {
+/// Says what is wrong with a tool's annotations, if anything is.
+pub fn check_annotations(tool: &str) -> Result<(), &'static str> {
+    let (mut headers, mut verdict) = (HashSet::new(), Ok(()));
+    find(input_schema(tool), &[], &mut |annotation, property, _| {
+        match header_for(annotation) {
+            None => verdict = Err("an x-mcp-header is not a header's name"),
+            Some(header) if headers.contains(&header) => {
+                verdict = Err("two arguments have the same x-mcp-header");
+            }
+            Some(header) => drop(headers.insert(header)),
+        }
+        if !fits_in_header(property) {
+            verdict = Err("an argument with an x-mcp-header is no string, integer or boolean");
+        }
+    });
+    verdict
+}
+
+fn fits_in_header(property: &str) -> bool {
+    let Some(json) = raw::get(property, &["type"]) else { return true };
+    // An optional argument has a list of types, one of which is null.
+    let mut types = raw::items(json).unwrap_or_else(|| vec![json]);
+    types.retain(|name| *name != r#""null""#);
+    let fits = |name: &&str| matches!(name.trim_matches('"'), "string" | "integer" | "boolean");
+    !types.is_empty() && types.iter().all(fits)
+}
+
+fn input_schema(tool: &str) -> &str {
+    raw::get(tool, &["inputSchema"]).unwrap_or("{}")
+}
+
+fn header_for(annotation: &str) -> Option<HeaderName> {
+    let name = raw::string(annotation).filter(|name| !name.is_empty())?;
+    format!("{ARGUMENT_PREFIX}{name}").parse().ok()
+}
+
+/// Calls `found` with the JSON of each annotation, that of its property, and the property's path.
+fn find(schema: &str, path: &[String], found: &mut dyn FnMut(&str, &str, &[String])) {
     if path.len() == DEEPEST_ARGUMENT || !schema.contains(ANNOTATION) {
         return;
     }
     let _ = raw::members(raw::get(schema, &["properties"]).unwrap_or("{}"), |key, property| {
         let path = [path, &[raw::string(key).unwrap_or_default().into_owned()]].concat();
-        let header =
-            raw::get_str(property, &[ANNOTATION]).map(|name| format!("{ARGUMENT_PREFIX}{name}"));
-        match header.and_then(|header| header.parse().ok()) {
-            Some(header) => found.push((header, path)),
+        match raw::get(property, &[ANNOTATION]) {
+            Some(annotation) => found(annotation, property, &path),
             None => find(property, &path, found),
         }
     });
+}
+
+/// A string's text, or other JSON as it is. An integer is in decimal, even if it came as `42.0`.
+fn as_text(json: &str) -> Cow<'_, str> {
+    if let Some(text) = raw::string(json) {
+        return text;
+    }
+    match json.parse::<f64>() {
+        Ok(number) if json.contains(['.', 'e', 'E']) && number.fract() == 0.0 => {
+            format!("{number:.0}").into()
+        }
+        _ => json.into(),
+    }
 }
 
 /// Any text as a header's value.
@@ -97,9 +147,10 @@ pub fn encode(text: &str) -> Option<HeaderValue> {
     let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
         && text.trim() == text
         && wrapped(text).is_none();
-    match is_plain {
-        true => text.parse().ok(),
-        false => format!("=?base64?{}?=", BASE64_STANDARD.encode(text)).parse().ok(),
+    if is_plain {
+        text.parse().ok()
+    } else {
+        format!("=?base64?{}?=", BASE64_STANDARD.encode(text)).parse().ok()
     }
 }
 
@@ -141,7 +192,7 @@ mod tests {
         let list = format!(r#"{{"tools":[{{"name":"t","inputSchema":{schema}}}]}}"#);
         let mut annotations = Annotations::default();
         annotations.learn(&Message::result(&1.into(), &list));
-        let params = r#"{"name":"t","arguments":{"a":{"b":"x\r\ny"},"n":5,"gone":null}}"#;
+        let params = r#"{"name":"t","arguments":{"a":{"b":"x\r\ny"},"n":5.0,"gone":null}}"#;
         let call = Message::request(1, "tools/call", params);
         let show = |(name, text): Mirrored| format!("{name} {:?}", text.and_then(|t| encode(&t)));
         assert_eq!(
@@ -152,5 +203,21 @@ mod tests {
                 "mcp-param-gone None"
             ]
         );
+    }
+
+    #[test]
+    fn annotations_must_be_distinct_header_names_on_plain_values() {
+        let check = |first: &str, kind: &str| {
+            let a = format!(r#""a":{{"type":{kind},"x-mcp-header":{first}}}"#);
+            let b = r#""b":{"type":"string","x-mcp-header":"B"}"#;
+            check_annotations(&format!(r#"{{"inputSchema":{{"properties":{{{a},{b}}}}}}}"#))
+        };
+        assert_eq!(check(r#""A""#, r#"["integer","null"]"#), Ok(()));
+        for name in [r#""""#, r#""a b""#, r#""é""#, r#""b""#, "7"] {
+            assert!(check(name, r#""string""#).is_err(), "{name}");
+        }
+        for kind in [r#""object""#, r#""array""#, r#""null""#, r#""number""#] {
+            assert!(check(r#""A""#, kind).is_err(), "{kind}");
+        }
     }
 }

@@ -149,7 +149,7 @@ fn a_refused_probe_leads_on_to_the_handshake_but_a_401_is_a_failed_start() {
     bench.send(stateless(2, "server/discover"));
     bench.expect("server/discover").0.respond(401, &[], "");
     assert_eq!(bench.relay.wait().code(), Some(3));
-    assert!(bench.sandbox.read("log").contains("does not support OAuth"));
+    assert!(bench.sandbox.read("log").contains("If it uses OAuth"));
 }
 
 #[test]
