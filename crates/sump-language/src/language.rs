@@ -11,8 +11,10 @@ use crate::phrases::{Phrases, listed, words_of};
 use crate::sentence::{Hold, Role, Sentence, Token};
 use crate::words::{self, Shape, Word};
 
-static ENGLISH: LazyLock<Language> = LazyLock::new(|| Language::new(include_str!("../languages/en.toml")));
-static FRENCH: LazyLock<Language> = LazyLock::new(|| Language::new(include_str!("../languages/fr.toml")));
+static ENGLISH: LazyLock<Language> =
+    LazyLock::new(|| Language::new(include_str!("../languages/en.toml")));
+static FRENCH: LazyLock<Language> =
+    LazyLock::new(|| Language::new(include_str!("../languages/fr.toml")));
 
 const ROLES: &[(&str, Role)] = &[
     ("request", Role::Request),
@@ -62,6 +64,8 @@ pub struct Language {
     /// By their stems.
     meanings: Phrases<Vec<String>>,
     particles: HashMap<String, String>,
+    /// The stems of nouns as general as "device".
+    categories: HashSet<String>,
     /// The kind of each term that has one: `red` is a `color`.
     kinds: HashMap<String, String>,
     answers: HashMap<Vec<String>, Answer>,
@@ -88,18 +92,27 @@ impl Language {
     fn new(file: &str) -> Self {
         let file: DocumentMut = file.parse().expect("a test reads each language's file");
         let is_french = file["stemmer"].as_str() == Some("french");
-        let texts = |table| entries(table).map(|(key, text)| (key.into(), text.as_str().unwrap_or("").into()));
+        let texts = |table| {
+            entries(table).map(|(key, text)| (key.into(), text.as_str().unwrap_or("").into()))
+        };
         let mut language = Self {
-            stemmer: Stemmer::create(if is_french { Algorithm::French } else { Algorithm::English }),
+            stemmer: Stemmer::create(if is_french {
+                Algorithm::French
+            } else {
+                Algorithm::English
+            }),
             numbers: Numbers::new(&file["numbers"]),
             grammar: Phrases::default(),
             meanings: Phrases::default(),
             particles: texts(&file["particles"]).collect(),
+            categories: HashSet::new(),
             kinds: HashMap::new(),
             answers: HashMap::new(),
             replies: texts(&file["replies"]).collect(),
             spellings: HashSet::new(),
         };
+        let categories = listed(&file["categories"]).flat_map(words_of);
+        language.categories = categories.map(|word| language.stem(&word)).collect();
         for (key, role) in ROLES {
             language.add_grammar(&file["roles"][key], *role, None);
         }
@@ -118,7 +131,9 @@ impl Language {
             }
         }
         for (key, answer) in ANSWERS {
-            language.answers.extend(listed(&file["answers"][key]).map(|it| (words_of(it), *answer)));
+            language
+                .answers
+                .extend(listed(&file["answers"][key]).map(|it| (words_of(it), *answer)));
         }
         language
     }
@@ -150,6 +165,47 @@ impl Language {
         self.kinds.get(term).map(String::as_str)
     }
 
+    pub(crate) fn members(&self, kind: &str) -> impl Iterator<Item = String> {
+        self.kinds.iter().filter(move |it| it.1 == kind).map(|it| it.0.clone())
+    }
+
+    /// The terms of what a server wrote, which may be in English or in this language.
+    pub(crate) fn terms_of(&self, text: &str) -> Vec<String> {
+        let english = Self::english();
+        if std::ptr::eq(self, english) {
+            return self.own_terms(text);
+        }
+        let words = words_of(text);
+        let known = |it: &Self| words.iter().filter(|word| it.spellings.contains(*word)).count();
+        if known(self) > known(english) {
+            return self.own_terms(text);
+        }
+        let mut terms = english.own_terms(text);
+        // A word that neither file lists may be the same in both languages, but for its stem.
+        let unlisted = words.iter().filter(|word| !english.knows(word) && !self.knows(word));
+        let stems: Vec<String> = unlisted.map(|word| self.stem(word)).collect();
+        terms.extend(stems.into_iter().filter(|stem| !terms.contains(stem)).collect::<Vec<_>>());
+        terms
+    }
+
+    pub(crate) fn terms_of_name(&self, identifier: &str) -> Vec<String> {
+        let name = words::spaced(identifier);
+        let mut terms = self.terms_of(&name);
+        // In a sentence "get" says nothing, but in a name it marks a read.
+        if words_of(&name).iter().any(|word| word == "get") {
+            terms.insert(0, "get".into());
+        }
+        terms
+    }
+
+    fn own_terms(&self, text: &str) -> Vec<String> {
+        let tokens = self.read(text).tokens.into_iter();
+        tokens
+            .filter(|it| matches!(it.role, Role::Content | Role::Unit))
+            .flat_map(|it| it.terms)
+            .collect()
+    }
+
     /// Whether the file gives this word a meaning, in any of its forms.
     pub(crate) fn knows(&self, word: &str) -> bool {
         self.spellings.contains(word) || self.meanings.find(&[self.stem(word)]).is_some()
@@ -173,9 +229,7 @@ impl Language {
         let words = words::split(text, false);
         let said = words.iter().filter(|word| word.shape != Shape::Pause);
         let mut said: Vec<String> = said.map(|word| word.text.clone()).collect();
-        let is_courtesy = |at: &usize| {
-            matches!(self.grammar.find(&said[*at..]), Some((length, (Role::Request, _))) if at + length == said.len())
-        };
+        let is_courtesy = |at: &usize| matches!(self.grammar.find(&said[*at..]), Some((length, (Role::Request, _))) if at + length == said.len());
         if let Some(at) = (1..said.len()).find(is_courtesy) {
             said.truncate(at);
         }
@@ -194,26 +248,26 @@ impl Language {
         text: &'a str,
         correct: impl Fn(&str) -> Option<String>,
     ) -> Sentence<'a> {
-        let unit = |words: &[&str]| self.grammar.find(words).filter(|it| it.1.0 == Role::Unit).map(|it| it.0);
+        let unit = |words: &[&str]| {
+            self.grammar.find(words).filter(|it| it.1.0 == Role::Unit).map(|it| it.0)
+        };
         let mut words = self.numbers.merge(&words::split(text, self.numbers.decimal_comma), unit);
-        let mut corrected = vec![false; words.len()];
-        for (word, corrected) in words.iter_mut().zip(&mut corrected) {
-            if let Some(right) = (word.shape == Shape::Plain).then(|| correct(&word.text)).flatten() {
+        for word in &mut words {
+            if let Some(right) = (word.shape == Shape::Plain).then(|| correct(&word.text)).flatten()
+            {
                 word.text = right;
-                *corrected = true;
             }
         }
         let mut tokens = self.tokens(&words);
-        for (token, corrected) in tokens.iter_mut().zip(corrected) {
-            token.corrected = corrected;
-        }
         self.settle(&mut tokens);
-        Sentence { text, tokens }
+        Sentence { text, tokens, continues: false, asks: false }
     }
 
     fn tokens(&self, words: &[Word]) -> Vec<Token> {
         // Only plain words can be part of a phrase.
-        let plain = words.iter().map(|word| if word.shape == Shape::Plain { word.text.as_str() } else { "" });
+        let plain = words
+            .iter()
+            .map(|word| if word.shape == Shape::Plain { word.text.as_str() } else { "" });
         let texts: Vec<&str> = plain.collect();
         let stems: Vec<String> = texts.iter().map(|text| self.stem(text)).collect();
         let mut tokens: Vec<Token> = Vec::with_capacity(words.len());
@@ -232,14 +286,16 @@ impl Language {
             };
             let mut terms = Some(terms);
             for word in &words[at..at + length] {
-                let is_tail = terms.is_none() && matches!(role, Role::Content | Role::Unit | Role::Preposition);
+                let is_tail = terms.is_none()
+                    && matches!(role, Role::Content | Role::Unit | Role::Preposition);
                 tokens.push(Token {
                     word: word.text.clone(),
                     span: word.span.clone(),
                     role: if is_tail { Role::Filler } else { role },
                     terms: terms.take().unwrap_or_default(),
                     joined: word.joined,
-                    corrected: false,
+                    is_tail,
+                    is_category: role == Role::Content && self.categories.contains(&stems[at]),
                 });
             }
         }
@@ -258,7 +314,10 @@ impl Language {
 
     /// Gives their roles to the words whose role depends on their neighbours.
     fn settle(&self, tokens: &mut [Token]) {
-        let first = tokens.iter().position(|it| !matches!(it.role, Role::Filler | Role::Pause | Role::Connector));
+        let first = tokens
+            .iter()
+            .position(|it| !matches!(it.role, Role::Filler | Role::Pause | Role::Connector));
+        let verbs = tokens.iter().filter(|it| it.is_action() || it.is_weak()).count();
         for at in 0..tokens.len() {
             let (before, next) = (at.checked_sub(1).map(|at| &tokens[at]), tokens.get(at + 1));
             let token = &tokens[at];
@@ -267,19 +326,32 @@ impl Language {
                 matches!(next.role, Role::Determiner | Role::Content | Role::Slot | Role::Literal)
             });
             let follows_verb = before.is_some_and(|it| it.is_weak() || it.role == Role::Pronoun);
-            let preposition = self.particles.get(&token.word).filter(|_| token.role == Role::Content);
+            let is_only_verb = Some(at) == first && verbs == 1;
+            let preposition =
+                self.particles.get(&token.word).filter(|_| token.role == Role::Content);
             let is_alone = next.is_none_or(|next| next.role != Role::Copula);
             let (role, terms) = match (token.role, preposition) {
-                (_, Some(term)) if has_object && !follows_verb => (Role::Preposition, vec![term.clone()]),
+                (_, Some(term)) if has_object && !follows_verb && !is_only_verb => {
+                    (Role::Preposition, vec![term.clone()])
+                }
                 // "Is it dark" asks, and "it is dark" does not.
-                (Role::Copula, _) if Some(at) == first && is_alone && token.word != "its" => (Role::Question, vec![]),
+                (Role::Copula, _) if Some(at) == first && is_alone && token.word != "its" => {
+                    (Role::Question, vec![])
+                }
                 // The "la" of "éteins-la".
-                (Role::Determiner, _) if token.joined && before.is_some_and(Token::is_action) => (Role::Pronoun, vec![]),
+                (Role::Determiner, _) if token.joined && before.is_some_and(Token::is_action) => {
+                    (Role::Pronoun, vec![])
+                }
                 // The "a" of "server a".
-                (Role::Determiner, _) if is_last && token.word.len() == 1 => (Role::Content, vec![token.word.clone()]),
+                (Role::Determiner, _) if is_last && token.word.len() == 1 => {
+                    (Role::Content, vec![token.word.clone()])
+                }
                 (Role::Determiner, _) if is_last => (Role::Pronoun, vec![]),
                 // The "second" of "second floor".
-                (Role::Unit, _) if !before.is_some_and(|it| matches!(it.role, Role::Number(_) | Role::Slot)) => {
+                (Role::Unit, _)
+                    if !before
+                        .is_some_and(|it| matches!(it.role, Role::Number(_) | Role::Slot)) =>
+                {
                     (Role::Content, token.terms.clone())
                 }
                 _ => continue,

@@ -52,7 +52,9 @@ impl Numbers {
         Self {
             parts,
             articles: listed(&table["one_before_unit"]).map(str::to_owned).collect(),
-            tens_that_take_teens: listed(&table["tens_that_take_teens"]).flat_map(str::parse).collect(),
+            tens_that_take_teens: listed(&table["tens_that_take_teens"])
+                .flat_map(str::parse)
+                .collect(),
             decimal_comma: table["decimal_comma"].as_bool() == Some(true),
         }
     }

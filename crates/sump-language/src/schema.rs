@@ -88,6 +88,18 @@ impl<'a> Schema<'a> {
         listed.chain(self.all("const")).collect()
     }
 
+    /// The least and the most that a number may be.
+    pub fn bounds(&self) -> (Option<f64>, Option<f64>) {
+        let is_whole = self.types().contains(&"integer");
+        let bound = |key| self.all(key).find_map(Value::as_f64);
+        let above = |it: f64| if is_whole { it.floor() + 1.0 } else { it.next_up() };
+        let below = |it: f64| if is_whole { it.ceil() - 1.0 } else { it.next_down() };
+        (
+            bound("minimum").or(bound("exclusiveMinimum").map(above)),
+            bound("maximum").or(bound("exclusiveMaximum").map(below)),
+        )
+    }
+
     pub fn description(&self) -> Option<&'a str> {
         self.all("description").find_map(Value::as_str)
     }

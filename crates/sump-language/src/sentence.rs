@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use crate::terms;
+use crate::{terms, words};
+
+/// The most words that a value's name can have.
+const MAX_NAME_WORDS: usize = 8;
 
 /// What a word does in its sentence.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,8 +58,10 @@ pub struct Token {
     pub terms: Vec<String>,
     /// Whether it is one name with the word before.
     pub joined: bool,
-    /// Whether `word` is a correction of what was written.
-    pub corrected: bool,
+    /// Whether it is a noun as general as "device".
+    pub is_category: bool,
+    /// Whether it is a later word of a phrase, as the "for" of "look for" is.
+    pub is_tail: bool,
 }
 
 impl Token {
@@ -72,9 +77,26 @@ impl Token {
         self.role == Role::Content && self.terms.iter().all(|term| terms::is_weak(term))
     }
 
+    pub fn is_direction(&self) -> bool {
+        self.role == Role::Content && self.terms.iter().any(|term| terms::is_direction(term))
+    }
+
+    /// Whether it can say how a thing is, as "on" and "locked" can.
+    pub fn is_state(&self) -> bool {
+        self.terms.iter().all(|term| terms::is_change(term) && term != "delete" && term != "add")
+    }
+
+    /// Whether it can stand between the items of a list.
+    pub fn is_link(&self) -> bool {
+        self.is_padding() || self.role == Role::Connector
+    }
+
     /// Whether the sentence would ask for the same without it.
     pub fn is_padding(&self) -> bool {
-        matches!(self.role, Role::Request | Role::Filler | Role::Determiner | Role::Copula | Role::Pause)
+        matches!(
+            self.role,
+            Role::Request | Role::Filler | Role::Determiner | Role::Copula | Role::Pause
+        )
     }
 }
 
@@ -82,28 +104,54 @@ impl Token {
 pub struct Sentence<'a> {
     pub text: &'a str,
     pub tokens: Vec<Token>,
+    /// Whether it is a later part of a longer sentence.
+    pub continues: bool,
+    /// Whether it is part of a question, whatever its own words.
+    pub asks: bool,
 }
 
 impl<'a> Sentence<'a> {
-    /// The tokens as they were written.
+    /// The tokens as they were written, with the marks of any quotation among them.
     pub fn quote(&self, range: Range<usize>) -> &'a str {
         let tokens = &self.tokens[range];
-        let start = tokens.iter().map(|token| token.span.start).min().unwrap_or(0);
-        &self.text[start..tokens.iter().map(|token| token.span.end).max().unwrap_or(0)]
+        let start = tokens.first().map_or(0, |token| self.outer_span(token).start);
+        &self.text[start..tokens.last().map_or(0, |token| self.outer_span(token).end)]
     }
 
-    pub fn part(&self, range: Range<usize>) -> Self {
-        Self { text: self.text, tokens: self.tokens[range].to_vec() }
+    fn outer_span(&self, token: &Token) -> Range<usize> {
+        let before = self.text[..token.span.start].trim_end();
+        let after = self.text[token.span.end..].trim_start();
+        let encloses = |pair: &&(char, char)| before.ends_with(pair.0) && after.starts_with(pair.1);
+        match words::QUOTES.iter().find(encloses).filter(|_| token.role == Role::Literal) {
+            Some((open, close)) => {
+                before.len() - open.len_utf8()..self.text.len() - after.len() + close.len_utf8()
+            }
+            None => token.span.clone(),
+        }
+    }
+
+    pub fn is_quotation(&self, token: &Token) -> bool {
+        self.outer_span(token) != token.span
+    }
+
+    /// Every run of words that could be a value's name, with its [`words::key`], the longest first.
+    pub fn spans(&self) -> impl Iterator<Item = (Range<usize>, String)> {
+        let lengths = (1..=MAX_NAME_WORDS.min(self.tokens.len())).rev();
+        lengths.flat_map(|length| {
+            self.tokens.windows(length).enumerate().map(move |(at, tokens)| {
+                (at..at + length, words::key(tokens.iter().map(|token| token.word.as_str())))
+            })
+        })
     }
 
     /// The last token before `at` that is no padding.
-    pub fn before(&self, at: usize) -> Option<&Token> {
-        self.tokens[..at].iter().rfind(|token| !token.is_padding())
+    pub fn cue(&self, at: usize) -> Option<&Token> {
+        self.tokens[..at].iter().rfind(|token| !token.is_padding() && token.role != Role::Pronoun)
     }
 
     /// Whether the token at `at` comes after this preposition.
     pub fn follows(&self, at: usize, preposition: &str) -> bool {
-        self.before(at).is_some_and(|token| token.role == Role::Preposition && token.has(preposition))
+        self.cue(at).is_some_and(|token| token.role == Role::Preposition && token.has(preposition))
     }
 
     /// Whether it asks something, going by the tokens for which `counts` is true. "Could you dim
@@ -111,7 +159,8 @@ impl<'a> Sentence<'a> {
     pub fn is_question(&self, counts: impl Fn(usize) -> bool) -> bool {
         let tokens = || self.tokens.iter().enumerate().filter(|it| counts(it.0)).map(|it| it.1);
         let is_marked = tokens().any(|token| token.role == Role::Pause && token.word == "?");
-        tokens().any(|token| token.role == Role::Question)
+        self.asks
+            || tokens().any(|token| token.role == Role::Question)
             || (is_marked && !tokens().any(|token| token.role == Role::Request))
     }
 

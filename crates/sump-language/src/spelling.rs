@@ -22,3 +22,20 @@ pub fn suggestion(typed: &str, names: &[&str], kinds: &str) -> String {
         (None, _) => format!("the {kinds} are {}", names.join(", ")),
     }
 }
+
+/// Whether `written` can safely be taken for a slip of the finger or the ear for `known`.
+///
+/// This is stricter than a suggestion, since nobody is asked: "Maria" is not "Marie", and
+/// "servera" is not "serverb".
+pub(crate) fn is_slip(written: &str, known: &str) -> bool {
+    let (length, other) = (written.chars().count(), known.chars().count());
+    if length.min(other) < 4 || length.max(other) < 5 || length.abs_diff(other) > 1 {
+        return false;
+    }
+    let replaces_letter = length == other && strsim::hamming(written, known) == Ok(1);
+    let adds_suffix =
+        written.strip_prefix(known).is_some_and(|it| it != "s" && !known.ends_with(it));
+    strsim::osa_distance(written, known) == 1
+        && !adds_suffix
+        && (!replaces_letter || (length >= 7 && written.chars().last() == known.chars().last()))
+}

@@ -22,7 +22,8 @@ const OPPOSITES: &[(&str, &str)] = &[
     ("add", "delete"),
 ];
 
-const OTHER_ACTIONS: &[&str] = &["restart", "cancel", "play", "move", "write", "read", "search", "list"];
+const OTHER_ACTIONS: &[&str] =
+    &["restart", "cancel", "play", "move", "write", "read", "search", "list"];
 
 /// Actions that say nothing until they are told what to act on.
 const TRANSITIVE: &[&str] =
@@ -50,6 +51,10 @@ const STANDS_FOR: &[(&str, &str)] = &[
     ("music", "track"),
     ("track", "music"),
     ("music", "volume"),
+    ("volume", "music"),
+    ("up", "open"),
+    ("down", "close"),
+    ("resume", "play"),
 ];
 
 /// A term in a parameter's name, and the prepositions that announce its value.
@@ -62,6 +67,8 @@ const CUES: &[(&str, &[&str])] = &[
     ("text", &["with"]),
     ("step", &["by"]),
     ("time", &["at"]),
+    ("delay", &["in"]),
+    ("color", &["to", "in"]),
 ];
 
 /// The units of time, longest first, with their seconds.
@@ -80,6 +87,33 @@ pub fn is_action(term: &str) -> bool {
     opposites(term).next().is_some() || OTHER_ACTIONS.contains(&term)
 }
 
+pub fn is_reading(term: &str) -> bool {
+    matches!(term, "get" | "list" | "read" | "search")
+}
+
+pub fn is_change(term: &str) -> bool {
+    is_action(term) && !is_reading(term)
+}
+
+pub fn is_unit(term: &str) -> bool {
+    matches!(term, "percent" | "degree") || seconds_in(term).is_some()
+}
+
+/// Whether a parameter of this name takes whole phrases.
+pub fn is_prose(term: &str) -> bool {
+    matches!(term, "text" | "query")
+}
+
+/// Whether a flag of this name is the thing's own switch.
+pub fn is_switch(term: &str) -> bool {
+    matches!(term, "on" | "power" | "get" | "valu")
+}
+
+/// Whether a duration of this name says how a call is made, and not how long its effect lasts.
+pub fn is_pace(term: &str) -> bool {
+    matches!(term, "timeout" | "transit" | "fade" | "interv")
+}
+
 pub fn is_direction(term: &str) -> bool {
     matches!(term, "up" | "down" | "more" | "less")
 }
@@ -89,7 +123,7 @@ pub fn opposites(term: &str) -> impl Iterator<Item = &'static str> {
     both_ways.filter(move |pair| pair.0 == term).map(|pair| pair.1)
 }
 
-pub fn stands_for(term: &str) -> impl Iterator<Item = &'static str> {
+pub fn stands_for(term: &str) -> impl Iterator<Item = &str> {
     STANDS_FOR.iter().filter(move |pair| pair.0 == term).map(|pair| pair.1)
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-const QUOTES: &[(char, char)] =
+pub const QUOTES: &[(char, char)] =
     &[('"', '"'), ('“', '”'), ('«', '»'), ('`', '`'), ('\'', '\''), ('‘', '’')];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -65,6 +65,13 @@ pub fn spaced(identifier: &str) -> String {
         before = c;
     }
     text
+}
+
+pub fn first_sentence(text: &str) -> &str {
+    let text = text.trim_end();
+    let start = text.len() - text.trim_start().len();
+    let ends = [". ", "\n"].into_iter().filter_map(|end| text[start..].find(end));
+    &text[..ends.min().map_or(text.len(), |end| start + end)]
 }
 
 /// `decimal_comma` says whether `20,5` is a fraction. If not, `1,000` is a thousand.
@@ -183,7 +190,9 @@ fn whole_shape(chunk: &str) -> Option<Shape> {
     let is_version = chunk.split('.').count() > 2 && chunk.split('.').all(is_digits);
     // An f64 holds no more than 15 digits, and a longer number is somebody's identifier.
     let is_identifier = chunk.split(|c: char| !c.is_ascii_digit()).any(|run| run.len() > 15);
-    let is_literal =
-        chunk.contains(['/', '\\', '@', '~', '=', '#']) || has_extension || is_version || is_identifier;
+    let is_literal = chunk.contains(['/', '\\', '@', '~', '=', '#'])
+        || has_extension
+        || is_version
+        || is_identifier;
     (is_literal && !chunk.contains('{')).then_some(Shape::Literal)
 }
