@@ -6,6 +6,12 @@ use std::time::Instant;
 
 use tokio::time::{Sleep, sleep_until};
 
+/// Has the task polled again, but only after the runtime has looked for I/O and timers. A task that
+/// merely wakes itself gets dozens of turns in a row before the runtime does that.
+pub fn continue_later(cx: &mut Context<'_>) {
+    let _ = std::pin::pin!(tokio::task::yield_now()).poll(cx);
+}
+
 #[derive(Default)]
 pub struct Alarm(Option<Pin<Box<Sleep>>>);
 

@@ -3,45 +3,71 @@
 //! It runs no task of its own. Its owner polls it, after each event too, and takes its reports.
 
 use std::collections::VecDeque;
-use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use sump_wire::{Frame, Framer, Message, batch};
-use tokio::io::ReadBuf;
+use humantime::format_duration;
+use sump_core::failure::Failure;
+use sump_core::status::Status;
+use sump_core::stdout::Decoded;
+use sump_core::supervisor::{Action, Event, Report, Settings, Signal, Supervisor};
 use tokio::sync::oneshot;
 
-use crate::alarm::Alarm;
+use crate::alarm::continue_later;
+use crate::clock::{self, Timer};
 use crate::journal::{Journal, Log, Source};
-use crate::process::{Launch, Process, READ_BYTES};
-use crate::{Failure, Status};
-use sump_core::supervisor::{Action, Event, Report, Settings, Signal, Supervisor};
+use crate::output::{LONG_LINE_BYTES, Output};
+use crate::process::{Launch, Process, Starting, Stdout};
 
-/// After this many reads the task yields, so that a flooding server delays nobody else.
+/// A turn ends after this many reads or this many messages and stray lines, whichever comes first,
+/// so that a flooding server delays nobody else.
 const READS_PER_TURN: usize = 4;
+const LINES_PER_TURN: usize = 256;
+
+/// While memory is short, a long line is given up after this long without headway.
+const STALL_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Says what a process is doing, as in "is stopped (SIGSTOP)". It may block.
 pub type Examine = fn(u32) -> Option<String>;
 
 pub struct Driver {
     supervisor: Supervisor,
-    launch: Launch,
+    launch: Arc<Launch>,
     journal: Arc<Journal>,
     examine: Option<Examine>,
     examined: Option<oneshot::Receiver<Option<String>>>,
+    /// A process that is on its way, and since when.
+    starting: Option<(Starting, Instant)>,
     process: Option<Process>,
-    framer: Framer,
-    /// Only the pages that a read has filled cost memory.
-    buffer: Box<[MaybeUninit<u8>]>,
+    /// By the system's clock, which no pause stops.
+    started_at: Option<Instant>,
+    output: Output,
+    /// These wait until all that is in `output` has been delivered. Nothing is read meanwhile.
+    deferred: VecDeque<Deferred>,
     reports: VecDeque<Report>,
-    alarm: Alarm,
+    timer: Timer,
     paused: bool,
     read_limit: usize,
     /// Since when stdout has not been read, because of a pause or the limit.
     paused_since: Option<Instant>,
     paused_for: Duration,
+}
+
+/// What the supervisor may hear only after the server's earlier output.
+enum Deferred {
+    Tick,
+    Event(Event),
+}
+
+/// Why the reading of a turn ended.
+#[derive(PartialEq, Eq)]
+enum Reading {
+    /// There is nothing to do until the task is woken.
+    Waits,
+    TurnIsOver,
+    StdoutClosed,
 }
 
 impl Driver {
@@ -51,17 +77,20 @@ impl Driver {
         log: Option<Arc<dyn Log>>,
         examine: Option<Examine>,
     ) -> Self {
+        let secrets = Arc::new(launch.all_secrets());
         Self {
-            journal: Arc::new(Journal::new(launch.all_secrets(), settings.limits.tail_lines, log)),
-            framer: Framer::new(settings.limits.max_message),
-            supervisor: Supervisor::new(settings),
-            launch,
+            journal: Arc::new(Journal::new(secrets.clone(), settings.limits.tail_lines, log)),
+            output: Output::new(settings.limits.max_message),
+            supervisor: Supervisor::new(settings).masking(secrets),
+            launch: Arc::new(launch),
             examine,
             examined: None,
+            starting: None,
             process: None,
-            buffer: Box::default(),
+            started_at: None,
+            deferred: VecDeque::new(),
             reports: VecDeque::new(),
-            alarm: Alarm::default(),
+            timer: Timer::default(),
             paused: false,
             read_limit: usize::MAX,
             paused_since: None,
@@ -75,12 +104,12 @@ impl Driver {
 
     pub fn status(&self) -> Status {
         let mut status = self.supervisor.status(self.now());
-        status.last_failure = status.last_failure.map(|cause| self.journal.mask(&cause));
+        status.uptime = status.uptime.and(self.started_at).map(|started_at| started_at.elapsed());
         status
     }
 
     pub fn tail(&self) -> Vec<String> {
-        self.process.iter().for_each(|process| process.stderr.catch_up());
+        self.catch_up_with_stderr();
         self.journal.tail()
     }
 
@@ -108,14 +137,19 @@ impl Driver {
         self.update_pause();
     }
 
-    /// The bytes that this driver holds for its server: the unfinished line of stdout, and what
-    /// waits to be written apart from the requests of live calls, which their owner counts.
+    /// The bytes that this driver holds for its server: the output that is not delivered yet, and
+    /// all that the supervisor holds apart from the requests of live calls, which their owner counts.
     pub fn held_bytes(&self) -> usize {
-        self.framer.held() + self.supervisor.unwritten_bytes_of_no_call()
+        let size = |report: &Report| match report {
+            Report::Answer { reply: message, .. } | Report::Message(message) => message.size(),
+            _ => 0,
+        };
+        let reports: usize = self.reports.iter().map(size).sum();
+        self.output.held_bytes() + reports + self.supervisor.bytes_beside_calls()
     }
 
     /// Stops reading stdout while the unfinished line has `bytes` or more, with the deadlines
-    /// standing still. `usize::MAX` lifts the limit. Poll the driver after raising it.
+    /// standing still. `usize::MAX` lifts the limit. Poll the driver after changing it.
     ///
     /// This lets many drivers share one budget. Add up their [`held_bytes`](Self::held_bytes) after
     /// each poll. While the budget has less than `max_message` left, give the driver that holds
@@ -126,62 +160,108 @@ impl Driver {
     /// Any limit tells the driver that memory is short. It then gives up a long line that its
     /// server has left unfinished for some seconds, so that the other servers get their turn.
     pub fn limit_reading(&mut self, bytes: usize) {
-        self.read_limit = bytes.max(1);
+        self.read_limit = bytes.max(LONG_LINE_BYTES);
         self.update_pause();
     }
 
     fn update_pause(&mut self) {
-        if self.paused || self.framer.held() >= self.read_limit {
-            self.paused_since.get_or_insert_with(Instant::now);
+        if self.paused || self.is_at_read_limit() {
+            self.paused_since.get_or_insert_with(clock::now);
         } else if let Some(since) = self.paused_since.take() {
-            self.paused_for += since.elapsed();
+            self.paused_for += clock::now() - since;
         }
     }
 
-    /// Ends the process without ceremony, for when the driver will not be polled again.
-    pub fn kill(&mut self) {
-        self.end_process();
+    fn is_at_read_limit(&self) -> bool {
+        self.output.unfinished_bytes() >= self.read_limit
     }
 
+    /// Ends the process at once, for when the driver will not be polled again.
+    pub fn kill(&mut self) {
+        self.starting = None;
+        self.end_process();
+        while let Some(deferred) = self.deferred.pop_front() {
+            if let Deferred::Event(event) = deferred {
+                self.send(event);
+            }
+        }
+    }
+
+    /// The time for deadlines. It stands still while reading is paused or sump itself is stopped.
     fn now(&self) -> Instant {
-        self.paused_since.unwrap_or_else(Instant::now) - self.paused_for
+        self.paused_since.unwrap_or_else(clock::now) - self.paused_for
     }
 
     /// Does a turn's worth of what can be done now, and arranges to be woken for the rest.
     pub fn poll(&mut self, cx: &mut Context<'_>) {
         self.flush(cx);
-        let pid = self.pid();
-        let stdout_closed = self.paused_since.is_none() && self.poll_stdout(cx);
-        self.update_pause();
+        let reading = self.read(cx);
+        self.check_unfinished_line();
         let signalled = self.process.as_mut().is_some_and(|process| process.poll_child_signal(cx));
-        let due = self.poll_alarm(cx);
-        if (stdout_closed || signalled || due)
-            && self.process.as_ref().is_some_and(Process::is_done)
-        {
+        let due = self.poll_timer(cx);
+        let closed = reading == Reading::StdoutClosed;
+        if (closed || signalled || due) && self.process.as_ref().is_some_and(Process::is_done) {
             self.end_process();
-        } else if stdout_closed {
-            self.send(Event::StdoutClosed);
+        } else if closed {
+            self.deferred.push_back(Deferred::Event(Event::StdoutClosed));
+        } else if due {
+            self.read_waiting();
+            self.deferred.push_back(Deferred::Tick);
         }
         self.poll_examined(cx);
-        if due {
-            self.read_waiting();
-            // What was just read may call for a write, which must not count as unread.
-            self.flush(cx);
-            self.send(Event::Tick { read: self.process.as_ref().map_or(0, Process::bytes_read) });
-        }
         self.flush(cx);
-        if self.poll_alarm(cx) || self.pid() != pid || due {
-            cx.waker().wake_by_ref();
+        let has_started = self.poll_starting(cx);
+        let has_work = reading != Reading::Waits
+            || (!self.deferred.is_empty() && !self.output.is_parsing())
+            || has_started;
+        if self.poll_timer(cx) || has_work {
+            continue_later(cx);
         }
     }
 
-    fn pid(&self) -> Option<u32> {
-        self.process.as_ref().map(|process| process.group.pid())
+    /// Whether a deadline has come. None does while something is deferred.
+    fn poll_timer(&mut self, cx: &mut Context<'_>) -> bool {
+        let deadlines = [self.supervisor.wake_at(), self.start_deadline(), self.stall_deadline()];
+        let runs = self.paused_since.is_none() && self.deferred.is_empty();
+        let first = deadlines.into_iter().flatten().min().filter(|_| runs);
+        self.timer.poll(cx, first.map(|at| at + self.paused_for))
     }
 
-    fn poll_alarm(&mut self, cx: &mut Context<'_>) -> bool {
-        let wake_at = self.supervisor.wake_at().filter(|_| self.paused_since.is_none());
-        self.alarm.poll(cx, wake_at.map(|at| at + self.paused_for))
+    fn start_timeout(&self) -> Duration {
+        let limits = &self.supervisor.settings().limits;
+        if self.supervisor.is_told_to_stop() { limits.stop_timeout } else { limits.start_timeout }
+    }
+
+    fn start_deadline(&self) -> Option<Instant> {
+        self.starting.as_ref().map(|(_, since)| *since + self.start_timeout())
+    }
+
+    fn stall_deadline(&self) -> Option<Instant> {
+        let timeout = match self.read_limit {
+            usize::MAX => self.supervisor.settings().limits.max_timeout,
+            _ => STALL_TIMEOUT,
+        };
+        self.output.stalled_since().map(|since| since + timeout)
+    }
+
+    /// Says whether a start has just succeeded or failed.
+    fn poll_starting(&mut self, cx: &mut Context<'_>) -> bool {
+        let Some((starting, _)) = &mut self.starting else { return false };
+        let outcome = match starting.poll(cx) {
+            Poll::Ready(outcome) => outcome,
+            Poll::Pending if self.start_deadline() > Some(self.now()) => return false,
+            Poll::Pending => Err(format!(
+                "could not start: loading `{}` took more than {}, as on a disk that is stalled",
+                self.launch.program.display(),
+                format_duration(self.start_timeout())
+            )),
+        };
+        self.starting = None;
+        self.started_at = Some(Instant::now());
+        let pid = outcome.map(|process| self.process.insert(process).group.pid());
+        self.send(Event::Spawned(pid));
+        self.flush(cx);
+        true
     }
 
     fn poll_examined(&mut self, cx: &mut Context<'_>) {
@@ -192,70 +272,104 @@ impl Driver {
         }
     }
 
-    /// Says whether stdout has just closed.
-    fn poll_stdout(&mut self, cx: &mut Context<'_>) -> bool {
-        let mut space = std::mem::take(&mut self.buffer);
-        let closed = self.poll_stdout_into(cx, &mut space);
-        self.buffer = space;
-        closed
-    }
-
-    fn poll_stdout_into(&mut self, cx: &mut Context<'_>, space: &mut [MaybeUninit<u8>]) -> bool {
-        for _ in 0..READS_PER_TURN {
-            let mut buffer = ReadBuf::uninit(space);
-            if self.process.as_mut().is_none_or(|it| it.poll_read(cx, &mut buffer).is_pending()) {
-                return false;
+    /// Delivers the server's output, and what was deferred behind it.
+    fn read(&mut self, cx: &mut Context<'_>) -> Reading {
+        let (mut lines, mut reads, mut now) = (0, 0, None);
+        while lines < LINES_PER_TURN {
+            let Poll::Ready(next) = self.output.poll_next(cx) else { return Reading::Waits };
+            if let Some(decoded) = next {
+                lines += self.deliver(*now.get_or_insert_with(|| self.now()), decoded);
+                continue;
             }
-            if buffer.filled().is_empty() {
-                self.take_last_line();
-                return true;
+            if let Some(deferred) = self.deferred.pop_front() {
+                self.deliver_deferred(cx, deferred);
+                now = None;
+                continue;
             }
-            self.take_output(buffer.filled());
-            // The pipe is most likely empty. The read that shows so can wait until this is passed on.
-            if buffer.remaining() > 0 {
+            let may_read = !self.paused && !self.is_at_read_limit();
+            let Some(process) = self.process.as_mut().filter(|_| may_read) else {
+                self.output.shrink();
+                return Reading::Waits;
+            };
+            if reads == READS_PER_TURN {
                 break;
             }
+            match process.poll_read(cx, self.output.buffer()) {
+                Poll::Pending => return Reading::Waits,
+                Poll::Ready(Stdout::Open) => reads += 1,
+                Poll::Ready(Stdout::Closed) => {
+                    self.output.end_line();
+                    return Reading::StdoutClosed;
+                }
+            }
         }
-        cx.waker().wake_by_ref();
-        false
+        Reading::TurnIsOver
     }
 
     fn read_waiting(&mut self) {
-        let waiting = self.process.as_mut().map(Process::read_waiting).unwrap_or_default();
-        self.take_output(&waiting);
-    }
-
-    fn take_output(&mut self, mut output: &[u8]) {
-        let now = self.now();
-        while let Some(frame) = self.framer.next(&mut output) {
-            self.take_frame(now, frame);
+        if let Some(process) = &mut self.process {
+            process.read_waiting(self.output.buffer());
         }
     }
 
-    fn take_last_line(&mut self) {
-        if let Some(frame) = self.framer.finish() {
-            self.take_frame(self.now(), frame);
-        }
-    }
-
-    fn take_frame(&mut self, now: Instant, frame: Frame) {
-        let line = match frame {
-            Frame::Line(line) => line,
-            Frame::TooLarge(envelope) => {
-                return self.supervisor.step(now, Event::TooLarge(envelope));
+    /// Says how many lines' worth of work that was.
+    fn deliver(&mut self, now: Instant, decoded: Decoded) -> usize {
+        let events = match decoded {
+            Decoded::Event(event) => {
+                self.deliver_event(now, event);
+                return 1;
+            }
+            Decoded::Events(events) => events,
+            Decoded::Stray(line, events) => {
+                self.journal.stdout(&line);
+                events
             }
         };
-        let mut take = |message: Message| {
-            self.journal.trace(Source::Received, &message);
-            self.supervisor.step(now, Event::FromServer(message));
-        };
-        let batch =
-            |line: &[u8]| batch::split(line)?.into_iter().collect::<Result<Vec<_>, _>>().ok();
-        match Message::parse(line).map_err(|invalid| batch(&invalid.line).ok_or(invalid.line)) {
-            Ok(message) => take(message),
-            Err(Ok(messages)) => messages.into_iter().for_each(take),
-            Err(Err(line)) => self.journal.stdout(&line),
+        let count = events.len();
+        events.into_iter().for_each(|event| self.deliver_event(now, event));
+        1 + count
+    }
+
+    fn deliver_event(&mut self, now: Instant, event: Event) {
+        if let Event::FromServer(message) = &event {
+            self.journal.trace(Source::Received, message);
         }
+        self.supervisor.step(now, event);
+    }
+
+    fn deliver_deferred(&mut self, cx: &mut Context<'_>, deferred: Deferred) {
+        match deferred {
+            Deferred::Event(event) => self.send(event),
+            Deferred::Tick => {
+                // What was just read may call for a write, which must not count as unread.
+                self.flush(cx);
+                // If that has stopped the process, the tick is asked for again after its event.
+                if self.deferred.is_empty() {
+                    let read = self.process.as_ref().map_or(0, Process::bytes_read);
+                    self.send(Event::Tick { read });
+                }
+            }
+        }
+    }
+
+    /// Gives up a long line that has stalled, or whose limit would hold up the stopping of its
+    /// process.
+    fn check_unfinished_line(&mut self) {
+        if self.output.unfinished_bytes() >= LONG_LINE_BYTES || self.stall_deadline().is_some() {
+            let now = self.now();
+            self.output.note_headway(now);
+            let stalled = self.stall_deadline().is_some_and(|deadline| deadline <= now);
+            if stalled || (self.is_at_read_limit() && self.supervisor.is_stopping()) {
+                let size = self.output.unfinished_bytes();
+                self.note(&format!("gave up a line of stdout that was unfinished at {size} bytes"));
+                if let Some(decoded) = self.output.give_up_line() {
+                    self.deliver(now, decoded);
+                }
+                // The pipe was not polled if the line was at its limit.
+                self.deferred.push_back(Deferred::Tick);
+            }
+        }
+        self.update_pause();
     }
 
     /// Performs the supervisor's actions, and writes to stdin until that calls for no more.
@@ -279,6 +393,7 @@ impl Driver {
                 self.start_process();
             }
             (Action::Note(note), _) => self.journal.note(&note),
+            (Action::Stray(message), _) => self.journal.stray_message(&message),
             (Action::Report(report), _) => {
                 let report = match report {
                     Report::Failed(id, failure) => Report::Failed(id, self.quoted(*failure, quote)),
@@ -299,7 +414,7 @@ impl Driver {
                 process.take_back();
                 let read = process.bytes_read();
                 self.read_waiting();
-                self.send(Event::TookBack { read });
+                self.deferred.push_back(Deferred::Event(Event::TookBack { read }));
             }
             (Action::Signal(Signal::Terminate), Some(process)) => process.terminate(),
             // No signal would tell of the end of what the leader has left behind.
@@ -312,41 +427,48 @@ impl Driver {
         }
     }
 
+    /// Adds the tail to a failure. All the failures of one turn share one copy of it, in `quote`.
     fn quoted(&self, mut failure: Failure, quote: &mut Option<Arc<[String]>>) -> Box<Failure> {
         let take_quote = || {
-            self.process.iter().for_each(|process| process.stderr.catch_up());
+            self.catch_up_with_stderr();
             self.journal.quote()
         };
         failure.tail = quote.get_or_insert_with(take_quote).clone();
-        failure.rewrite_cause(|cause| self.journal.mask(cause));
         let see = format!("See: sump logs {}", failure.server);
         Box::new(if self.journal.has_log() { failure.advise(&see) } else { failure })
     }
 
-    fn start_process(&mut self) {
-        self.journal.begin_process();
-        let started = Process::start(&self.launch, self.journal.clone());
-        let pid = started.as_ref().map(|process| process.group.pid());
-        self.send(Event::Spawned(pid.map_err(|error| self.launch.explain(error))));
-        self.process = started.ok();
-        self.buffer = Box::new_uninit_slice(READ_BYTES);
+    fn catch_up_with_stderr(&self) {
+        if let Some(process) = &self.process {
+            process.stderr.catch_up();
+        }
     }
 
+    fn start_process(&mut self) {
+        self.journal.begin_process();
+        match Starting::begin(self.launch.clone(), self.journal.clone()) {
+            Ok(starting) => self.starting = Some((starting, self.now())),
+            Err(error) => self.send(Event::Spawned(Err(self.launch.explain(&error)))),
+        }
+    }
+
+    /// Kills what is left of the process group. The supervisor hears of it after the last output.
     fn end_process(&mut self) {
-        let exit = self.process.as_mut().and_then(|process| process.group.end());
-        self.read_waiting();
-        self.take_last_line();
         let Some(mut process) = self.process.take() else { return };
+        let exit = process.group.exit();
+        process.kill();
+        process.read_waiting(self.output.buffer());
+        self.output.end_line();
         process.take_back();
         process.stderr.catch_up();
         self.journal.end_stderr();
         self.examined = None;
-        self.buffer = Box::default();
-        self.send(Event::Ended { exit, read: process.bytes_read() });
+        self.deferred.push_back(Deferred::Event(Event::Ended { exit, read: process.bytes_read() }));
     }
 
     fn start_examining(&mut self) {
-        let (Some(examine), Some(pid), None) = (self.examine, self.pid(), &self.examined) else {
+        let pid = self.process.as_ref().map(|process| process.group.pid());
+        let (Some(examine), Some(pid), None) = (self.examine, pid, &self.examined) else {
             return;
         };
         let (sender, receiver) = oneshot::channel();

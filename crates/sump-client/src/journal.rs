@@ -16,7 +16,7 @@ const QUOTE_BYTES: usize = 16 * 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     Stderr,
-    /// A line on stdout that is no message.
+    /// A line on stdout that is no message, or that answers nothing.
     Stdout,
     Sump,
     /// A message to the server.
@@ -35,7 +35,7 @@ pub trait Log: Send + Sync {
 }
 
 pub struct Journal {
-    secrets: Secrets,
+    secrets: Arc<Secrets>,
     log: Option<Arc<dyn Log>>,
     kept: Mutex<Kept>,
 }
@@ -47,7 +47,7 @@ struct Kept {
 }
 
 impl Journal {
-    pub fn new(secrets: Secrets, tail_lines: usize, log: Option<Arc<dyn Log>>) -> Self {
+    pub fn new(secrets: Arc<Secrets>, tail_lines: usize, log: Option<Arc<dyn Log>>) -> Self {
         let kept = Mutex::new(Kept { tail: Tail::new(tail_lines), unfinished: Vec::new() });
         Self { secrets, log, kept }
     }
@@ -95,6 +95,11 @@ impl Journal {
         self.write(Source::Stdout, &line);
     }
 
+    /// Logs a message that answers nothing as the line of stdout that it was.
+    pub fn stray_message(&self, message: &Message) {
+        self.stdout(&message.start(PIECE_BYTES + self.secrets.longest()));
+    }
+
     pub fn note(&self, note: &str) {
         self.write(Source::Sump, self.secrets.excerpt(note, PIECE_BYTES).as_bytes());
     }
@@ -109,10 +114,6 @@ impl Journal {
         if let Some(log) = &self.log {
             log.write(source, masked);
         }
-    }
-
-    pub fn mask(&self, text: &str) -> String {
-        self.secrets.mask_text(text)
     }
 
     pub fn begin_process(&self) {
@@ -160,7 +161,7 @@ mod tests {
         for read_size in [1, 7, 4096, 65_536] {
             let log = Arc::new(Collected::default());
             let secrets = Secrets::of([("A_TOKEN", "hunter22-hunter22")]);
-            let journal = Journal::new(secrets, 5, Some(log.clone()));
+            let journal = Journal::new(secrets.into(), 5, Some(log.clone()));
             stream.as_bytes().chunks(read_size).for_each(|bytes| journal.stderr(bytes));
             journal.end_stderr();
             assert!(*log.0.lock().unwrap() == "*** and ".repeat(20_000).as_bytes(), "{read_size}");
@@ -169,7 +170,7 @@ mod tests {
 
     #[test]
     fn the_tail_has_the_last_lines_cut_short_and_the_unfinished_one() {
-        let journal = Journal::new(Secrets::default(), 3, None);
+        let journal = Journal::new(Arc::default(), 3, None);
         journal.stderr(format!("one\ntwo\r\n\nA{}Z\nPassword", "é".repeat(3000)).as_bytes());
         let tail = journal.tail();
         assert_eq!((tail[0].as_str(), tail[2].as_str()), ("two", "Password"));
@@ -178,7 +179,7 @@ mod tests {
 
     #[test]
     fn an_error_does_not_quote_an_earlier_process() {
-        let journal = Journal::new(Secrets::default(), 3, None);
+        let journal = Journal::new(Arc::default(), 3, None);
         journal.stderr(b"old\n");
         journal.begin_process();
         journal.stdout(b"new");

@@ -35,10 +35,16 @@ mod alarm;
 mod clock;
 #[doc(hidden)]
 mod driver;
+#[cfg(test)]
+mod driver_tests;
 #[doc(hidden)]
 mod journal;
 #[doc(hidden)]
+mod output;
+#[doc(hidden)]
 mod process;
+#[doc(hidden)]
+mod sys;
 #[doc(hidden)]
 mod tail;
 
@@ -54,10 +60,12 @@ pub use sump_core::status::{CallStatus, State, Status};
 /// What the other sump crates build on. Not part of the stable API.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::alarm::Alarm;
+    pub use crate::alarm::{Alarm, continue_later};
     pub use crate::clock::{Timer, now};
     pub use crate::daemon::{DaemonDriver, daemon_limits, method, socket_address};
     pub use crate::driver::{Driver, Examine};
     pub use crate::journal::{Log, Source};
-    pub use crate::process::{Launch, READ_BYTES, small_thread};
+    pub use crate::process::{Launch, reap_orphans, wait_for_ended_processes};
+    pub use crate::sys::pipe::READ_BYTES;
+    pub use crate::sys::thread::small_thread;
 }

@@ -26,6 +26,8 @@ pub enum Incoming {
     Message(Message),
     /// A request or notification comes next, and there is no room for it.
     Blocked,
+    /// A bad line was answered with an error. It counts towards the work of a turn like a message.
+    Refused,
     /// More must be read.
     Nothing,
     Ended,
@@ -48,7 +50,8 @@ impl Peer {
 
     /// Changes whom errors name, and the limit for the lines to come.
     pub fn bind(&mut self, server: Arc<str>, max_message: usize) {
-        (self.server, self.max_message) = (server, max_message);
+        self.server = server;
+        self.max_message = max_message;
         self.framer.set_max_bytes(max_message);
     }
 
@@ -57,12 +60,14 @@ impl Peer {
         self.ended = bytes.is_empty();
         let frame = if self.ended { self.framer.finish() } else { self.framer.next(&mut bytes) };
         (self.unframed, self.framed) = (bytes.to_vec(), 0);
-        frame.into_iter().for_each(|frame| self.take_frame(frame));
+        if let Some(frame) = frame {
+            self.take_frame(frame);
+        }
     }
 
     /// The next message. Responses and cancellations need no room. Bad lines are answered here.
     pub fn next(&mut self, has_room: bool) -> Incoming {
-        while self.inbox.is_empty() {
+        if self.inbox.is_empty() {
             let mut rest = &self.unframed[self.framed..];
             let Some(frame) = self.framer.next(&mut rest) else {
                 (self.unframed, self.framed) = (Vec::new(), 0);
@@ -70,6 +75,9 @@ impl Peer {
             };
             self.framed = self.unframed.len() - rest.len();
             self.take_frame(frame);
+            if self.inbox.is_empty() {
+                return Incoming::Refused;
+            }
         }
         let passes = |message: &mut Message| has_room || !Self::needs_room(message);
         let Some(message) = self.inbox.pop_front_if(passes) else { return Incoming::Blocked };
@@ -92,8 +100,8 @@ impl Peer {
 
     /// What is held beside the outbox: input that was not taken yet, and parts of batches.
     pub fn held_bytes(&self) -> usize {
-        let first_in_line = self.inbox.front().map_or(0, Message::size);
-        self.framer.held() + self.unframed.len() + first_in_line + self.batches.held()
+        let parsed: usize = self.inbox.iter().map(Message::size).sum();
+        self.framer.held() + self.unframed.len() + parsed + self.batches.held()
     }
 
     fn take_frame(&mut self, frame: Frame) {

@@ -30,6 +30,8 @@ pub enum FailureKind {
     Stopped,
     /// The call needed a person's yes, and got a no or could not be asked about.
     Refused,
+    /// The server answered, but with a line that sump could not read.
+    Unreadable,
 }
 
 impl FailureKind {
@@ -43,6 +45,7 @@ impl FailureKind {
             Self::TooLarge => -31005,
             Self::Stopped => -31006,
             Self::Refused => -31007,
+            Self::Unreadable => -31008,
         }
     }
 
@@ -56,6 +59,7 @@ impl FailureKind {
             Self::TooLarge => "too_large",
             Self::Stopped => "stopped",
             Self::Refused => "refused",
+            Self::Unreadable => "unreadable",
         }
     }
 }
@@ -184,10 +188,6 @@ impl Failure {
 
     pub fn advise_only(self, advice: &str) -> Self {
         Self { advice: String::new(), ..self }.advise(advice)
-    }
-
-    pub fn rewrite_cause(&mut self, rewrite: impl FnOnce(&str) -> String) {
-        self.cause = rewrite(&self.cause);
     }
 
     pub fn cause(&self) -> &str {

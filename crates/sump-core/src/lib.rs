@@ -19,5 +19,6 @@ pub mod overview;
 pub mod policy;
 pub mod router;
 pub mod status;
+pub mod stdout;
 pub mod supervisor;
 pub mod tally;

@@ -121,6 +121,7 @@ impl ServerStatus {
         }
         self.pids.extend(status.pid);
         self.restarts += status.restarts;
+        self.condition = self.condition.take().or_else(|| status.condition.clone());
         self.last_failure = status.last_failure.clone().or(self.last_failure.take());
     }
 }

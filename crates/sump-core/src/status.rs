@@ -54,6 +54,8 @@ pub struct Status {
     pub restarts: u64,
     /// Why the last process that failed did so.
     pub last_failure: Option<String>,
+    /// A sign of trouble that the state does not show, such as a probe that is unanswered.
+    pub condition: Option<String>,
     /// The calls that were sent to it and wait for their answers, oldest first.
     pub in_flight: Vec<CallStatus>,
     /// How many calls wait to be sent.
@@ -68,6 +70,6 @@ pub struct CallStatus {
     pub method: String,
     /// For `tools/call`, the tool.
     pub tool: Option<String>,
-    /// The time since it was sent.
+    /// The time since it was first sent, to this process or an earlier one.
     pub age: Duration,
 }

@@ -59,7 +59,7 @@ impl Histogram {
 const RESULT: &str = "result";
 const ERROR: &str = "error";
 const CANCELLED: &str = "cancelled";
-const FAILURES: [FailureKind; 7] = [
+const FAILURES: [FailureKind; 8] = [
     FailureKind::StartFailed,
     FailureKind::Exited,
     FailureKind::Timeout,
@@ -67,6 +67,7 @@ const FAILURES: [FailureKind; 7] = [
     FailureKind::TooLarge,
     FailureKind::Stopped,
     FailureKind::Refused,
+    FailureKind::Unreadable,
 ];
 
 /// What has become of one server's calls.

@@ -1,5 +1,6 @@
 //! The two eras of MCP, and what a request needs to pass from one to the other.
 
+pub use crate::meta;
 use crate::{Message, raw};
 
 /// The revisions of the handshake era, newest first.
@@ -9,17 +10,6 @@ pub const STATELESS_VERSION: &str = "2026-07-28";
 /// sump's own `clientInfo` and `serverInfo`.
 pub const SUMP_INFO: &str =
     concat!(r#"{"name":"sump","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
-
-/// Members of `_meta`. All but the first belong to the stateless era.
-pub mod meta {
-    pub const PROGRESS_TOKEN: &str = "progressToken";
-    pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
-    pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
-    pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
-    pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
-    pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
-    pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
-}
 
 /// Log levels, the most verbose first.
 pub const LOG_LEVELS: [&str; 8] =

@@ -62,8 +62,14 @@ impl Framer {
         }
     }
 
-    /// Lets go of the unfinished line, and treats it as too large.
-    pub fn give_up(&mut self) {
+    /// Lets go of the unfinished line, and treats it as too large. The frame comes now if the line
+    /// has shown its id already, and otherwise later.
+    pub fn give_up(&mut self) -> Option<Frame> {
+        self.start_skimming();
+        self.take(&[], false)
+    }
+
+    fn start_skimming(&mut self) {
         if let State::Keeping(line) = &self.state {
             let mut skim = Box::<Skim>::default();
             skim.push(line);
@@ -73,7 +79,7 @@ impl Framer {
 
     fn take(&mut self, piece: &[u8], ends_line: bool) -> Option<Frame> {
         if self.held() + piece.len() > self.max_bytes {
-            self.give_up();
+            self.start_skimming();
         }
         let frame = match &mut self.state {
             State::Keeping(line) if ends_line && line.is_empty() => {

@@ -42,7 +42,7 @@ impl Id {
 
     /// The length of its JSON.
     #[inline]
-    pub(crate) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         match self {
             Self::Number(number) => number.checked_ilog10().unwrap_or(0) as usize + 1,
             Self::Spelled(json) => json.len(),

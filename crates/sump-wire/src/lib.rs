@@ -4,15 +4,18 @@
 
 mod framer;
 mod id;
-mod line;
+mod invalid;
+mod kind;
 mod message;
 mod outbox;
+mod parsed;
 mod scan;
 mod skim;
 
 pub mod batch;
 pub mod code;
 pub mod era;
+pub mod meta;
 pub mod paging;
 pub mod raw;
 pub mod resource;
@@ -21,6 +24,8 @@ pub mod text;
 
 pub use framer::{Frame, Framer};
 pub use id::Id;
-pub use message::{Invalid, Kind, Message};
+pub use invalid::Invalid;
+pub use kind::Kind;
+pub use message::Message;
 pub use outbox::Outbox;
 pub use skim::Envelope;

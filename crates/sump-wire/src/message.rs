@@ -7,34 +7,10 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::line::Line;
-use crate::{Id, raw};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Request,
-    Notification,
-    /// A result or an error.
-    Response,
-}
-
-/// Why a line is no message.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{problem}")]
-pub struct Invalid {
-    pub code: i64,
-    pub problem: String,
-    /// The id of the request that it may have been meant as.
-    pub id: Option<Id>,
-    /// The line itself, for a log.
-    pub line: Vec<u8>,
-}
+use crate::parsed::Parsed;
+use crate::{Id, Invalid, Kind, meta, raw};
 
 impl Invalid {
-    pub(crate) fn new(code: i64, problem: impl Into<String>, id: Option<Id>) -> Self {
-        Self { code, problem: problem.into(), id, line: Vec::new() }
-    }
-
     /// The error that tells the sender.
     pub fn reply(&self) -> Message {
         Message::error(self.id.as_ref(), self.code, &self.problem, None)
@@ -47,15 +23,15 @@ impl Invalid {
 /// in a pretty-printed body, become spaces.
 #[derive(Clone)]
 pub struct Message {
-    /// The id in it may be out of date.
-    line: Arc<Line>,
+    /// Shared by all clones. It still spells the id that the message was read or built with.
+    parsed: Arc<Parsed>,
     id: Option<Id>,
 }
 
 impl Message {
     /// Reads a line, or the body of an HTTP request.
     pub fn parse(line: impl Into<Vec<u8>>) -> Result<Self, Invalid> {
-        Line::parse(line.into()).map(|(line, id)| Self { line: line.into(), id })
+        Parsed::parse(line.into()).map(|(parsed, id)| Self { parsed: parsed.into(), id })
     }
 
     pub fn request(id: impl Into<Id>, method: &str, params: &str) -> Self {
@@ -97,12 +73,12 @@ impl Message {
     }
 
     fn build(id: Option<Id>, method: &str, body_key: &str, body: &str) -> Self {
-        Self { line: Line::build(id.as_ref(), method, body_key, body).into(), id }
+        Self { parsed: Parsed::build(id.as_ref(), method, body_key, body).into(), id }
     }
 
     #[inline]
     pub fn kind(&self) -> Kind {
-        self.line.kind
+        self.parsed.kind
     }
 
     /// A notification has none, and an error may have none.
@@ -114,22 +90,22 @@ impl Message {
     /// Empty for a response.
     #[inline]
     pub fn method(&self) -> &str {
-        self.line.method()
+        self.parsed.method()
     }
 
     #[inline]
     pub fn is_error(&self) -> bool {
-        self.line.failed
+        self.parsed.failed
     }
 
     pub fn error_code(&self) -> Option<i64> {
-        self.line.failed.then(|| self.get(&["code"])?.parse().ok())?
+        self.parsed.failed.then(|| self.get(&["code"])?.parse().ok())?
     }
 
     /// The JSON of the params, result or error; `{}` if there are no params.
     #[inline]
     pub fn body(&self) -> &str {
-        self.line.body()
+        self.parsed.body()
     }
 
     /// The JSON at `path` in the [body](Self::body).
@@ -147,18 +123,18 @@ impl Message {
 
     /// The JSON of the body's `_meta`.
     pub fn all_meta(&self) -> Option<&str> {
-        self.line.all_meta()
+        self.parsed.all_meta()
     }
 
     /// The JSON of a member of the body's `_meta`.
     pub fn meta(&self, key: &str) -> Option<&str> {
-        self.line.meta(key)
+        self.parsed.meta(key)
     }
 
     /// The token that a request offers, or that a progress notification names.
     pub fn progress_token(&self) -> Option<Id> {
         match self.kind() {
-            Kind::Request => Id::from_json(self.meta(crate::era::meta::PROGRESS_TOKEN)?),
+            Kind::Request => Id::from_json(self.meta(meta::PROGRESS_TOKEN)?),
             Kind::Notification if self.method() == "notifications/progress" => {
                 self.get_id(&["progressToken"])
             }
@@ -194,31 +170,40 @@ impl Message {
 
     /// The same message with other params, or another result or error.
     pub fn with_body(&self, json: &str) -> Self {
-        Self { line: self.line.with_body(json).into(), id: self.id.clone() }
+        Self { parsed: self.parsed.with_body(json).into(), id: self.id.clone() }
     }
 
     /// The same for all clones of a message, whatever their ids, and for no other message that
     /// exists at the same time.
     #[inline]
     pub fn payload_address(&self) -> usize {
-        Arc::as_ptr(&self.line).addr()
+        Arc::as_ptr(&self.parsed).addr()
     }
 
     /// The length of the line, without its end.
     #[inline]
     pub fn size(&self) -> usize {
-        self.line.text.len() - self.line.id_at.len() + self.id.as_ref().map_or(0, Id::size)
+        self.parsed.text.len() - self.parsed.id_at.len() + self.id.as_ref().map_or(0, Id::size)
+    }
+
+    /// A copy of at most the first `bytes` of the line.
+    pub fn start(&self, bytes: usize) -> Vec<u8> {
+        let mut start = Vec::new();
+        for piece in self.pieces(&mut itoa::Buffer::new()) {
+            start.extend_from_slice(&piece.as_bytes()[..piece.len().min(bytes - start.len())]);
+        }
+        start
     }
 
     /// The line as what comes before the id, the id, and what comes after.
     pub(crate) fn pieces<'a>(&'a self, digits: &'a mut itoa::Buffer) -> [&'a str; 3] {
-        let Line { text, id_at: Range { start, end }, .. } = &*self.line;
+        let Parsed { text, id_at: Range { start, end }, .. } = &*self.parsed;
         [&text[..*start], self.id.as_ref().map_or("", |id| id.spell(digits)), &text[*end..]]
     }
 
     /// A share in the bytes of the first or the last of the [pieces](Self::pieces).
     pub(crate) fn share(&self, piece: &str) -> Bytes {
-        struct Text(Arc<Line>);
+        struct Text(Arc<Parsed>);
 
         impl AsRef<[u8]> for Text {
             fn as_ref(&self) -> &[u8] {
@@ -226,7 +211,7 @@ impl Message {
             }
         }
 
-        Bytes::from_owner(Text(self.line.clone())).slice_ref(piece.as_bytes())
+        Bytes::from_owner(Text(self.parsed.clone())).slice_ref(piece.as_bytes())
     }
 }
 
@@ -275,6 +260,8 @@ mod tests {
             (r#"{"id":4,"method":7}"#, Err((code::INVALID_REQUEST, Some(4)))),
             (r#"{"id":4,"method":"x","params":{oops}}"#, Err((code::PARSE_ERROR, Some(4)))),
             (r#"{"id":3,"id":4,"method":"x"}"#, Err((code::INVALID_REQUEST, Some(4)))),
+            (r#"{"id":4,"method":"ping","Method":"x"}"#, Err((code::INVALID_REQUEST, Some(4)))),
+            (r#"{"id":4,"method":"x","paramſ":{}}"#, Err((code::INVALID_REQUEST, Some(4)))),
             ("12", Err((code::INVALID_REQUEST, None))),
             ("hello", Err((code::PARSE_ERROR, None))),
         ] {

@@ -5,24 +5,43 @@ use crate::{Id, Kind};
 /// No sane key or id is longer.
 const LONGEST_TOKEN_BYTES: usize = 1024;
 
+/// As many as a batch may hold. It bounds the work that one broken line can cause.
+const MAX_OBJECTS_IN_A_LINE: usize = 1024;
+
 /// What the top level of a line shows of the message it holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Envelope {
     pub id: Option<Id>,
     has_method: bool,
     has_outcome: bool,
+    has_version: bool,
 }
 
 impl Envelope {
-    pub(crate) fn of(line: &[u8]) -> Self {
+    /// What a whole line shows.
+    pub fn of(line: &[u8]) -> Self {
         let mut skim = Skim::default();
         skim.push(line);
         skim.envelope
     }
 
+    /// The objects in a broken line that look like messages. Other text may stand before, between
+    /// and after them, as when a `print` without a line end comes before a reply.
+    pub fn all_in(mut line: &[u8]) -> impl Iterator<Item = Self> {
+        let objects = std::iter::from_fn(move || {
+            line = &line[memchr::memchr(b'{', line)?..];
+            let mut skim = Skim::default();
+            line = skim.push_until(line, |skim| skim.over);
+            // A line that breaks off after its id has no comma or brace to end that value.
+            skim.end_value();
+            Some(skim.envelope)
+        });
+        objects.take(MAX_OBJECTS_IN_A_LINE).filter(|envelope| envelope.kind().is_some())
+    }
+
     /// `None` if the line does not look like a message.
     pub fn kind(&self) -> Option<Kind> {
-        match (self.has_method, self.has_outcome, &self.id) {
+        match (self.has_method, self.has_outcome || self.has_version, &self.id) {
             (true, _, Some(_)) => Some(Kind::Request),
             (true, _, None) => Some(Kind::Notification),
             (false, true, Some(_)) => Some(Kind::Response),
@@ -52,20 +71,28 @@ pub(crate) struct Skim {
 impl Skim {
     /// Whether the rest of the line can add nothing.
     pub fn is_settled(&self) -> bool {
-        self.over || (self.envelope.id.is_some() && self.envelope.kind().is_some())
+        self.over
+            || (self.envelope.id.is_some()
+                && (self.envelope.has_method || self.envelope.has_outcome))
     }
 
-    pub fn push(&mut self, mut chunk: &[u8]) {
-        while !self.is_settled() {
+    pub fn push(&mut self, chunk: &[u8]) {
+        self.push_until(chunk, Self::is_settled);
+    }
+
+    /// Takes bytes until `is_done`, and gives those that are left.
+    fn push_until<'a>(&mut self, mut chunk: &'a [u8], is_done: impl Fn(&Self) -> bool) -> &'a [u8] {
+        while !is_done(self) {
             if self.in_string && !self.escaped {
                 let plain = memchr::memchr2(b'"', b'\\', chunk).unwrap_or(chunk.len());
                 self.keep(&chunk[..plain]);
                 chunk = &chunk[plain..];
             }
-            let Some((&byte, rest)) = chunk.split_first() else { return };
+            let Some((&byte, rest)) = chunk.split_first() else { break };
             chunk = rest;
             self.step(byte);
         }
+        chunk
     }
 
     fn step(&mut self, byte: u8) {
@@ -106,6 +133,7 @@ impl Skim {
         self.key_is_id = key == "id";
         self.envelope.has_method |= key == "method";
         self.envelope.has_outcome |= key == "result" || key == "error";
+        self.envelope.has_version |= key == "jsonrpc";
         self.token.clear();
     }
 

@@ -19,7 +19,7 @@ use tokio::net::UnixStream;
 use super::dial::Dialed;
 use super::{Attach, Daemon, DaemonError, method};
 use crate::alarm::Alarm;
-use crate::process::READ_BYTES;
+use crate::sys::pipe::READ_BYTES;
 
 /// While calls wait, the daemon is asked this often whether it still answers.
 const HEALTH_CHECK_INTERVAL: Duration = Duration::from_secs(15);
@@ -173,7 +173,7 @@ impl DaemonDriver {
             (Action::Write(message), Some(connection)) => connection.outbox.push(&message),
             (Action::CloseStdin, Some(connection)) => connection.close_when_flushed = true,
             (Action::TakeBack | Action::Signal(_) | Action::Abandon, Some(_)) => self.disconnect(),
-            (Action::Note(_) | Action::Examine, _) | (_, None) => {}
+            (Action::Note(_) | Action::Stray(_) | Action::Examine, _) | (_, None) => {}
         }
     }
 

@@ -1,11 +1,14 @@
 //! The command that starts a server, and why it may not.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
+use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use sump_wire::secrets::{self, Secrets};
+
+use crate::sys::spawn::Program;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Launch {
@@ -48,16 +51,17 @@ impl Launch {
             .unwrap_or("server".into())
     }
 
-    pub(crate) fn command(&self) -> Command {
-        let mut command = Command::new(&self.program);
-        for name in &self.env_remove {
-            command.env_remove(name);
+    pub(crate) fn program(&self) -> Program {
+        let inherited = std::env::vars_os().filter(|(name, _)| !self.env_remove.contains(name));
+        let env: BTreeMap<_, _> = inherited.chain(self.env.iter().cloned()).collect();
+        let words = self.args.iter().chain(env.values());
+        Program {
+            name: self.program.clone(),
+            args: self.args.clone(),
+            passed_descriptors: words.filter_map(named_descriptor).collect(),
+            env: env.into_iter().collect(),
+            cwd: self.cwd.clone(),
         }
-        command.args(&self.args).envs(self.env.iter().cloned());
-        if let Some(cwd) = &self.cwd {
-            command.current_dir(cwd);
-        }
-        command
     }
 
     /// All that must be masked in what is said by or about this server.
@@ -92,9 +96,10 @@ impl Launch {
         let own = self.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
         let path = own.or_else(|| std::env::var_os("PATH")).unwrap_or_default();
         let is_searched = !self.program.as_encoded_bytes().contains(&b'/');
-        let exists = match is_searched {
-            true => std::env::split_paths(&path).any(|folder| folder.join(program).is_file()),
-            false => self.cwd.clone().unwrap_or_default().join(program).is_file(),
+        let exists = if is_searched {
+            std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+        } else {
+            self.cwd.clone().unwrap_or_default().join(program).is_file()
         };
         match (exists, is_searched) {
             (true, _) => format!(
@@ -106,6 +111,12 @@ impl Launch {
             (false, false) => format!("command not found: there is no file `{shown}`"),
         }
     }
+}
+
+/// The descriptor in a word that ends like `/dev/fd/63`, which a shell makes of `<(command)`.
+fn named_descriptor(word: &OsString) -> Option<RawFd> {
+    let (folder, number) = word.to_str()?.rsplit_once("/fd/")?;
+    (folder.ends_with("/dev") || folder.ends_with("/proc/self")).then(|| number.parse().ok())?
 }
 
 #[cfg(test)]

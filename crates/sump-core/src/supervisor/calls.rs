@@ -4,17 +4,19 @@ use std::time::{Duration, Instant};
 
 use sump_wire::{Id, Kind, Message};
 
+use super::ids::WireId;
 use super::lifecycle::ProcessState;
 use super::{CallOptions, Report, Supervisor};
 use crate::failure::{Failure, FailureKind};
 
-/// More than this is not offered while the pipe is full. What stays in the queue can still be
-/// cancelled without a trace, and cancellations need not wait behind it.
+/// Messages leave the queue only while less than this waits to be written to the pipe. A call that
+/// is still queued can be cancelled without the server ever seeing it.
 pub(super) const WINDOW_BYTES: u64 = 64 * 1024;
 
 const LISTEN: &str = "subscriptions/listen";
 
-/// Longer names are nobody's tools or methods, and would bloat every status and error that quotes them.
+/// No real tool or method has a longer name. One that does is cut, or it would bloat every status
+/// and error that quotes it.
 const NAME_BYTES: usize = 128;
 
 /// Whether requests of this method have no deadline and take no slot.
@@ -44,6 +46,8 @@ pub(super) struct Waiting {
     pub options: CallOptions,
     /// When `max_timeout` began.
     pub since: Instant,
+    /// Unlike the clocks of its deadlines, this does not start anew with a new process.
+    pub first_sent_at: Option<Instant>,
     /// Already resent once after a restart, so the next failure is final.
     pub retried: bool,
     /// A subscription that some process has acknowledged to the client.
@@ -81,27 +85,38 @@ pub(super) struct Sent {
     pub since: Instant,
     /// When its silence began, by the clock that `Asks` pauses.
     pub silent_since: Instant,
-    /// When an earlier call was answered, by the same clock. It renews this call and all later
-    /// ones; ticks pass it on, so that an answer costs the same however many calls there are.
+    /// When an earlier call was answered, by the same clock. That renews `timeout` for this call and
+    /// all later ones. Only the next tick tells the later ones, so an answer needs no loop.
     pub renewed: Option<Instant>,
     /// Its deadline has passed, so the server no longer owes it.
     pub expired: bool,
+    /// What was written is a copy in the server's era, and not the caller's own bytes.
+    pub translated: bool,
 }
 
-/// How a call takes up the server.
+/// Whether a call takes one of the `max_in_flight` slots.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Hold {
+    /// A subscription or a wait on a task, which takes none.
     Standing,
     Slot,
     /// It is not live, and gives up its slot at this time.
     SlotUntil(Instant),
+    /// It has given up its slot, and is only remembered as owed.
     Released,
 }
 
 impl Supervisor {
     pub(super) fn enqueue(&mut self, now: Instant, message: Message, options: CallOptions) {
         self.held_bytes += message.size();
-        let waiting = Waiting { message, options, since: now, retried: false, acknowledged: false };
+        let waiting = Waiting {
+            message,
+            options,
+            since: now,
+            first_sent_at: None,
+            retried: false,
+            acknowledged: false,
+        };
         if waiting.is_call() {
             self.run.used_at = Some(now);
             self.wake_by(now + self.max_timeout_of(&waiting));
@@ -143,7 +158,7 @@ impl Supervisor {
         }
     }
 
-    fn send_call(&mut self, now: Instant, id: Id, call: Waiting) {
+    fn send_call(&mut self, now: Instant, id: Id, mut call: Waiting) {
         let standing = is_standing(call.message.method());
         if standing && self.standing_calls() >= self.settings.limits.queue_size {
             let cause = "has too many subscriptions and waits on tasks";
@@ -154,7 +169,10 @@ impl Supervisor {
             self.stop_holding(&call.message);
             return;
         }
-        let wire_id = self.write_own(self.fit_to_server(&call));
+        let translation = self.translate(&call);
+        let translated = translation.is_some();
+        let wire_id = self.write_own(translation.unwrap_or_else(|| call.message.clone()));
+        call.first_sent_at.get_or_insert(now);
         let timeout = call.options.timeout.unwrap_or(self.settings.limits.timeout);
         self.slots_taken += usize::from(!standing);
         self.on_call_sent(now, &call, timeout);
@@ -170,6 +188,7 @@ impl Supervisor {
             silent_since: self.asks.silence_clock(now),
             renewed: None,
             expired: false,
+            translated,
             live: Some(call),
         };
         self.sent.insert(wire_id, Box::new(sent));
@@ -201,7 +220,7 @@ impl Supervisor {
     pub(super) fn abandon(
         &mut self,
         now: Instant,
-        wire_id: u64,
+        wire_id: WireId,
         cancellation: Message,
     ) -> Option<Waiting> {
         let until = now + self.settings.limits.stop_timeout;
@@ -224,7 +243,7 @@ impl Supervisor {
     /// Settles a call by taking it out of `sent`. `answered_at` renews the later calls.
     pub(super) fn take_sent(
         &mut self,
-        wire_id: u64,
+        wire_id: WireId,
         answered_at: Option<Instant>,
     ) -> Option<Box<Sent>> {
         let sent = self.sent.remove(&wire_id);

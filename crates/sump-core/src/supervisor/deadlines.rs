@@ -10,6 +10,7 @@ use sump_wire::Message;
 use sump_wire::era::{ClientIdentity, Era};
 
 use super::calls::{Hold, Sent, Waiting, is_standing};
+use super::ids::WireId;
 use super::lifecycle::{Cause, ProcessState};
 use super::{Action, Opener, Report, Supervisor};
 use crate::failure::{Failure, Phase};
@@ -41,12 +42,13 @@ impl Supervisor {
     pub(super) fn timed_out(&self, now: Instant, phase: Phase, cause: String) -> Failure {
         let fresh = self.run.condition.as_ref().filter(|(at, _)| now < *at + 4 * EXAMINE_AHEAD);
         let cause = fresh.map_or(cause.clone(), |(_, doing)| format!("{cause}, and {doing}"));
-        Failure::timeout(phase, &self.settings.name, cause)
+        self.timeout(phase, cause)
     }
 
     pub(super) fn on_tick(&mut self, now: Instant, read: u64) {
         self.wake_at = None;
         self.expire_asks(now);
+        self.expire_quoted_replies(now);
         match self.process {
             ProcessState::Down | ProcessState::Spawning => {}
             ProcessState::Starting { .. } => self.tick_starting(now, read),
@@ -56,8 +58,8 @@ impl Supervisor {
     }
 
     fn tick_ready(&mut self, now: Instant, read: u64) {
-        // Where both deadlines pass at once, a second process serves an unread call better than
-        // an error does.
+        // This comes first. If `write_timeout` and `timeout` pass at once, an unread call then goes
+        // to a new process instead of failing.
         self.stop_if_stuck(now, read);
         if let ProcessState::Ready = self.process {
             self.expire_calls(now, read);
@@ -118,7 +120,14 @@ impl Supervisor {
         }
     }
 
-    fn expire_call(&mut self, now: Instant, wire_id: u64, read: u64, span: Duration, limit: &str) {
+    fn expire_call(
+        &mut self,
+        now: Instant,
+        wire_id: WireId,
+        read: u64,
+        span: Duration,
+        limit: &str,
+    ) {
         let Some(sent) = self.sent.get_mut(&wire_id) else { return };
         sent.expired = true;
         let (id, was_read) = (sent.id.clone(), sent.end <= read);
@@ -160,7 +169,7 @@ impl Supervisor {
     /// Frees the slots of calls that nobody waits for, and forgets those that no longer matter.
     fn release_abandoned(&mut self, now: Instant, read: u64) {
         let mut remembered = 0;
-        let wire_ids: Vec<u64> = self.sent.keys().rev().copied().collect();
+        let wire_ids: Vec<WireId> = self.sent.keys().rev().copied().collect();
         for wire_id in wire_ids {
             let Some(sent) = self.sent.get_mut(&wire_id) else { continue };
             match sent.hold {
@@ -201,7 +210,7 @@ impl Supervisor {
                 if let Some(oldest) = self.sent.values().find_map(|sent| sent.live.as_ref()) {
                     cause += &format!(", being busy with {}", oldest.label());
                 }
-                let failure = Failure::timeout(Phase::Queue, &self.settings.name, cause);
+                let failure = self.timeout(Phase::Queue, cause);
                 self.fail(waiting, failure.advise("Send fewer calls, or raise max_timeout."));
             }
         }
@@ -242,9 +251,10 @@ impl Supervisor {
             || self.setup.has_subscriptions();
         let used_at = if in_use { now } else { self.run.used_at.unwrap_or(now) };
         self.run.used_at = Some(used_at);
-        match now < used_at + span {
-            true => self.wake_by(used_at + span),
-            false => self.begin_stop(now, Cause::Unused),
+        if now < used_at + span {
+            self.wake_by(used_at + span);
+        } else {
+            self.begin_stop(now, Cause::Unused);
         }
     }
 }

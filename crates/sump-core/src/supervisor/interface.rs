@@ -60,6 +60,8 @@ pub enum Event {
     FromServer(Message),
     /// The server wrote a line past `max_message`.
     TooLarge(Envelope),
+    /// The server wrote something that looks like a message, but cannot be read as one.
+    Unreadable(Box<Unreadable>),
     StdoutClosed,
     /// Answers [`Action::TakeBack`].
     TookBack {
@@ -76,6 +78,16 @@ pub enum Event {
     Tick {
         read: u64,
     },
+}
+
+/// What can be told of a broken message.
+#[derive(Debug)]
+pub struct Unreadable {
+    pub envelope: Envelope,
+    /// Why it cannot be read, as in "the line is not JSON".
+    pub problem: String,
+    /// Other text came before it on its line. So it may be a log line that only quotes a message.
+    pub follows_text: bool,
 }
 
 #[derive(Debug)]
@@ -96,6 +108,8 @@ pub enum Action {
     Examine,
     /// A line for the server's log.
     Note(String),
+    /// A message from the server that answers nothing. It goes to the log, like stray text.
+    Stray(Message),
     Report(Report),
 }
 
@@ -139,4 +153,11 @@ pub struct Greeting {
     /// `serverInfo`, as JSON.
     pub info: Option<String>,
     pub instructions: Option<String>,
+}
+
+impl Greeting {
+    pub(super) fn size(&self) -> usize {
+        let optional = [&self.info, &self.instructions].into_iter().flatten();
+        optional.chain([&self.version, &self.capabilities]).map(String::len).sum()
+    }
 }

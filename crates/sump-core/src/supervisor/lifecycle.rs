@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::calls::Hold;
+use super::ids::WireId;
 use super::opening::Opening;
 use super::{Action, Opener, Report, Run, Signal, Supervisor};
 use crate::failure::{Exit, Failure, FailureKind};
@@ -13,7 +14,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 /// A process that closes stdout is usually about to say why and exit. Killing it at once would
 /// put SIGKILL in the place of its own status.
-const LAST_WORDS: Duration = Duration::from_millis(200);
+const EXIT_GRACE: Duration = Duration::from_millis(200);
 
 /// What the client wants of the server.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +23,7 @@ pub(super) enum Mode {
     /// Its input has ended.
     Finishing,
     /// Stopped until a restart.
-    Held,
+    Stopped,
     Closing,
     Closed,
 }
@@ -42,8 +43,8 @@ pub(super) enum ProcessState {
         opening: Opening,
     },
     Ready,
-    /// At `until` comes `next`, or the process is given up. `opening` is how far it had got, if it
-    /// never became ready.
+    /// At `until` the signal `next` is sent. If none is left, sump stops waiting for the process.
+    /// `opening` is how far the process had got, if it never became ready.
     Stopping {
         cause: Cause,
         next: Option<Signal>,
@@ -65,7 +66,7 @@ pub(super) enum Cause {
     /// The client's input ended and its calls are done.
     Finished,
     /// The user stopped or restarted it, or sump is shutting down.
-    Told,
+    Requested,
 }
 
 #[derive(Default)]
@@ -162,7 +163,7 @@ impl Supervisor {
     fn stopped(&self) -> Failure {
         let (cause, advice) = match self.mode {
             Mode::Serving | Mode::Finishing => ("was restarted by the user", "Call it again."),
-            Mode::Held => ("was stopped by the user", "Restart it to use it again."),
+            Mode::Stopped => ("was stopped by the user", "Restart it to use it again."),
             Mode::Closing | Mode::Closed => ("was shut down", "Start it anew to use it again."),
         };
         self.failure(FailureKind::Stopped, cause).advise(advice)
@@ -191,26 +192,26 @@ impl Supervisor {
     pub(super) fn on_input_ended(&mut self, now: Instant) {
         match self.mode {
             Mode::Serving => self.mode = Mode::Finishing,
-            Mode::Held => self.mode = Mode::Closing,
+            Mode::Stopped => self.mode = Mode::Closing,
             Mode::Finishing | Mode::Closing | Mode::Closed => {}
         }
         self.end_asks(now, "the client has gone");
     }
 
     pub(super) fn on_restart(&mut self, now: Instant) {
-        if let Mode::Serving | Mode::Held = self.mode {
+        if let Mode::Serving | Mode::Stopped = self.mode {
             self.mode = Mode::Serving;
             self.failures.on_answer();
             self.failures.wanted = true;
             self.failures.replaces |= self.run.pid.is_some();
-            self.begin_stop(now, Cause::Told);
+            self.begin_stop(now, Cause::Requested);
         }
     }
 
     pub(super) fn on_stop(&mut self, now: Instant, mode: Mode) {
         if self.mode == Mode::Serving || (mode == Mode::Closing && self.mode != Mode::Closed) {
             self.mode = mode;
-            self.begin_stop(now, Cause::Told);
+            self.begin_stop(now, Cause::Requested);
         }
     }
 
@@ -218,13 +219,13 @@ impl Supervisor {
         match outcome {
             Ok(pid) => {
                 self.failures.restarts += u64::from(std::mem::take(&mut self.failures.replaces));
-                // Under `wrap` only a call is reason to try a second time.
+                // If this process fails under `wrap`, the next one starts only for a call.
                 self.failures.wanted &= matches!(self.settings.opener, Opener::Sump(_));
                 self.run = Run { pid: Some(pid), started_at: Some(now), ..Run::default() };
                 self.note(format!("started process {pid}"));
                 self.open(now);
                 if !self.mode.starts_processes() {
-                    self.begin_stop(now, Cause::Told);
+                    self.begin_stop(now, Cause::Requested);
                 }
             }
             Err(problem) => {
@@ -246,13 +247,13 @@ impl Supervisor {
         };
         let step = self.settings.limits.stop_timeout;
         let (close, pause, next) = match &cause {
-            // Its stdin stays open, or it would exit of that and hide the cause.
-            Cause::Exited | Cause::ClosedStdout => (None, LAST_WORDS.min(step), Signal::Kill),
+            // Its stdin stays open. Closing it could make the process exit, and hide the real cause.
+            Cause::Exited | Cause::ClosedStdout => (None, EXIT_GRACE.min(step), Signal::Kill),
             // A process that does not read would never see the end of its input.
             Cause::Stuck(_) | Cause::NotReady(_) => {
                 (Some(Action::TakeBack), Duration::ZERO, Signal::Terminate)
             }
-            Cause::Told => (Some(Action::TakeBack), step, Signal::Terminate),
+            Cause::Requested => (Some(Action::TakeBack), step, Signal::Terminate),
             Cause::Unused | Cause::Finished => (Some(Action::CloseStdin), step, Signal::Terminate),
         };
         if opening.is_none() {
@@ -284,7 +285,7 @@ impl Supervisor {
                 self.settle_sent(&failure, read);
                 self.give_up(&failure);
             }
-            Cause::Told => self.settle_sent(&self.stopped(), read),
+            Cause::Requested => self.settle_sent(&self.stopped(), read),
             Cause::Exited | Cause::ClosedStdout | Cause::Unused | Cause::Finished => {}
         }
     }
@@ -332,14 +333,15 @@ impl Supervisor {
     fn explain_end(&self, cause: &Cause, exit: Option<Exit>, was_ready: bool) -> Failure {
         let how = match (cause, exit) {
             (Cause::Stuck(failure) | Cause::NotReady(failure), _) => return failure.clone(),
-            (Cause::Unused | Cause::Finished | Cause::Told, _) => return self.stopped(),
+            (Cause::Unused | Cause::Finished | Cause::Requested, _) => return self.stopped(),
             (Cause::ClosedStdout, None) => "closed its stdout".to_owned(),
             (Cause::Exited, None) => "ended".to_owned(),
             (Cause::Exited | Cause::ClosedStdout, Some(exit)) => exit.to_string(),
         };
-        let mut failure = match was_ready {
-            true => self.failure(FailureKind::Exited, how),
-            false => self.failure(FailureKind::StartFailed, how + " while starting"),
+        let mut failure = if was_ready {
+            self.failure(FailureKind::Exited, how)
+        } else {
+            self.failure(FailureKind::StartFailed, how + " while starting")
         };
         failure.exit = exit;
         failure
@@ -348,7 +350,7 @@ impl Supervisor {
     /// Ends the live calls of a process that can read no more, or keeps them for the next one.
     fn settle_sent(&mut self, failure: &Failure, read: u64) {
         let live = self.sent.iter().filter(|(_, sent)| sent.live.is_some());
-        let live: Vec<u64> = live.map(|(wire_id, _)| *wire_id).collect();
+        let live: Vec<WireId> = live.map(|(wire_id, _)| *wire_id).collect();
         let mut again = Vec::new();
         for wire_id in live {
             let Some(sent) = self.sent.get_mut(&wire_id) else { continue };

@@ -7,15 +7,19 @@ use humantime::format_duration;
 use sump_wire::era::{ClientIdentity, Era, HANDSHAKE_VERSIONS, STATELESS_VERSION, meta};
 use sump_wire::{Message, code, raw};
 
+use super::ids::WireId;
 use super::lifecycle::{Cause, ProcessState};
 use super::{Greeting, Opener, Report, Supervisor};
 use crate::failure::{FailureKind, Phase};
 
 /// No event says that a process has read its input, so while it starts the pipe is polled.
-const POLL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Some servers of the handshake era say nothing to a method that they do not know.
 const PROBE_SILENCE: Duration = Duration::from_millis(500);
+
+/// How much an error quotes of the reason for which a server refused the opening.
+const QUOTED_BYTES: usize = 400;
 
 #[derive(Clone)]
 pub(super) enum Opening {
@@ -23,7 +27,7 @@ pub(super) enum Opening {
     /// `initialize`, since the first stateless request may well be a long call.
     Clients { reading_is_enough: bool },
     /// sump waits for the replies to these requests.
-    Own { discover: Option<u64>, initialize: Option<u64>, probe: Probe },
+    Own { discover: Option<WireId>, initialize: Option<WireId>, probe: Probe },
 }
 
 /// The `server/discover` that tells the eras apart.
@@ -39,6 +43,11 @@ pub(super) enum Probe {
 impl Opening {
     pub fn is_the_clients(&self) -> bool {
         matches!(self, Self::Clients { .. })
+    }
+
+    /// Whether sump's own opening waits for the reply to this request.
+    pub fn awaits(&self, id: WireId) -> bool {
+        matches!(self, Self::Own { discover, initialize, .. } if [*discover, *initialize].contains(&Some(id)))
     }
 
     /// Whether a probe was sent and never answered.
@@ -72,12 +81,12 @@ impl Supervisor {
         }
     }
 
-    fn send_discover(&mut self) -> Option<u64> {
+    fn send_discover(&mut self) -> Option<WireId> {
         let discover = self.identity()?.stamp(&Message::request(0, "server/discover", "{}"));
         Some(self.write_own(discover))
     }
 
-    fn send_initialize(&mut self) -> Option<u64> {
+    fn send_initialize(&mut self) -> Option<WireId> {
         let own = |identity: &ClientIdentity| {
             Message::request(0, "initialize", &identity.initialize_params())
         };
@@ -95,7 +104,7 @@ impl Supervisor {
     pub(super) fn start_clock(&mut self, now: Instant) {
         if let ProcessState::Starting { since: since @ None, .. } = &mut self.process {
             *since = Some(now);
-            self.wake_by(now + POLL.min(self.settings.limits.start_timeout));
+            self.wake_by(now + POLL_INTERVAL.min(self.settings.limits.start_timeout));
         }
     }
 
@@ -122,11 +131,11 @@ impl Supervisor {
             Opening::Clients { reading_is_enough: true } if read > 0 => {
                 return self.become_ready(now);
             }
-            Opening::Clients { reading_is_enough: true } => self.wake_by(now + POLL),
+            Opening::Clients { reading_is_enough: true } => self.wake_by(now + POLL_INTERVAL),
             Opening::Own { discover, initialize: None, probe: Probe::Sent } => {
                 let probe = if read > 0 { Probe::ReadAt(now) } else { Probe::Sent };
                 self.set_opening(Opening::Own { discover, initialize: None, probe });
-                self.wake_by(now + POLL);
+                self.wake_by(now + POLL_INTERVAL);
             }
             Opening::Own { probe: Probe::ReadAt(at), .. } if now < at + PROBE_SILENCE => {
                 self.wake_by(at + PROBE_SILENCE);
@@ -143,13 +152,13 @@ impl Supervisor {
     }
 
     /// A late answer to `discover` still counts: the first request has fixed the server's era.
-    fn fall_back(&mut self, discover: Option<u64>) {
+    fn fall_back(&mut self, discover: Option<WireId>) {
         let initialize = self.send_initialize();
         self.set_opening(Opening::Own { discover, initialize, probe: Probe::FellBack });
     }
 
     /// Says whether `reply` belonged to the opening.
-    pub(super) fn on_opening_reply(&mut self, now: Instant, id: u64, reply: &Message) -> bool {
+    pub(super) fn on_opening_reply(&mut self, now: Instant, id: WireId, reply: &Message) -> bool {
         let ProcessState::Starting {
             opening: Opening::Own { discover, initialize, probe }, ..
         } = self.process
@@ -184,9 +193,10 @@ impl Supervisor {
     fn refused(&mut self, now: Instant, reply: &Message) {
         let words = reply.get_str(&["message"]).unwrap_or(reply.body().into());
         let code = reply.error_code().map(|code| format!(" (error {code})")).unwrap_or_default();
-        let cause = format!("refused to open: {}{code}", sump_wire::text::cut(&words, 400));
+        let cause =
+            format!("refused to open: {}{code}", self.secrets.excerpt(&words, QUOTED_BYTES));
         let mut failure = self.failure(FailureKind::StartFailed, cause);
-        failure.refusal = reply.is_error().then(|| reply.body().into());
+        failure.refusal = reply.is_error().then(|| self.secrets.mask_text(reply.body()).into());
         self.begin_stop(now, Cause::NotReady(failure));
     }
 
@@ -205,7 +215,9 @@ impl Supervisor {
         let silence = self.asks.silence_clock(now);
         self.queue.iter_mut().for_each(|waiting| waiting.since = now);
         for sent in self.sent.values_mut() {
-            (sent.since, sent.sent_at, sent.silent_since) = (now, now, silence);
+            sent.since = now;
+            sent.sent_at = now;
+            sent.silent_since = silence;
         }
         self.wake_by(now);
         self.report(Report::Ready(self.run.greeting.clone()));

@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use sump_wire::era::meta;
-use sump_wire::{Envelope, Id, Kind, Message};
+use sump_wire::{Id, Kind, Message};
 
 use super::calls::{Hold, Waiting};
-use super::{Opener, Report, Supervisor};
-use crate::failure::Failure;
+use super::ids::WireId;
+use super::{Action, Opener, Report, Supervisor};
 
 impl Supervisor {
     pub(super) fn on_server_message(&mut self, now: Instant, message: Message) {
@@ -19,35 +19,15 @@ impl Supervisor {
         }
     }
 
-    pub(super) fn on_too_large(&mut self, now: Instant, envelope: Envelope) {
-        let too_large =
-            |what| Failure::too_large(&self.settings.name, what, self.settings.limits.max_message);
-        let (reply, request) = (too_large("its reply"), too_large("its request"));
-        self.note(format!("dropped a line: {}", too_large("it").cause()));
-        match (envelope.kind(), envelope.id) {
-            (Some(Kind::Response), Some(id)) => {
-                self.on_sign_of_life(now);
-                if let Some((_, call)) = id.number().and_then(|id| self.settle(now, id)) {
-                    self.fail(call, reply.maybe_delivered());
-                }
-            }
-            (Some(Kind::Request), Some(id)) if self.window_is_open() => {
-                self.write(request.reply(Some(&id)));
-            }
-            _ => {}
-        }
-    }
-
     fn on_reply(&mut self, now: Instant, reply: Message) {
-        if reply.id().is_none() {
-            return match self.settings.opener {
-                Opener::Client => self.report(Report::Message(reply)),
-                Opener::Sump(_) => self.note(format!("an error that names no call: {reply}")),
-            };
-        }
-        let Some(wire_id) = reply.id().and_then(Id::number) else { return };
+        let Some(wire_id) = reply.id().and_then(|id| self.ids.known(id)) else {
+            return self.actions.push_back(Action::Stray(reply));
+        };
         if self.on_opening_reply(now, wire_id, &reply) {
             return;
+        }
+        if !self.is_news(wire_id) {
+            return self.actions.push_back(Action::Stray(reply));
         }
         let Some((id, call)) = self.settle(now, wire_id) else { return };
         self.stop_holding(&call.message);
@@ -57,12 +37,15 @@ impl Supervisor {
         self.report(Report::Answer { reply: reply.with_id(id), took: now - call.since });
     }
 
+    /// Whether a reply under this id shows that the server makes headway. A serial server works
+    /// through calls that have timed out and are forgotten, which counts. A repeated reply does not.
+    fn is_news(&self, wire_id: WireId) -> bool {
+        wire_id > self.run.newest_answered || self.sent.contains_key(&wire_id)
+    }
+
     /// Takes note that the server is done with a call, and gives the call if it is still live.
-    fn settle(&mut self, now: Instant, wire_id: u64) -> Option<(Id, Waiting)> {
-        // A serial server works through calls that have timed out and are forgotten, and that is
-        // headway too. The same reply again is not.
-        let is_news = (self.run.newest_answered + 1..=self.last_id).contains(&wire_id);
-        if !is_news && !self.sent.contains_key(&wire_id) {
+    pub(super) fn settle(&mut self, now: Instant, wire_id: WireId) -> Option<(Id, Waiting)> {
+        if !self.is_news(wire_id) {
             return None;
         }
         self.run.newest_answered = self.run.newest_answered.max(wire_id);
@@ -81,7 +64,7 @@ impl Supervisor {
         } else if let Some(id) = notification.cancels() {
             self.on_server_cancel(now, &id, &notification);
         } else if let Some(tag) = notification.meta(meta::SUBSCRIPTION) {
-            let wire_id = tag.parse().unwrap_or_default();
+            let wire_id = Id::from_json(tag).and_then(|id| self.ids.known(&id)).unwrap_or_default();
             self.on_subscribed_notification(wire_id, notification);
         } else {
             self.report(Report::Message(notification));
@@ -105,7 +88,7 @@ impl Supervisor {
 
     /// A server may cancel its own request, or end a subscription.
     fn on_server_cancel(&mut self, now: Instant, id: &Id, cancellation: &Message) {
-        let listen = id.number().filter(|id| {
+        let listen = self.ids.known(id).filter(|id| {
             self.sent.get(id).and_then(|sent| sent.live.as_ref()).is_some_and(Waiting::is_listen)
         });
         let renamed = |id: &Id| Report::Message(cancellation.with(&["requestId"], &id.to_string()));
@@ -118,7 +101,7 @@ impl Supervisor {
         }
     }
 
-    fn on_subscribed_notification(&mut self, wire_id: u64, notification: Message) {
+    fn on_subscribed_notification(&mut self, wire_id: WireId, notification: Message) {
         let acknowledges = notification.method() == "notifications/subscriptions/acknowledged";
         let Some(sent) = self.sent.get_mut(&wire_id) else {
             if matches!(self.settings.opener, Opener::Sump(_)) && !acknowledges {

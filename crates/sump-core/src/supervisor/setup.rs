@@ -1,5 +1,7 @@
-//! What the client has set up in the server: kept for each new process, and stood in for where a
-//! stateless server has no such thing.
+//! What the client has set up in the server: its opening, log level and subscriptions.
+//!
+//! They are kept, and sent again to each new process. A stateless server has none of them, so there
+//! sump answers those requests itself.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -24,6 +26,7 @@ pub(super) struct Setup {
     log_level: Option<&'static str>,
     /// The request for each subscribed URI.
     subscriptions: BTreeMap<String, Message>,
+    subscription_bytes: usize,
     /// The server is known to be of the handshake era, or to die of the probe.
     pub skips_probe: bool,
 }
@@ -39,6 +42,23 @@ impl Setup {
         }
     }
 
+    /// The size of the messages that are kept.
+    pub fn bytes(&self) -> usize {
+        let opening = self.initialize.iter().chain(&self.initialized);
+        opening.map(Message::size).sum::<usize>() + self.subscription_bytes
+    }
+
+    fn subscribe(&mut self, request: &Message) {
+        self.unsubscribe(request);
+        self.subscription_bytes += request.size();
+        self.subscriptions.insert(resource::uri(request).into_owned(), request.clone());
+    }
+
+    fn unsubscribe(&mut self, request: &Message) {
+        let removed = self.subscriptions.remove(&*resource::uri(request));
+        self.subscription_bytes -= removed.as_ref().map_or(0, Message::size);
+    }
+
     pub fn has_subscriptions(&self) -> bool {
         !self.subscriptions.is_empty()
     }
@@ -50,11 +70,10 @@ impl Supervisor {
         self.identity().and(self.run.greeting.as_ref()).map(|greeting| greeting.era)
     }
 
-    pub(super) fn fit_to_server(&self, call: &Waiting) -> Message {
-        let (Some(era), Some(own)) = (self.own_era(), self.identity()) else {
-            return call.message.clone();
-        };
-        match (Era::of_request(&call.message), era, &call.options.identity) {
+    /// The call in the server's era. `None` if it can be sent as it is.
+    pub(super) fn translate(&self, call: &Waiting) -> Option<Message> {
+        let (era, own) = (self.own_era()?, self.identity()?);
+        Some(match (Era::of_request(&call.message), era, &call.options.identity) {
             (Era::Stateless, Era::Handshake, _) => era::strip(&call.message),
             (Era::Handshake, Era::Stateless, Some(identity)) => identity.stamp(&call.message),
             (Era::Handshake, Era::Stateless, None) => match self.setup.log_level {
@@ -62,9 +81,9 @@ impl Supervisor {
                 log_level => ClientIdentity { log_level, ..own.clone() }.stamp(&call.message),
             },
             (Era::Handshake, Era::Handshake, _) | (Era::Stateless, Era::Stateless, _) => {
-                call.message.clone()
+                return None;
             }
-        }
+        })
     }
 
     pub(super) fn send_notification(&mut self, notification: Message) {
@@ -96,8 +115,8 @@ impl Supervisor {
     }
 
     pub(super) fn remember(&mut self, request: &Message, reply: &Message) {
-        let uri = || resource::uri(request).into_owned();
-        let room = self.setup.subscriptions.len() < self.settings.limits.queue_size;
+        let room = self.setup.subscriptions.len() < self.settings.limits.queue_size
+            && self.setup.subscription_bytes + request.size() <= self.budget();
         match request.method() {
             _ if reply.is_error() => {}
             "initialize" => self.setup.initialize = Some(request.clone()),
@@ -105,9 +124,10 @@ impl Supervisor {
                 let rank = request.get_str(&["level"]).and_then(|level| log_rank(&level));
                 self.setup.log_level = rank.map(|rank| LOG_LEVELS[rank]);
             }
-            SUBSCRIBE if room => drop(self.setup.subscriptions.insert(uri(), request.clone())),
-            SUBSCRIBE => self.note("past queue_size, a subscription will not outlast a restart"),
-            UNSUBSCRIBE => drop(self.setup.subscriptions.remove(&uri())),
+            SUBSCRIBE if room => self.setup.subscribe(request),
+            SUBSCRIBE => self
+                .note("past queue_size or max_buffered, a subscription will not outlast a restart"),
+            UNSUBSCRIBE => self.setup.unsubscribe(request),
             _ => {}
         }
     }
@@ -120,7 +140,9 @@ impl Supervisor {
             Some(Era::Handshake) => Some(Message::notification(INITIALIZED, "{}")),
             None => self.setup.initialized.clone(),
         };
-        initialized.into_iter().for_each(|initialized| self.write(initialized));
+        if let Some(initialized) = initialized {
+            self.write(initialized);
+        }
         let logs = self.own_era().is_none() || self.offers(&["logging"]);
         if let Some(level) = self.setup.log_level.filter(|_| logs) {
             self.write_own(Message::request(0, SET_LEVEL, &json!({"level": level}).to_string()));
@@ -135,7 +157,7 @@ impl Supervisor {
         raw::get(capabilities, capability).is_some_and(|value| !["false", "null"].contains(&value))
     }
 
-    /// Holds one subscription to all that a server of the handshake era would send unasked.
+    /// Subscribes to the notifications that a server of the handshake era would send unasked.
     fn listen(&mut self) {
         let mut wanted = serde_json::Map::new();
         for list in LISTS.into_iter().filter(|list| self.offers(&[list, "listChanged"])) {

@@ -145,7 +145,7 @@ impl Host {
             (Action::Spawn, Some(_)) => panic!("a second process beside the first"),
             (Action::Spawn, None) => self.spawn(scene),
             (Action::Report(report), _) => self.reports.push_back(report),
-            (Action::Note(_), _) | (_, None) => {}
+            (Action::Note(_) | Action::Stray(_), _) | (_, None) => {}
             (Action::Write(message), Some(_)) => {
                 assert!(!self.closes_stdin, "a write after stdin was closed");
                 self.outbox.extend(format!("{message}\n").as_bytes());

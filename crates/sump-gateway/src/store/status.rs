@@ -20,5 +20,7 @@ fn describe_processes(server: &mut ServerStatus) {
     server.memory_bytes = sizes.reduce(|sum, size| sum + size);
     let waits = server.calls.iter().chain(&server.waiting).any(|call| call.age_ms >= LONG_WAIT_MS);
     let condition = server.pid.and_then(sump_doctor::describe_process);
-    server.condition = condition.filter(|condition| waits || condition.contains("stopped"));
+    server.condition = condition
+        .filter(|condition| waits || condition.contains("stopped"))
+        .or(server.condition.take());
 }

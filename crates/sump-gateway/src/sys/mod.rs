@@ -4,4 +4,5 @@ pub mod descriptors;
 pub(crate) mod heap;
 pub(crate) mod random;
 pub mod signals;
+pub(crate) mod stream;
 pub(crate) mod systemd;

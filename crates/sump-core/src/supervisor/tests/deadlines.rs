@@ -92,7 +92,7 @@ fn timeout_stands_still_while_the_server_waits_for_the_client() {
     bench.call(1, "work");
     bench.wait_until(4_000);
     bench.step(Event::FromServer(Message::request(0, "elicitation/create", "{}")));
-    let ask = Id::Number(bench.supervisor.last_id);
+    let ask = bench.asks.pop().unwrap();
     bench.wait_until(34_000);
     bench.step(Event::FromClient(Message::result(&ask, "{}"), CallOptions::default()));
     bench.wait_until(50_000);

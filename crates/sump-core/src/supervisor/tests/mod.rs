@@ -1,16 +1,19 @@
-//! Exact times and the traps of era detection. The simulator of `sump-gateway` checks the rest.
+//! Exact times and the traps of era detection. The simulator checks the rest.
 
 mod deadlines;
 mod opening;
+mod replies;
+mod status;
 
 use std::time::Duration;
 
 use sump_wire::era::{ClientIdentity, Era, STATELESS_VERSION};
-use sump_wire::{Id, code};
+use sump_wire::{Frame, Id, code};
 
 use super::*;
 use crate::failure::Exit;
 use crate::limits::Limits;
+use crate::stdout::{Decoded, decode};
 
 /// A supervisor whose process does only what the test says. Times are in milliseconds.
 struct Bench {
@@ -25,6 +28,10 @@ struct Bench {
     read: u64,
     failures: Vec<(u64, Id, Failure)>,
     era: Option<Era>,
+    /// The ids under which the client got the server's requests.
+    asks: Vec<Id>,
+    answers: Vec<Message>,
+    strays: Vec<Message>,
 }
 
 impl Bench {
@@ -43,6 +50,9 @@ impl Bench {
             read: 0,
             failures: Vec::new(),
             era: None,
+            asks: Vec::new(),
+            answers: Vec::new(),
+            strays: Vec::new(),
         }
     }
 
@@ -70,6 +80,9 @@ impl Bench {
                 }
                 Action::Report(Report::Failed(id, why)) => self.failures.push((self.now, id, *why)),
                 Action::Report(Report::Ready(greeting)) => self.era = greeting.map(|it| it.era),
+                Action::Report(Report::Message(message)) => self.asks.extend(message.id().cloned()),
+                Action::Report(Report::Answer { reply, .. }) => self.answers.push(reply),
+                Action::Stray(message) => self.strays.push(message),
                 _ => {}
             }
         }
@@ -113,6 +126,21 @@ impl Bench {
     fn progress(&mut self, token: &str) {
         let params = format!(r#"{{"progressToken":"{token}"}}"#);
         self.step(Event::FromServer(Message::notification("notifications/progress", &params)));
+    }
+
+    /// The server writes a line, in which `@` is the id of the last request with this method.
+    fn print(&mut self, method: &str, line: &str) {
+        let line = line.replace('@', &self.id_of(method).to_string());
+        match decode(Frame::Line(line.into()), usize::MAX) {
+            Decoded::Event(event) => self.step(event),
+            Decoded::Events(events) | Decoded::Stray(_, events) => {
+                events.into_iter().for_each(|event| self.step(event));
+            }
+        }
+    }
+
+    fn status(&self) -> Status {
+        self.supervisor.status(self.began + Duration::from_millis(self.now))
     }
 
     fn exit(&mut self) {

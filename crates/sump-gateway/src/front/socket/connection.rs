@@ -127,6 +127,7 @@ impl Connection {
             let before = self.peer.outbox.len();
             match self.peer.next(room == Room::Plenty) {
                 Incoming::Message(message) => self.take_message(message),
+                Incoming::Refused => {}
                 Incoming::Blocked => return room,
                 Incoming::Nothing if self.poll_read(cx).is_ready() => {}
                 Incoming::Nothing => return Room::Plenty,

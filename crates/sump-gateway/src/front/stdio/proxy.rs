@@ -1,15 +1,24 @@
-//! Stands in for a server on stdio: what `wrap` and `connect` share. All of it runs in one task.
+//! Serves one client on stdin and stdout, in place of its server. `wrap` and `connect` share it, and
+//! all of it runs in one task.
 
 use std::io;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use sump_client::internal::continue_later;
 use sump_client::{Failure, FailureKind, Limits};
 use sump_core::supervisor::{CallOptions, Event, Report, Supervisor};
 use sump_wire::{Message, Outbox};
 
 use crate::front::stream::{Incoming, Peer, READ_BYTES, Stdio};
 use crate::sys::signals::StopSignals;
+
+/// A turn takes no more lines from the client than this, so that a flood of them leaves time for
+/// the server's output, for deadlines and for signals.
+const LINES_PER_TURN: usize = 256;
+
+/// After a signal, this is how long the last output may take to reach a slow stdout.
+const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// A supervisor, and the I/O that it decides about.
 pub trait Upstream {
@@ -45,15 +54,15 @@ pub async fn run(upstream: &mut impl Upstream, mut signals: StopSignals) -> io::
     if signalled {
         proxy.close();
         // Closing takes three steps, and a client that does not read gets one more.
-        let patience = 4 * proxy.limits().stop_timeout;
+        let timeout = 4 * proxy.limits().stop_timeout;
         tokio::select! {
-            _ = tokio::time::timeout(patience, proxy.serve()) => {}
+            _ = tokio::time::timeout(timeout, proxy.serve()) => {}
             () = signals.next() => return Ok(true),
         }
     }
-    let patience = if signalled { Duration::from_millis(500) } else { Duration::MAX };
+    let timeout = if signalled { LAST_OUTPUT_TIMEOUT } else { Duration::MAX };
     tokio::select! {
-        closed = tokio::time::timeout(patience, proxy.stdio.close()) => closed.unwrap_or(Ok(()))?,
+        closed = tokio::time::timeout(timeout, proxy.stdio.close()) => closed.unwrap_or(Ok(()))?,
         () = signals.next() => signalled = true,
     }
     Ok(signalled || !upstream.supervisor().is_failing())
@@ -77,7 +86,8 @@ impl<U: Upstream> Proxy<'_, U> {
     }
 
     fn close(&mut self) {
-        (self.reading, self.closing) = (false, true);
+        self.reading = false;
+        self.closing = true;
         self.upstream.send(Event::Close);
     }
 
@@ -124,16 +134,20 @@ impl<U: Upstream> Proxy<'_, U> {
 
     /// Says whether it stopped for lack of room.
     fn take_input(&mut self, cx: &mut Context<'_>) -> bool {
-        while self.reading {
+        for _ in 0..LINES_PER_TURN {
+            if !self.reading {
+                return false;
+            }
             if self.is_backed_up() {
                 return true;
             }
             match self.client.next(self.takes_more()) {
                 Incoming::Message(message) => self.take_message(message),
+                Incoming::Refused => {}
                 Incoming::Blocked => return true,
                 Incoming::Nothing => match self.stdio.input.poll_read(cx, &mut self.buffer) {
                     Poll::Ready(read) => self.client.feed(&self.buffer[..read]),
-                    Poll::Pending => break,
+                    Poll::Pending => return false,
                 },
                 Incoming::Ended => {
                     self.reading = false;
@@ -141,6 +155,7 @@ impl<U: Upstream> Proxy<'_, U> {
                 }
             }
         }
+        continue_later(cx);
         false
     }
 

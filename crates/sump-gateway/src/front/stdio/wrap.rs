@@ -106,7 +106,7 @@ impl Wrapped {
             let status = self.status();
             // These states can pass without a report, and reports are yet to be counted.
             let passes = matches!(status.state, State::Starting | State::Stopping | State::Backoff);
-            let passes = passes || self.driver.has_reports();
+            let passes = passes || status.condition.is_some() || self.driver.has_reports();
             let taken = self.status_file.update(status);
             self.status_due = (passes || !taken).then(|| Instant::now() + STATUS_EVERY);
         }

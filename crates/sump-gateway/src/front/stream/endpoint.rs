@@ -1,13 +1,13 @@
 //! A pipe or socket that is read and written without waiting.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::task::{Context, Poll, ready};
 
-use rustix::io::Errno;
-use rustix::net::{RecvFlags, SendFlags};
 use sump_wire::Outbox;
 use tokio::io::unix::AsyncFd;
+
+use crate::sys::stream;
 
 pub struct Endpoint {
     fd: AsyncFd<OwnedFd>,
@@ -22,16 +22,14 @@ impl Endpoint {
         Self::register(fd.into(), false)
     }
 
-    /// The socket's mode is left alone, since others may share it.
+    /// The socket's mode is left alone, since others may share it. Outside Linux, one that is
+    /// written to must be in non-blocking mode.
     pub fn socket(fd: impl Into<OwnedFd>) -> io::Result<Self> {
         Self::register(fd.into(), true)
     }
 
-    #[allow(unsafe_code, reason = "the runtime's own pipes and sockets cannot report a hang-up")]
     fn register(fd: OwnedFd, is_socket: bool) -> io::Result<Self> {
-        // SAFETY: an `OwnedFd` stays open, and the same, for as long as the `AsyncFd` owns it.
-        let fd = unsafe { AsyncFd::register(fd) }?;
-        Ok(Self { fd, is_socket, full: false })
+        Ok(Self { fd: stream::register(fd)?, is_socket, full: false })
     }
 
     /// Gives 0 at the end of the stream, which an error is too.
@@ -40,15 +38,14 @@ impl Endpoint {
             let Ok(mut readiness) = ready!(self.fd.poll_read_ready(cx)) else {
                 return Poll::Ready(0);
             };
-            let read = match self.is_socket {
-                true => {
-                    rustix::net::recv(&self.fd, &mut *buffer, RecvFlags::DONTWAIT).map(|it| it.0)
-                }
-                false => rustix::io::read(&self.fd, &mut *buffer),
+            let read = if self.is_socket {
+                stream::receive(&self.fd, buffer)
+            } else {
+                stream::read(&self.fd, buffer)
             };
             match read {
-                Err(Errno::AGAIN) => readiness.clear_ready(),
-                Err(Errno::INTR) => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => readiness.clear_ready(),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(_) => return Poll::Ready(0),
                 Ok(read) => {
                     // A short read has emptied it, which spares the read that would say so.
@@ -68,21 +65,22 @@ impl Endpoint {
         while let Poll::Ready(readiness) = self.fd.poll_write_ready(cx) {
             let mut readiness = readiness?;
             if readiness.ready().is_write_closed() {
-                return Err(io::ErrorKind::BrokenPipe.into());
+                return Err(ErrorKind::BrokenPipe.into());
             }
             readiness.clear_ready();
             self.full = false;
         }
         while !self.full && !outbox.is_empty() {
-            let written = match self.is_socket {
-                true => rustix::net::send(&self.fd, outbox.front(), SendFlags::DONTWAIT),
-                false => rustix::io::write(&self.fd, outbox.front()),
+            let written = if self.is_socket {
+                stream::send(&self.fd, outbox.front())
+            } else {
+                stream::write(&self.fd, outbox.front())
             };
             match written {
                 Ok(written) => outbox.advance(written),
-                Err(Errno::AGAIN) => self.full = true,
-                Err(Errno::INTR) => {}
-                Err(error) => return Err(error.into()),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => self.full = true,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
             }
         }
         Ok(())

@@ -1,17 +1,18 @@
 //! sump's own stdin and stdout, whatever they are.
 //!
-//! Making an inherited descriptor non-blocking would do the same to all who share it. So a pipe is
-//! opened anew, a socket is told not to wait call by call, and a thread relays anything else.
+//! What cannot be read or written without waiting, such as a file or a terminal, is relayed through
+//! a pipe by a thread.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileTypeExt;
 
-use rustix::fs::{Mode, OFlags};
+use sump_client::internal::READ_BYTES;
 use tokio::sync::oneshot;
 
-use super::{Endpoint, READ_BYTES};
+use super::endpoint::Endpoint;
+use crate::sys::stream::{self, Direction};
 
 pub struct Stdio {
     pub input: Endpoint,
@@ -22,7 +23,7 @@ pub struct Stdio {
 
 impl Stdio {
     pub fn open() -> io::Result<Self> {
-        let input = match direct(io::stdin().as_fd(), OFlags::RDONLY)? {
+        let input = match direct(io::stdin().as_fd(), Direction::Read)? {
             Ok(input) => input,
             Err(stdin) => {
                 let (ours, theirs) = io::pipe()?;
@@ -30,7 +31,7 @@ impl Stdio {
                 own_pipe(ours)?
             }
         };
-        let (output, relayed) = match direct(io::stdout().as_fd(), OFlags::WRONLY)? {
+        let (output, relayed) = match direct(io::stdout().as_fd(), Direction::Write)? {
             Ok(output) => (output, None),
             Err(stdout) => {
                 let (theirs, ours) = io::pipe()?;
@@ -55,42 +56,65 @@ impl Stdio {
 }
 
 /// An endpoint for `fd`, or else `fd` as a file to relay.
-fn direct(fd: BorrowedFd<'_>, access: OFlags) -> io::Result<Result<Endpoint, File>> {
+fn direct(fd: BorrowedFd<'_>, direction: Direction) -> io::Result<Result<Endpoint, File>> {
     let file = File::from(fd.try_clone_to_owned()?);
-    if file.metadata()?.file_type().is_socket() {
+    let never_waits = direction == Direction::Read || stream::SEND_NEVER_WAITS;
+    if never_waits && file.metadata()?.file_type().is_socket() {
         return Endpoint::socket(file).map(Ok);
     }
-    let path = format!("/proc/self/fd/{}", fd.as_raw_fd());
-    // A named pipe that is opened anew would not report that its writer has already gone.
-    let is_nameless_pipe =
-        std::fs::read_link(&path).is_ok_and(|target| target.to_string_lossy().starts_with("pipe:"));
-    let flags = access | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    match is_nameless_pipe.then(|| rustix::fs::open(&path, flags, Mode::empty())) {
-        Some(Ok(pipe)) => Endpoint::pipe(pipe).map(Ok),
-        Some(Err(_)) | None => Ok(Err(file)),
+    match stream::reopen_pipe(fd, direction) {
+        Some(pipe) => Endpoint::pipe(pipe).map(Ok),
+        None => Ok(Err(file)),
     }
 }
 
 fn own_pipe(pipe: impl Into<OwnedFd>) -> io::Result<Endpoint> {
     let pipe = pipe.into();
-    rustix::io::ioctl_fionbio(&pipe, true)?;
+    stream::set_nonblocking(&pipe)?;
     Endpoint::pipe(pipe)
 }
 
 fn relay(
-    mut from: impl Read + Send + 'static,
-    mut to: impl Write + Send + 'static,
+    from: impl AsFd + Send + 'static,
+    to: impl AsFd + Send + 'static,
 ) -> io::Result<oneshot::Receiver<io::Result<()>>> {
     let (outcome, ended) = oneshot::channel();
-    std::thread::Builder::new().name("sump-relay".into()).spawn(move || {
-        let (mut written, mut buffer) = (Ok(()), vec![0; READ_BYTES]);
-        // `io::copy` would splice, which holds the pipe's lock while it waits for a terminal.
-        while written.is_ok()
-            && let Ok(read @ 1..) = from.read(&mut buffer)
-        {
-            written = to.write_all(&buffer[..read]);
-        }
-        let _ = outcome.send(written);
-    })?;
+    let thread = std::thread::Builder::new().name("sump-relay".into());
+    thread.spawn(move || outcome.send(copy(from.as_fd(), to.as_fd())))?;
     Ok(ended)
+}
+
+/// `io::copy` would splice, which holds the pipe's lock while it waits for a terminal.
+fn copy(from: BorrowedFd<'_>, to: BorrowedFd<'_>) -> io::Result<()> {
+    let mut buffer = vec![0; READ_BYTES];
+    while let Ok(read @ 1..) =
+        stream::blocking(from, Direction::Read, || stream::read(from, &mut buffer))
+    {
+        let mut rest = &buffer[..read];
+        while !rest.is_empty() {
+            rest = &rest[stream::blocking(to, Direction::Write, || stream::write(to, rest))?..];
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+    use std::os::unix::net::UnixStream;
+
+    use super::*;
+
+    #[test]
+    fn a_relay_outlasts_descriptors_that_somebody_has_made_non_blocking() {
+        let [(mut sender, from), (to, mut receiver)] =
+            [(); 2].map(|()| UnixStream::pair().unwrap());
+        from.set_nonblocking(true).unwrap();
+        to.set_nonblocking(true).unwrap();
+        let ended = relay(from, to).unwrap();
+        let mut received = vec![0; 4 << 20];
+        std::thread::spawn(move || sender.write_all(&vec![7; 4 << 20]));
+        receiver.read_exact(&mut received).unwrap();
+        assert!(received.iter().all(|byte| *byte == 7) && ended.blocking_recv().unwrap().is_ok());
+    }
 }

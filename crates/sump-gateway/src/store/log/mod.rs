@@ -20,7 +20,7 @@ use spool::Spool;
 use crate::store::home::Home;
 
 /// How long an exit waits for a disk, or for a reader of stderr, that may never come.
-const FLUSH_PATIENCE: Duration = Duration::from_millis(500);
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct ServerLog {
     files: Spool,
@@ -55,8 +55,10 @@ impl ServerLog {
     }
 
     pub fn flush(&self) {
-        self.files.flush(FLUSH_PATIENCE);
-        self.console.iter().for_each(Console::flush);
+        self.files.flush(FLUSH_TIMEOUT);
+        if let Some(console) = &self.console {
+            console.flush();
+        }
     }
 }
 
@@ -73,7 +75,9 @@ impl Log for ServerLog {
         let stamp = format!("{} ", humantime::format_rfc3339_millis(SystemTime::now()));
         self.bytes.fetch_add(lines.len() as u64 + 1, Ordering::Relaxed);
         self.files.add(&stamp, label, lines, urgent);
-        self.console.iter().for_each(|console| console.0.add("", label, lines, urgent));
+        if let Some(console) = &self.console {
+            console.0.add("", label, lines, urgent);
+        }
     }
 
     fn traces(&self) -> bool {
@@ -104,6 +108,6 @@ impl Console {
     }
 
     pub fn flush(&self) {
-        self.0.flush(FLUSH_PATIENCE);
+        self.0.flush(FLUSH_TIMEOUT);
     }
 }

@@ -6,10 +6,10 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
+use sump_client::internal::READ_BYTES;
 use sump_wire::{Frame, Framer};
 
 use super::files::{LogFiles, is_still_at};
-use crate::front::stream::READ_BYTES;
 
 /// No line in a log is nearly as long.
 const LINE_BYTES: usize = 1 << 20;

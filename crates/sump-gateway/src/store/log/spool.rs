@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::Builder;
 use std::time::Duration;
 
 use sump_client::internal::small_thread;
@@ -22,20 +23,22 @@ pub struct Spool(Arc<Shared>);
 struct Shared {
     state: Mutex<State>,
     changed: Condvar,
+    thread: fn() -> Builder,
 }
 
 #[derive(Default)]
 struct State {
     /// Here until the thread takes it.
     sink: Option<Sink>,
+    has_thread: bool,
     lines: Vec<u8>,
     writing: bool,
-    /// Somebody waits for the lines to be written, or the spool was dropped.
+    /// Somebody waits for the lines to be written, so they no longer gather.
     hurried: bool,
     closed: bool,
     dropped: u64,
-    /// How many of the dropped lines the log has owned up to.
-    confessed: u64,
+    /// How many of the dropped lines the log has mentioned.
+    mentioned: u64,
 }
 
 fn count_lines(text: &[u8]) -> u64 {
@@ -44,23 +47,31 @@ fn count_lines(text: &[u8]) -> u64 {
 
 impl Spool {
     pub fn new(sink: impl FnMut(&[u8]) -> io::Result<()> + Send + 'static) -> Self {
+        Self::with_thread(sink, || small_thread("sump-log"))
+    }
+
+    fn with_thread(
+        sink: impl FnMut(&[u8]) -> io::Result<()> + Send + 'static,
+        thread: fn() -> Builder,
+    ) -> Self {
         let state = Mutex::new(State { sink: Some(Box::new(sink)), ..State::default() });
-        Self(Arc::new(Shared { state, changed: Condvar::new() }))
+        Self(Arc::new(Shared { state, changed: Condvar::new(), thread }))
     }
 
     /// Adds each line of `text` after `stamp` and `label`, or counts it as dropped.
     pub fn add(&self, stamp: &str, label: &str, text: &[u8], urgent: bool) {
         let state = &mut *self.0.state();
+        self.start_thread(state);
         let room = ROOM_BYTES + if urgent { RESERVE_BYTES } else { 0 };
         if state.lines.len() >= room {
             state.dropped += count_lines(text) + 1;
             return;
         }
         let was_idle = state.lines.is_empty() && !state.writing;
-        let unconfessed = state.dropped - std::mem::replace(&mut state.confessed, state.dropped);
-        if unconfessed > 0 {
+        let unmentioned = state.dropped - std::mem::replace(&mut state.mentioned, state.dropped);
+        if unmentioned > 0 {
             let note = format!(
-                "{stamp}sump: dropped {unconfessed} lines that could not be written in time\n"
+                "{stamp}sump: dropped {unmentioned} lines that could not be written in time\n"
             );
             state.lines.extend_from_slice(note.as_bytes());
         }
@@ -75,12 +86,17 @@ impl Spool {
             }
             start = end + 1;
         }
-        if let Some(sink) = state.sink.take() {
-            let shared = self.0.clone();
-            // Without a thread the spool fills up and drops lines, as with a stuck disk.
-            let _ = small_thread("sump-log").spawn(move || shared.run(sink));
-        } else if was_idle {
+        if was_idle {
             self.0.changed.notify_all();
+        }
+    }
+
+    /// Without a thread the spool fills up and drops lines, as with a stuck disk. A shortage of
+    /// threads may pass, so each line and each flush tries again.
+    fn start_thread(&self, state: &mut State) {
+        if !state.has_thread {
+            let shared = self.0.clone();
+            state.has_thread = (self.0.thread)().spawn(move || shared.run()).is_ok();
         }
     }
 
@@ -88,13 +104,16 @@ impl Spool {
         self.0.state().dropped
     }
 
-    /// Waits until all is written, but no longer than `patience`.
-    pub fn flush(&self, patience: Duration) {
+    /// Waits until all is written, but no longer than `timeout`.
+    pub fn flush(&self, timeout: Duration) {
         let mut state = self.0.state();
+        if !state.lines.is_empty() {
+            self.start_thread(&mut state);
+        }
         state.hurried = true;
         self.0.changed.notify_all();
         let busy = |state: &mut State| state.writing || !state.lines.is_empty();
-        drop(self.0.changed.wait_timeout_while(state, patience, busy));
+        drop(self.0.changed.wait_timeout_while(state, timeout, busy));
     }
 }
 
@@ -110,7 +129,8 @@ impl Shared {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn run(&self, mut sink: Sink) {
+    fn run(&self) {
+        let Some(mut sink) = self.state().sink.take() else { return };
         loop {
             let idle = |state: &mut State| state.lines.is_empty() && !state.closed;
             let state = self.changed.wait_while(self.state(), idle);
@@ -135,12 +155,31 @@ impl Shared {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering};
     use std::sync::mpsc::sync_channel;
 
     use super::*;
 
     #[test]
-    fn a_stuck_sink_costs_lines_that_are_counted_and_owned_up_to() {
+    fn no_line_is_lost_to_a_thread_that_once_could_not_start() {
+        static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+        // No system has room for the first stack.
+        let thread = || {
+            let bits = if HAS_FAILED.swap(true, Ordering::Relaxed) { 17 } else { 60 };
+            Builder::new().stack_size(1 << bits)
+        };
+        let (sender, written) = sync_channel(2);
+        let sink = move |lines: &[u8]| sender.send(lines.to_vec()).map_err(io::Error::other);
+        let spool = Spool::with_thread(sink, thread);
+        spool.add("", "", b"one", false);
+        assert!(!spool.0.state().has_thread);
+        spool.add("", "", b"two", false);
+        drop(spool);
+        assert_eq!(written.into_iter().flatten().collect::<Vec<_>>(), b"one\ntwo\n");
+    }
+
+    #[test]
+    fn a_stuck_sink_costs_lines_that_are_counted_and_mentioned() {
         let (sender, written) = sync_channel(0);
         let spool = Spool::new(move |lines| sender.send(lines.to_vec()).map_err(io::Error::other));
         (0..10_000).for_each(|_| spool.add("", "", &[b'x'; 999], false));
@@ -153,9 +192,9 @@ mod tests {
             log.lines().filter(|line| line.starts_with('x')).count() as u64,
             10_000 - dropped
         );
-        let confessed = log.lines().filter_map(|line| line.strip_prefix("sump: dropped "));
-        let confessed =
-            confessed.map(|rest| rest.split(' ').next().unwrap().parse::<u64>().unwrap());
-        assert_eq!(confessed.sum::<u64>(), dropped);
+        let mentioned = log.lines().filter_map(|line| line.strip_prefix("sump: dropped "));
+        let mentioned =
+            mentioned.map(|rest| rest.split(' ').next().unwrap().parse::<u64>().unwrap());
+        assert_eq!(mentioned.sum::<u64>(), dropped);
     }
 }

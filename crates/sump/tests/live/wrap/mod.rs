@@ -4,8 +4,10 @@ mod flow;
 mod log;
 mod passage;
 mod replay;
+mod starting;
 mod stopping;
 mod streams;
+mod unreadable;
 
 use std::process::{Command, Stdio};
 

@@ -4,16 +4,15 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use crate::era::meta;
 use crate::raw::{self, span};
-use crate::{Envelope, Id, Invalid, Kind, code};
+use crate::{Envelope, Id, Invalid, Kind, code, meta};
 
 /// The members of `_meta` that every layer on a call's way asks for. One pass finds them all.
 const USUAL_META: [&str; 4] =
     [meta::PROGRESS_TOKEN, meta::VERSION, meta::CAPABILITIES, meta::LOG_LEVEL];
 
 /// A part that is missing has an empty range.
-pub struct Line {
+pub struct Parsed {
     pub text: String,
     pub kind: Kind,
     pub failed: bool,
@@ -35,7 +34,7 @@ struct Meta {
     usual: [Range<usize>; USUAL_META.len()],
 }
 
-impl Line {
+impl Parsed {
     pub fn parse(line: Vec<u8>) -> Result<(Self, Option<Id>), Invalid> {
         let text = String::from_utf8(line).map_err(|error| {
             let invalid = not_json(error.as_bytes(), &error.utf8_error());
@@ -56,7 +55,7 @@ impl Line {
     /// All but the text itself.
     fn find_parts(text: &str) -> Result<(Self, Option<Id>), Invalid> {
         let [mut id, mut method, mut params, mut result, mut error] = [None; 5];
-        let mut repeats = false;
+        let (mut repeats, mut miscased) = (false, false);
         let read = raw::named_members(text, |name, value| {
             let member = match name {
                 "id" => &mut id,
@@ -64,7 +63,11 @@ impl Line {
                 "params" => &mut params,
                 "result" => &mut result,
                 "error" => &mut error,
-                _ => return,
+                "jsonrpc" => return,
+                _ => {
+                    miscased |= is_miscased(name);
+                    return;
+                }
             };
             repeats |= member.replace(value).is_some();
         });
@@ -77,6 +80,9 @@ impl Line {
         if repeats {
             // The receiver might pick the other one, and answer under somebody else's id.
             return Err(refuse("a member of the message appears twice"));
+        }
+        if miscased {
+            return Err(refuse("`method` and `params` must be spelled in lower case"));
         }
         // Servers that serialize one struct for both outcomes write `"error":null`.
         let error = error.filter(|error| *error != "null");
@@ -192,6 +198,12 @@ impl Line {
     fn part(&self, at: &Range<usize>) -> Option<&str> {
         (!at.is_empty()).then(|| &self.text[at.clone()])
     }
+}
+
+/// Go matches names in any case, with `ſ` for `s`. A server written in it would take `Method` for the
+/// method, and so run a call that sump has not checked.
+fn is_miscased(name: &str) -> bool {
+    name.len() <= "paramſ".len() && ["METHOD", "PARAMS"].contains(&name.to_uppercase().as_str())
 }
 
 /// Where the part lies that `add` puts at the end.
