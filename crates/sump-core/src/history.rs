@@ -74,6 +74,8 @@ pub enum Outcome {
     Cancelled,
     /// The tool is not offered to this client.
     Denied,
+    /// The call had no id, so nothing tells what became of it.
+    Notification,
     Failed(FailureKind),
 }
 
@@ -104,6 +106,7 @@ impl Outcome {
             Self::Error => "error",
             Self::Cancelled => "cancelled",
             Self::Denied => "denied",
+            Self::Notification => "notification",
             Self::Failed(kind) => kind.name(),
         }
     }

@@ -22,3 +22,4 @@ pub mod status;
 pub mod stdout;
 pub mod supervisor;
 pub mod tally;
+pub mod wrap;

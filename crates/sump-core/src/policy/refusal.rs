@@ -1,15 +1,22 @@
-//! The errors of a call that needed a yes and did not get one.
+//! The errors of a call that is not offered, or that needed a yes and did not get one.
 //!
 //! A model reads these, and may have a shell. So none of them names the command that approves.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use sump_wire::text::cut;
+use sump_wire::text::{cut, one_line};
+use sump_wire::{Message, code};
 
 use crate::failure::{Failure, FailureKind, Phase};
 
 const MAX_TOOL_BYTES: usize = 200;
+
+/// `allow` or `deny` hides the tool, so to its client it does not exist.
+pub fn not_offered(server: &str, tool: &str, request: &Message) -> Message {
+    let problem = format!("{server} offers no tool {}", one_line(&cut(tool, MAX_TOOL_BYTES)));
+    Message::error(request.id(), code::INVALID_PARAMS, &problem, None)
+}
 
 /// A person said no.
 pub fn refused(server: &Arc<str>, tool: &str) -> Failure {

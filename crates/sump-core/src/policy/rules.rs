@@ -34,6 +34,18 @@ pub enum Confirm {
     Always,
 }
 
+impl Confirm {
+    /// Whether a call with this effect needs a yes.
+    pub fn covers(self, effect: Effect) -> bool {
+        match self {
+            Self::Never => false,
+            Self::Destructive => effect == Effect::Destructive,
+            Self::Writes => effect != Effect::Read,
+            Self::Always => true,
+        }
+    }
+}
+
 impl Keyword for Confirm {
     const WORDS: &[(&str, Self)] = &[
         ("never", Self::Never),
@@ -157,12 +169,7 @@ impl ToolPolicy {
     }
 
     pub fn needs_yes(&self, effect: Effect) -> bool {
-        match self.confirm {
-            Confirm::Never => false,
-            Confirm::Destructive => effect == Effect::Destructive,
-            Confirm::Writes => effect != Effect::Read,
-            Confirm::Always => true,
-        }
+        self.confirm.covers(effect)
     }
 
     /// How long equal calls share one result. `None` if each call runs by itself.

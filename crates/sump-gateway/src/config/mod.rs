@@ -17,7 +17,7 @@ mod tests;
 
 pub use error::ConfigError;
 pub use expand::literal;
-pub use load::{load, load_for_user};
+pub use load::{history_bounds, load, load_for_user};
 pub use name::{NAME_RULE, is_valid_name, make_valid_name};
 pub use read::{VERSION, from_document};
 pub use sump_core::config::{Config, DaemonConfig, Scope, ServerConfig, ToolConfig, Transport};

@@ -71,6 +71,11 @@ impl Home {
         self.meeting.join("history.db")
     }
 
+    /// The folder of the arguments that are too long for a question of `wrap`.
+    pub fn long_arguments(&self) -> PathBuf {
+        self.state.join("arguments")
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.state.join("logs")
     }

@@ -1,5 +1,6 @@
 //! The files that sump keeps.
 
+pub mod arguments;
 pub mod history;
 pub mod home;
 pub mod lock;

@@ -30,6 +30,14 @@ pub trait Upstream {
     fn poll(&mut self, cx: &mut Context<'_>, paused: bool);
 
     fn next_report(&mut self) -> Option<Report>;
+
+    /// Whether something waits for an answer from the client.
+    fn awaits_client(&self) -> bool {
+        self.supervisor().awaits_client()
+    }
+
+    /// Takes note of a request that was refused for lack of room, and so never sent.
+    fn on_refused(&mut self, _request: &Message, _failure: &Failure) {}
 }
 
 /// Serves the client until it is done. Says whether the upstream ended up healthy. After a second
@@ -99,16 +107,7 @@ impl<U: Upstream> Proxy<'_, U> {
         let blocked = self.take_input(cx);
         let paused = self.is_backed_up() && !self.closing;
         self.upstream.poll(cx, paused);
-        while let Some(report) = self.upstream.next_report() {
-            match report {
-                Report::Answer { reply: message, .. } | Report::Message(message) => {
-                    self.client.send(&message)
-                }
-                Report::Failed(id, failure) => self.client.send(&failure.reply(Some(&id))),
-                Report::Closed => self.closed = true,
-                Report::Released(_) | Report::Ready(_) | Report::Down | Report::Unavailable(_) => {}
-            }
-        }
+        self.take_reports();
         if self.client_gone || self.stdio.output.poll_flush(cx, &mut self.client.outbox).is_err() {
             self.client.outbox = Outbox::default();
             if !std::mem::replace(&mut self.client_gone, true) {
@@ -122,6 +121,19 @@ impl<U: Upstream> Proxy<'_, U> {
         if self.closed && self.client.outbox.is_empty() { Poll::Ready(()) } else { Poll::Pending }
     }
 
+    fn take_reports(&mut self) {
+        while let Some(report) = self.upstream.next_report() {
+            match report {
+                Report::Answer { reply: message, .. } | Report::Message(message) => {
+                    self.client.send(&message)
+                }
+                Report::Failed(id, failure) => self.client.send(&failure.reply(Some(&id))),
+                Report::Closed => self.closed = true,
+                Report::Released(_) | Report::Ready(_) | Report::Down | Report::Unavailable(_) => {}
+            }
+        }
+    }
+
     /// Whether the client has left its half of `max_buffered` unread.
     fn is_backed_up(&self) -> bool {
         self.client.outbox.len() >= self.limits().max_buffered.div_ceil(2)
@@ -129,7 +141,7 @@ impl<U: Upstream> Proxy<'_, U> {
 
     /// An answer that the server waits for may stand behind any number of requests.
     fn takes_more(&self) -> bool {
-        !self.upstream.supervisor().is_full() || self.upstream.supervisor().awaits_client()
+        !self.upstream.supervisor().is_full() || self.upstream.awaits_client()
     }
 
     /// Says whether it stopped for lack of room.
@@ -163,10 +175,14 @@ impl<U: Upstream> Proxy<'_, U> {
         let supervisor = self.upstream.supervisor();
         if !supervisor.is_full() || !Peer::needs_room(&message) {
             self.upstream.send(Event::FromClient(message, CallOptions::default()));
+            // What is refused at once must count toward the client's unread output.
+            self.take_reports();
         } else if let Some(id) = message.id() {
             let cause = "has a full queue while it waits for an answer from the client";
             let busy = Failure::new(FailureKind::Busy, &supervisor.settings().name, cause);
-            self.client.send(&busy.advise("Answer it, or raise queue_size.").reply(Some(id)));
+            let busy = busy.advise("Answer it, or raise queue_size.");
+            self.upstream.on_refused(&message, &busy);
+            self.client.send(&busy.reply(Some(id)));
         }
     }
 }

@@ -1,21 +1,28 @@
-//! `sump wrap`: a server's process behind a stand-in, with its log and its status file.
+//! `sump wrap`: a server's process behind the stdio proxy, with its policy, log and status file.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
-use std::task::Context;
+use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use sump_client::internal::{Alarm, Driver, Launch};
-use sump_client::{Limits, State};
+use sump_client::internal::{Alarm, Driver, Launch, Log, Source};
+use sump_client::{Failure, Limits, State};
+use sump_core::overview::{CallStatus, LISTED_CALLS, ServerStatus, millis};
 use sump_core::supervisor::{Event, Opener, Report, Settings, Supervisor};
+use sump_core::tally::Tally;
+use sump_core::wrap::{self, Action, WrapPolicy, WrapRules};
+use sump_wire::Message;
 
 use super::proxy::{self, Upstream};
+use crate::config::history_bounds;
+use crate::store::arguments::ArgumentFiles;
+use crate::store::history::History;
 use crate::store::home::Home;
 use crate::store::log::ServerLog;
 use crate::store::wraps::WrapFile;
+use crate::sys::random::unguessable;
 use crate::sys::signals::StopSignals;
-use sump_core::overview::{CallStatus, LISTED_CALLS, ServerStatus, millis};
-use sump_core::tally::Tally;
 
 /// The status file is rewritten at most this often, and only after a change.
 const STATUS_EVERY: Duration = Duration::from_millis(250);
@@ -24,6 +31,7 @@ pub struct Plan {
     pub name: String,
     pub launch: Launch,
     pub limits: Limits,
+    pub rules: WrapRules,
     pub restart: bool,
     pub trace: bool,
 }
@@ -32,10 +40,22 @@ pub struct Plan {
 pub async fn run(home: &Home, plan: Plan) -> io::Result<bool> {
     crate::sys::heap::share_among_threads();
     let signals = StopSignals::listen()?;
-    let Plan { name, launch, limits, restart, trace } = plan;
+    let Plan { name, launch, limits, rules, restart, trace } = plan;
     let log =
         Arc::new(ServerLog::new(home, &name, limits.max_log).copied_to_stderr().tracing(trace));
+    let history = History::new(home, sayer(&log));
+    history.set_secrets(&name, launch.all_secrets());
+    if let Some(bounds) = history_bounds(home) {
+        history.set_own_bounds(bounds);
+    }
     let settings = Settings { name: name.into(), limits, restart, opener: Opener::Client };
+    let policy = WrapPolicy::new(wrap::Settings {
+        server: settings.name.clone(),
+        rules,
+        limits: settings.limits.clone(),
+        unguessable,
+        arguments_folder: home.long_arguments().display().to_string(),
+    });
     let mut wrapped = Wrapped {
         driver: Driver::new(
             settings,
@@ -43,6 +63,11 @@ pub async fn run(home: &Home, plan: Plan) -> io::Result<bool> {
             Some(log.clone()),
             Some(sump_doctor::describe_process),
         ),
+        policy,
+        policy_alarm: Alarm::default(),
+        policy_reports: VecDeque::new(),
+        history,
+        argument_files: ArgumentFiles::default(),
         log,
         tally: Tally::default(),
         status_file: WrapFile::new(home),
@@ -53,12 +78,25 @@ pub async fn run(home: &Home, plan: Plan) -> io::Result<bool> {
     let healthy = proxy::run(&mut wrapped, signals).await;
     wrapped.driver.kill();
     wrapped.status_file.remove();
+    wrapped.history.close();
     wrapped.log.flush();
     healthy
 }
 
+/// Writes sump's own lines to the log, from any thread.
+fn sayer(log: &Arc<ServerLog>) -> impl Fn(&str) + Send + 'static {
+    let log = log.clone();
+    move |text| log.write(Source::Sump, text.as_bytes())
+}
+
 struct Wrapped {
     driver: Driver,
+    policy: WrapPolicy,
+    policy_alarm: Alarm,
+    /// What the policy itself has to tell the client.
+    policy_reports: VecDeque<Report>,
+    history: History,
+    argument_files: ArgumentFiles,
     log: Arc<ServerLog>,
     tally: Tally,
     status_file: WrapFile,
@@ -73,10 +111,12 @@ impl Upstream for Wrapped {
 
     fn send(&mut self, event: Event) {
         self.status_changed();
-        self.driver.send(event);
+        self.policy.on_event(Instant::now(), event);
+        self.run_policy_actions();
     }
 
     fn poll(&mut self, cx: &mut Context<'_>, paused: bool) {
+        self.poll_policy(cx);
         self.driver.pause(paused);
         self.driver.poll(cx);
         if self.driver.has_reports() {
@@ -86,7 +126,12 @@ impl Upstream for Wrapped {
     }
 
     fn next_report(&mut self) -> Option<Report> {
-        let report = self.driver.next_report()?;
+        let report = self.policy_reports.pop_front().or_else(|| {
+            let report = self.driver.next_report()?;
+            let report = self.policy.on_report(Instant::now(), report);
+            self.run_policy_actions();
+            Some(report)
+        })?;
         match &report {
             Report::Answer { reply, took } => self.tally.answered(reply, *took),
             Report::Failed(_, failure) => self.tally.failed(failure.kind),
@@ -94,9 +139,48 @@ impl Upstream for Wrapped {
         }
         Some(report)
     }
+
+    fn awaits_client(&self) -> bool {
+        self.supervisor().awaits_client() || self.policy.awaits_client()
+    }
+
+    fn on_refused(&mut self, request: &Message, failure: &Failure) {
+        self.policy.on_refused(request, failure);
+        self.run_policy_actions();
+    }
 }
 
 impl Wrapped {
+    fn poll_policy(&mut self, cx: &mut Context<'_>) {
+        // With no call pending there is nothing to wait for, and the relay is spared a lock.
+        while let Some(deadline) = self.policy.wake_at() {
+            if let Poll::Ready(saved) = self.history.poll_saved(cx) {
+                self.policy.on_saved(saved);
+            } else if self.policy_alarm.poll(cx, Some(deadline)) {
+                self.policy.on_tick(Instant::now());
+            } else {
+                return;
+            }
+            self.status_changed();
+            self.run_policy_actions();
+        }
+    }
+
+    fn run_policy_actions(&mut self) {
+        while let Some(action) = self.policy.next_action() {
+            match action {
+                Action::ToSupervisor(event) => self.driver.send(event),
+                Action::ToClient(report) => self.policy_reports.push_back(report),
+                Action::Record(entry) => self.history.record(entry),
+                Action::WriteArguments { id, path, json } => {
+                    self.argument_files.write(id, path.into(), json, sayer(&self.log));
+                }
+                Action::RemoveArguments(id) => self.argument_files.remove(id),
+                Action::Note(note) => self.driver.note(&note),
+            }
+        }
+    }
+
     fn status_changed(&mut self) {
         self.status_due.get_or_insert_with(|| Instant::now() + STATUS_EVERY);
     }

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod background;
+pub mod confirmation;
 pub mod lines;
 pub mod peers;
 mod process;
