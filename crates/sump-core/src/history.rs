@@ -72,10 +72,8 @@ pub enum Outcome {
     /// A JSON-RPC error that is no [`Failure`].
     Error,
     Cancelled,
-    /// The tool is not offered to this client.
+    /// The tool is not offered to this client, or the call had no id.
     Denied,
-    /// The call had no id, so nothing tells what became of it.
-    Notification,
     Failed(FailureKind),
 }
 
@@ -106,7 +104,6 @@ impl Outcome {
             Self::Error => "error",
             Self::Cancelled => "cancelled",
             Self::Denied => "denied",
-            Self::Notification => "notification",
             Self::Failed(kind) => kind.name(),
         }
     }

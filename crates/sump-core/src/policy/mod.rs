@@ -17,4 +17,4 @@ pub use json::mask_secret_members;
 pub use profile::{Profile, ToolPattern};
 pub use question::{Question, accepts_forms, inert, is_yes};
 pub use rules::{Caller, Confirm, ConfirmBy, HistoryLevel, Keyword, Rules, ToolPolicy};
-pub use tool_call::{BadCall, ToolCall, check_envelope};
+pub use tool_call::{BadCall, ToolCall};

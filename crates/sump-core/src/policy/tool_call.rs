@@ -75,18 +75,6 @@ impl<'a> ToolCall<'a> {
     }
 }
 
-/// Refuses a message that has `Method` or `Params` beside, or in place of, the real members. To Go's
-/// parser it could be a tool call, whatever it is to sump.
-pub fn check_envelope(message: &Message) -> Result<(), BadCall> {
-    let mut ambiguous = None;
-    // A message is always an object.
-    let _ = raw::named_members(&message.to_string(), |key, _| {
-        let is_variant = |known: &&str| key != *known && equal_but_for_case(key, known);
-        ambiguous = ambiguous.or(["method", "params"].into_iter().find(is_variant));
-    });
-    ambiguous.map_or(Ok(()), |key| Err(BadCall::Ambiguous(key.into())))
-}
-
 /// Case is folded as Unicode does it, where the long s, `ſ`, is an `s`.
 fn equal_but_for_case(key: &str, known: &str) -> bool {
     key.eq_ignore_ascii_case(known)

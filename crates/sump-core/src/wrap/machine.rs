@@ -14,9 +14,7 @@ use super::rounds::{ConfirmedCall, Rounds};
 use super::tools::Tools;
 use crate::failure::{Failure, FailureKind};
 use crate::history::{Call, End, Entry, Outcome, RecordId, SAVE_TIMEOUT, Saved};
-use crate::policy::{
-    BadCall, Effect, HistoryLevel, Question, ToolCall, check_envelope, is_yes, refusal,
-};
+use crate::policy::{BadCall, Effect, HistoryLevel, Question, ToolCall, is_yes, refusal};
 use crate::supervisor::{CallOptions, Event, Report};
 
 /// The key of the question in `inputRequests`, and of its answer in `inputResponses`.
@@ -113,8 +111,8 @@ impl WrapPolicy {
     /// Records a request that was refused for lack of room, before it came here.
     pub fn on_refused(&mut self, request: &Message, failure: &Failure) {
         if is_tool_call(request) {
-            let record = self.begin(request, &request.get_str(&["name"]).unwrap_or_default());
-            self.end(End::failed(record.id, self.level(), failure));
+            let record = self.begin_unread(request);
+            self.end(End::failed(record, self.level(), failure));
         }
     }
 
@@ -148,13 +146,11 @@ impl WrapPolicy {
     }
 
     fn on_client_message(&mut self, now: Instant, message: Message) {
-        if self.settings.rules.restricts_calls()
-            && let Err(bad) = check_envelope(&message)
-        {
-            return self.reject(&message, &bad);
-        }
         if is_tool_call(&message) {
-            return self.on_call(now, message);
+            return match message.id().cloned() {
+                Some(id) => self.on_call(now, id, message),
+                None => self.on_call_without_id(&message),
+            };
         }
         // An answer that comes after the deadline must not find its call, even if the tick is late.
         self.on_tick(now);
@@ -181,7 +177,14 @@ impl WrapPolicy {
         self.forward(message);
     }
 
-    fn on_call(&mut self, now: Instant, request: Message) {
+    /// Nobody could be asked about such a call, or told what became of it.
+    fn on_call_without_id(&mut self, message: &Message) {
+        let record = self.begin_unread(message);
+        self.end(End::denied(record));
+        self.actions.push_back(Action::Note("dropped a tools/call that had no id".into()));
+    }
+
+    fn on_call(&mut self, now: Instant, id: Id, request: Message) {
         let restricts = self.settings.rules.restricts_calls();
         if !restricts && self.level() == HistoryLevel::Off {
             return self.forward(request);
@@ -189,28 +192,25 @@ impl WrapPolicy {
         let call = match ToolCall::read(request.body()) {
             Ok(call) => call,
             Err(bad) => {
-                let record = self.begin(&request, &request.get_str(&["name"]).unwrap_or_default());
+                let record = self.begin_unread(&request);
                 if restricts {
-                    return self.reject_call(&request, record.id, &bad);
+                    return self.reject(&request, record, &bad);
                 }
-                return self.send(request, record.id, None);
+                return self.send(request, record, None);
             }
         };
         let state = call.request_state.and_then(raw::string);
         if let Some(state) = state.filter(|state| self.rounds.is_own(state)) {
-            return self.on_retry(now, &request, &call, &state);
+            return self.on_retry(now, &id, &request, &call, &state);
         }
         let record = self.begin(&request, &call.name);
         if !self.tools.offers(&call.name) {
             self.end(End::denied(record.id));
-            self.answer(
-                &request,
-                refusal::not_offered(&self.settings.server, &call.name, &request),
-            );
+            self.tell(refusal::not_offered(&self.settings.server, &call.name, &request));
         } else if !self.needs_yes(&record) {
             self.send(request, record.id, None);
         } else if let Err(bad) = call.check_arguments() {
-            self.reject_call(&request, record.id, &bad);
+            self.reject(&request, record.id, &bad);
         } else {
             self.ask(now, &request, &call, record);
         }
@@ -218,14 +218,13 @@ impl WrapPolicy {
 
     fn ask(&mut self, now: Instant, request: &Message, call: &ToolCall<'_>, record: Call) {
         let (server, arguments) = (self.settings.server.clone(), call.canonical_arguments());
+        if !self.client.can_be_asked_about(request) {
+            return self.refuse(request.id(), record.id, refusal::cannot_ask(&server, &call.name));
+        }
         let is_same =
             |it: &PendingCall| it.stage != Stage::Saving && it.is_same_as(&call.name, &arguments);
-        let can_ask = request.id().is_some() && self.client.can_be_asked_about(request);
-        if can_ask && let Some(older) = self.pending.take(is_same) {
+        if let Some(older) = self.pending.take(is_same) {
             self.fail(older, refusal::replaced(&server, &call.name));
-        }
-        if !can_ask {
-            return self.refuse(request.id(), record.id, refusal::cannot_ask(&server, &call.name));
         }
         if self.pending.is_full(&self.settings.limits) {
             return self.refuse(request.id(), record.id, refusal::too_many(&server));
@@ -289,8 +288,14 @@ impl WrapPolicy {
     }
 
     /// A stateless client is back with a state that it got from here.
-    fn on_retry(&mut self, now: Instant, retry: &Message, call: &ToolCall<'_>, state: &str) {
-        let Some(id) = retry.id() else { return };
+    fn on_retry(
+        &mut self,
+        now: Instant,
+        id: &Id,
+        retry: &Message,
+        call: &ToolCall<'_>,
+        state: &str,
+    ) {
         self.on_tick(now);
         let (arguments, asked) = (call.canonical_arguments(), Stage::AwaitsRetry(state.into()));
         if let Some(mut pending) =
@@ -338,9 +343,8 @@ impl WrapPolicy {
     }
 
     fn send(&mut self, request: Message, record: RecordId, confirmed: Option<ConfirmedCall>) {
-        match request.id() {
-            Some(id) => self.open.add(id.clone(), record, confirmed),
-            None => self.end(End { id: record, outcome: Outcome::Notification, reply: None }),
+        if let Some(id) = request.id() {
+            self.open.add(id.clone(), record, confirmed);
         }
         self.forward(request);
     }
@@ -395,21 +399,15 @@ impl WrapPolicy {
         }
     }
 
-    fn reject_call(&mut self, request: &Message, record: RecordId, bad: &BadCall) {
-        self.end(End::answered(record, self.level(), &bad.reply(request)));
-        self.reject(request, bad);
+    fn reject(&mut self, request: &Message, record: RecordId, bad: &BadCall) {
+        let error = bad.reply(request);
+        self.end(End::answered(record, self.level(), &error));
+        self.tell(error);
     }
 
-    fn reject(&mut self, message: &Message, bad: &BadCall) {
-        self.actions.push_back(Action::Note(format!("a message was not passed on: {bad}")));
-        self.answer(message, bad.reply(message));
-    }
-
-    /// Only a request gets an answer.
-    fn answer(&mut self, message: &Message, reply: Message) {
-        if message.kind() == Kind::Request {
-            self.tell(reply);
-        }
+    /// For a call that may not even name a tool.
+    fn begin_unread(&mut self, request: &Message) -> RecordId {
+        self.begin(request, &request.get_str(&["name"]).unwrap_or_default()).id
     }
 
     fn begin(&mut self, request: &Message, tool: &str) -> Call {

@@ -3,7 +3,7 @@
 //! Nothing here opens an existing database except through SQLite: closing any other descriptor of
 //! the file would release all of this process's locks on it.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{self, OpenOptions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 use super::error::HistoryError;
 use super::writers;
-use crate::store::home::make_folder_for;
+use crate::store::lock::FileLock;
 
 pub const VERSION: u32 = 1;
 
@@ -55,7 +55,7 @@ pub fn check_version(connection: &Connection) -> Result<u32, HistoryError> {
 /// Creates an empty file unless there is one, and tells which file the path names.
 pub fn create_if_missing(path: &Path) -> io::Result<FileId> {
     if !path.exists() {
-        let _lock = lock_folder(path)?;
+        let _lock = lock(path)?;
         if !path.exists() {
             // What a deleted file has left behind would be taken for part of the new one.
             for suffix in ["-wal", "-shm"] {
@@ -73,7 +73,7 @@ pub fn open(path: &Path) -> Result<Connection, HistoryError> {
     let mut connection = connect(path)?;
     if check_version(&connection)? == 0 {
         // Two that change the journal's mode at once fail without waiting.
-        let _lock = lock_folder(path)?;
+        let _lock = lock(path)?;
         connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         if check_version(&transaction)? == 0 {
@@ -93,7 +93,7 @@ pub fn close(connection: Connection) {
 
 /// Renames the file `corrupt`, and gives its new path. `None` if another writer has done so.
 pub fn set_aside(path: &Path, corrupt: FileId) -> io::Result<Option<PathBuf>> {
-    let _lock = lock_folder(path)?;
+    let _lock = lock(path)?;
     if FileId::of(path) != Some(corrupt) {
         return Ok(None);
     }
@@ -121,16 +121,8 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 }
 
 /// Keeps other processes from creating or renaming the database until the lock is dropped.
-fn lock_folder(path: &Path) -> io::Result<File> {
-    let folder = File::open(make_folder_for(&writers::folder_of(path).join("any"))?)?;
-    let mut tries = 0;
-    loop {
-        match folder.try_lock() {
-            Ok(()) => return Ok(folder),
-            Err(TryLockError::WouldBlock) if wait_for_lock(tries) => tries += 1,
-            Err(error) => return Err(error.into()),
-        }
-    }
+fn lock(path: &Path) -> io::Result<FileLock> {
+    FileLock::acquire(&writers::folder_of(path).join("lock"), LOCK_RETRY * LOCK_TRIES as u32)
 }
 
 fn wait_for_lock(tries: i32) -> bool {

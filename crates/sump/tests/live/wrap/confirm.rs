@@ -8,7 +8,7 @@ use super::Stage;
 use crate::support::confirmation::{
     REFUSED, call, ended_calls, history, initialize_with_forms, summary, three_tools, yes,
 };
-use crate::support::lines::{notification, request};
+use crate::support::lines::notification;
 use crate::support::{Sandbox, wait_until};
 
 fn asking(flags: &str) -> Stage {
@@ -235,12 +235,10 @@ fn hidden_tools_are_neither_listed_nor_called_and_a_pattern_that_matches_none_is
 #[test]
 fn with_no_rule_even_an_odd_call_passes_as_it_is() {
     let mut stage = Stage::opened("");
-    let odd = r#"{"method":"tools/call","Method":1,"params":{"name":"a","name":"b"}}"#;
-    stage.client.send(odd);
-    assert_eq!(stage.server.line().unwrap(), odd);
-    stage.client.send(request(1, "tools/call", json!({})));
-    stage.server.expect("tools/call");
-    assert_eq!(summary(&ended_calls(&stage.home, 1))[0], "b notification");
+    for params in [r#"{"name":"a","name":"b"}"#, "{}"] {
+        stage.client.send(format!(r#"{{"id":1,"method":"tools/call","params":{params}}}"#));
+        assert!(stage.server.line().unwrap().ends_with(&format!("{params}}}")));
+    }
 }
 
 #[test]

@@ -109,7 +109,7 @@ fn following_lists_each_call_once_when_it_ends() {
 #[test]
 fn a_secret_of_the_servers_is_in_no_file_of_the_history() {
     let home = Sandbox::new();
-    let mut command = wrap(&home, "--history results", &[SUMP, "fault", "healthy"]);
+    let mut command = wrap(&home, "--history results", &[SUMP, "fault", "none"]);
     let (mut process, mut client) = Lines::start(command.env("HUE_TOKEN", "hunter22-hunter22"));
     client.open();
     client.ask(echo(1, "it is hunter22-hunter22"));
@@ -128,7 +128,7 @@ fn wrap_follows_the_age_that_the_config_sets() {
     {
         home.write("sump/sump.toml", config);
         let (mut process, mut client) =
-            Lines::start(&mut wrap(&home, "", &[SUMP, "fault", "healthy"]));
+            Lines::start(&mut wrap(&home, "", &[SUMP, "fault", "none"]));
         client.open();
         client.ask(echo(1, text));
         client.end_input();
