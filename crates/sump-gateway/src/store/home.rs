@@ -66,6 +66,10 @@ impl Home {
         self.state.join("token")
     }
 
+    pub fn profile_tokens_file(&self) -> PathBuf {
+        self.state.join("tokens.json")
+    }
+
     /// The daemon and every `wrap` must find the same file, whatever their clients strip.
     pub fn history_file(&self) -> PathBuf {
         self.meeting.join("history.db")

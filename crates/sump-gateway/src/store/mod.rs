@@ -6,4 +6,5 @@ pub mod home;
 pub mod lock;
 pub mod log;
 pub mod status;
+pub mod tokens;
 pub mod wraps;

@@ -17,6 +17,7 @@ mod restart;
 mod serve;
 mod status;
 mod stop;
+mod token;
 mod tools;
 mod wrap;
 
@@ -45,6 +46,9 @@ pub enum Command {
     Logs(logs::Args),
     /// List the tool calls that were made through the daemon or `wrap`, or show one
     History(history::Args),
+    /// Add, list or revoke the HTTP tokens that reach only a profile's tools
+    #[command(subcommand)]
+    Token(token::Action),
     /// Open the daemon's dashboard in a browser, and print a link that logs in
     ///
     /// A link works once, within five minutes. The daemon must serve HTTP. BROWSER names the program
@@ -93,6 +97,7 @@ impl Command {
             Self::Status(args) => status::run(args),
             Self::Logs(args) => logs::run(args),
             Self::History(args) => history::run(args),
+            Self::Token(action) => token::run(action),
             Self::Dashboard(args) => dashboard::run(args),
             Self::Restart(args) => restart::run(args),
             Self::Stop(args) => stop::run(args),

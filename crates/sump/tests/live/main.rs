@@ -23,4 +23,5 @@ mod promises;
 mod real_servers;
 mod relay;
 mod support;
+mod tokens;
 mod wrap;
