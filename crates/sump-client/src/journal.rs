@@ -32,6 +32,11 @@ pub trait Log: Send + Sync {
 
     /// Whether it wants the messages too.
     fn traces(&self) -> bool;
+
+    /// Whether `sump logs` can show it later.
+    fn is_stored(&self) -> bool {
+        true
+    }
 }
 
 pub struct Journal {
@@ -57,7 +62,7 @@ impl Journal {
     }
 
     pub fn has_log(&self) -> bool {
-        self.log.is_some()
+        self.log.as_ref().is_some_and(|log| log.is_stored())
     }
 
     /// Takes the next bytes of stderr.

@@ -1,17 +1,22 @@
 //! The command line: one module per command.
 
 mod adopt;
+mod approval;
 mod background;
 mod check;
 mod commands;
+mod content;
 mod daemon;
 mod demo;
 mod exit;
 mod fault;
 mod history_view;
 mod limit_flags;
+mod parameters;
 mod question;
 mod runtime;
+mod sample_call;
+mod terminal;
 mod with_server;
 
 use std::process::ExitCode;

@@ -13,6 +13,7 @@ use super::{Error, RpcError, Server, ServerRequest};
 use crate::Limits;
 use crate::daemon::{Attach, Daemon, DaemonDriver, daemon_limits};
 use crate::driver::{Driver, Examine};
+use crate::journal::Log;
 use crate::process::Launch;
 use sump_core::supervisor::{Event, Opener, Settings};
 
@@ -60,6 +61,7 @@ pub struct Builder {
     identity: ClientIdentity,
     request_handler: Option<RequestHandler>,
     examine: Option<Examine>,
+    log: Option<Arc<dyn Log>>,
 }
 
 impl Builder {
@@ -74,6 +76,7 @@ impl Builder {
             identity: ClientIdentity::sump("{}"),
             request_handler: None,
             examine: None,
+            log: None,
         }
     }
 
@@ -158,6 +161,12 @@ impl Builder {
         Self { examine: Some(examine), ..self }
     }
 
+    /// Passes the server's output, and if it wants them the messages, to `log`.
+    #[doc(hidden)]
+    pub fn log(self, log: Arc<dyn Log>) -> Self {
+        Self { log: Some(log), ..self }
+    }
+
     /// Starts the process, finds its era and opens it.
     pub async fn start(self) -> Result<Server, Error> {
         let (server, ready) = self.spawn()?;
@@ -182,9 +191,9 @@ impl Builder {
         };
         let mut transport = match self.daemon {
             Some((daemon, attach)) => {
-                Transport::Daemon(DaemonDriver::new(settings, daemon, attach))
+                Transport::Daemon(DaemonDriver::new(settings, daemon, attach, self.log))
             }
-            None => Transport::Process(Driver::new(settings, self.launch, None, self.examine)),
+            None => Transport::Process(Driver::new(settings, self.launch, self.log, self.examine)),
         };
         if self.handshake_first {
             transport.send(Event::ExpectHandshake);

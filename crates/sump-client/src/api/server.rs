@@ -11,6 +11,7 @@ use sump_wire::paging::{Next, Pager};
 use sump_wire::{Message, raw};
 
 use super::dispatcher::{Dispatcher, Handle, Topic};
+use super::transport::Transport;
 use super::{Call, Error, List, Notifications, Questions, ServerInfo, Tool, ToolResult};
 use crate::daemon::method;
 use crate::{Failure, FailureKind, Status};
@@ -65,12 +66,23 @@ impl Server {
 
     /// As [`tool_list`](Self::tool_list), but the daemon asks its servers and not its cache.
     pub async fn fresh_tool_list(&self) -> Result<List<Tool>, Error> {
-        self.list("tools/list", "tools", FRESH).await
+        self.fresh_list("tools/list", "tools").await
+    }
+
+    /// The same for the list that any `method` gives in `member`.
+    #[doc(hidden)]
+    pub async fn fresh_list<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        member: &str,
+    ) -> Result<List<T>, Error> {
+        // Only the daemon has a cache, and only it knows these params.
+        let is_daemon = matches!(self.dispatcher().state().transport, Transport::Daemon(_));
+        self.list(method, member, if is_daemon { FRESH } else { "{}" }).await
     }
 
     /// Reads every page of the list that `method` gives in `member`. `params` is a JSON object.
-    #[doc(hidden)]
-    pub async fn list<T: DeserializeOwned>(
+    async fn list<T: DeserializeOwned>(
         &self,
         method: &str,
         member: &str,
@@ -80,7 +92,7 @@ impl Server {
             Error::BadReply(format!("{}: its list of {member} {problem}", self.name()))
         };
         let mut pager = Pager::strict(self.dispatcher().settings.limits.max_message);
-        let mut list = List { items: Vec::new(), missing: Default::default(), cached: false };
+        let mut list = List::default();
         let first = Message::request(0, method, params);
         let mut request = first.clone();
         loop {

@@ -48,6 +48,12 @@ pub struct List<T> {
     pub cached: bool,
 }
 
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), missing: BTreeMap::new(), cached: false }
+    }
+}
+
 /// What a tool gave back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

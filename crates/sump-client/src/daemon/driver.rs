@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,8 @@ use tokio::net::UnixStream;
 use super::dial::Dialed;
 use super::{Attach, Daemon, DaemonError, method};
 use crate::alarm::Alarm;
+use crate::journal::{Journal, Log, Source};
+use crate::process::Launch;
 use crate::sys::pipe::READ_BYTES;
 
 /// While calls wait, the daemon is asked this often whether it still answers.
@@ -45,6 +48,8 @@ pub struct DaemonDriver {
     supervisor: Supervisor,
     daemon: Daemon,
     attach: Attach,
+    /// Where the messages are traced, if anywhere.
+    journal: Option<Journal>,
     /// A connection that was made before the supervisor asked for one.
     early: Option<Dialed>,
     dialing: Option<Dialing>,
@@ -70,8 +75,15 @@ struct Connection {
 
 impl DaemonDriver {
     /// It connects when the supervisor first needs the daemon.
-    pub(crate) fn new(settings: Settings, daemon: Daemon, attach: Attach) -> Self {
+    pub(crate) fn new(
+        settings: Settings,
+        daemon: Daemon,
+        attach: Attach,
+        log: Option<Arc<dyn Log>>,
+    ) -> Self {
         Self {
+            journal: log
+                .map(|log| Journal::new(Launch::default().all_secrets().into(), 1, Some(log))),
             supervisor: Supervisor::new(settings),
             daemon,
             attach,
@@ -95,7 +107,7 @@ impl DaemonDriver {
         limits.max_buffered = usual.max_buffered;
         let name = attach.only_server().unwrap_or("sump").into();
         let settings = Settings { name, limits, restart: true, opener: Opener::Client };
-        let mut driver = Self { early: Some(dialed), ..Self::new(settings, daemon, attach) };
+        let mut driver = Self { early: Some(dialed), ..Self::new(settings, daemon, attach, None) };
         driver.send(Event::Start);
         Ok(driver)
     }
@@ -170,7 +182,12 @@ impl DaemonDriver {
                 self.reports.push_back(Report::Unavailable(self.reworded(failure)));
             }
             (Action::Report(report), _) => self.reports.push_back(report),
-            (Action::Write(message), Some(connection)) => connection.outbox.push(&message),
+            (Action::Write(message), Some(connection)) => {
+                if let Some(journal) = &self.journal {
+                    journal.trace(Source::Sent, &message);
+                }
+                connection.outbox.push(&message);
+            }
             (Action::CloseStdin, Some(connection)) => connection.close_when_flushed = true,
             (Action::TakeBack | Action::Signal(_) | Action::Abandon, Some(_)) => self.disconnect(),
             (Action::Note(_) | Action::Stray(_) | Action::Examine, _) | (_, None) => {}
@@ -220,7 +237,7 @@ impl DaemonDriver {
         self.error = None;
         let pid = number(&reply, "pid").unwrap_or_default();
         self.supervisor.step(Instant::now(), Event::Spawned(Ok(pid)));
-        connection.take_input(&rest, &mut self.supervisor);
+        connection.take_input(&rest, &mut self.supervisor, self.journal.as_ref());
     }
 
     fn read(&mut self, cx: &mut Context<'_>) {
@@ -229,7 +246,11 @@ impl DaemonDriver {
             match Pin::new(&mut connection.stream).poll_read(cx, &mut buffer) {
                 Poll::Pending => return,
                 Poll::Ready(Ok(())) if !buffer.filled().is_empty() => {
-                    connection.take_input(buffer.filled(), &mut self.supervisor);
+                    connection.take_input(
+                        buffer.filled(),
+                        &mut self.supervisor,
+                        self.journal.as_ref(),
+                    );
                 }
                 Poll::Ready(_) => self.disconnect(),
             }
@@ -280,16 +301,23 @@ impl DaemonDriver {
 }
 
 impl Connection {
-    fn take_input(&mut self, mut bytes: &[u8], supervisor: &mut Supervisor) {
+    fn take_input(
+        &mut self,
+        mut bytes: &[u8],
+        supervisor: &mut Supervisor,
+        journal: Option<&Journal>,
+    ) {
         // A daemon that sends anything is not frozen.
         self.health_check = None;
         let now = Instant::now();
         while let Some(frame) = self.framer.next(&mut bytes) {
             match frame {
                 Frame::Line(line) => {
-                    if let Ok(message) = Message::parse(line) {
-                        supervisor.step(now, Event::FromServer(message));
+                    let Ok(message) = Message::parse(line) else { continue };
+                    if let Some(journal) = journal {
+                        journal.trace(Source::Received, &message);
                     }
+                    supervisor.step(now, Event::FromServer(message));
                 }
                 Frame::TooLarge(envelope) => supervisor.step(now, Event::TooLarge(envelope)),
             }

@@ -1,22 +1,20 @@
 //! `sump call`: calls one tool and prints its result.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, Read};
 
 use anyhow::Context;
 use bytesize::ByteSize;
-use serde_json::Value;
 use serde_json::value::RawValue;
-use sump_client::{Content, Error, Limits, Tool, ToolResult};
-use sump_core::router::SEPARATOR;
+use serde_json::{Value, json};
+use sump_client::{Limits, List, Server, Tool, ToolResult};
 use sump_language::arguments::Arguments;
 use sump_language::schema::Schema;
-use sump_language::spelling::suggestion;
 use sump_wire::raw;
-use sump_wire::text::printable;
 
+use crate::content::{Renderer, Saving};
 use crate::exit::{Exit, usage};
-use crate::with_server::{Options, Output, Target, with_server};
+use crate::with_server::{LogMark, Options, Output, Target, find_tool, line, with_server};
 
 const FORMS: &str = "\
 Values:
@@ -40,54 +38,66 @@ pub struct Args {
     #[arg(long, value_name = "JSON")]
     args: Option<String>,
     #[command(flatten)]
+    saving: Saving,
+    #[command(flatten)]
     options: Options,
 }
 
-pub fn run(Args { tool: typed, words, args, options }: Args) -> anyhow::Result<Exit> {
-    let (target, name) = match typed.split_once('.').or_else(|| typed.split_once(SEPARATOR)) {
-        _ if !options.command.is_empty() => (Target::Command, typed.clone()),
-        Some((server, tool)) => (Target::Daemon(Some(server.to_owned())), tool.to_owned()),
-        None => {
-            return Err(usage(format!(
-                "`{typed}` names no server; write SERVER.{typed}, or give a command after --"
-            )));
-        }
+pub fn run(Args { tool: typed, words, args, saving, options }: Args) -> anyhow::Result<Exit> {
+    let (target, Some(name)) = Target::parse(Some(&typed), &options) else {
+        return Err(usage(format!(
+            "`{typed}` names no server; write SERVER.{typed}, or give a command after --"
+        )));
     };
-    let json = options.json;
+    let (json, traces) = (options.json, options.trace);
     let arguments = read_arguments(args.as_deref(), &words, &options.limits.0)?;
-    with_server(target, options, move |server, spinner| async move {
-        spinner.listing();
-        let tools = server.list_tools().await?;
-        let Some(tool) = tools.iter().find(|tool| tool.name == name) else {
-            let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
-            let advice = suggestion(&name, &names, "tools");
-            return Err(usage(format!("{} has no tool `{name}`; {advice}", server.name())));
-        };
-        let arguments = arguments.typed(&tool.input_schema);
-        let arguments = arguments.map_err(|error| usage(format!("{typed}: {error}")))?;
+    saving.prepare()?;
+    with_server(target.clone(), options, move |server, spinner| async move {
+        spinner.begin("Listing tools");
+        let (schema, arguments) = fit_to_tool(&server, &name, &typed, &arguments).await?;
         spinner.calling(&typed);
-        let call =
-            server.call_tool_as::<Box<RawValue>>(&name, RawValue::from_string(arguments.clone())?);
+        let before = LogMark::now(&server, &target);
+        let call = server.call_tool_as::<Box<RawValue>>(&name, &arguments);
         let mut output = match call.on_progress(move |progress| spinner.show(progress)).await {
-            Ok(result) => show(result.get(), json)
+            Ok(result) if json => show_json(result.get()),
+            Ok(result) => show(result.get(), Renderer::new(saving, &name))
                 .with_context(|| format!("{}: its result is of no use", server.name()))?,
-            Err(Error::Rpc(error)) if !error.is_sumps() => Output {
-                stdout: if json { line(serde_json::json!({"error": error})) } else { "".into() },
-                stderr: line(format!("sump: {typed}: {error}")),
-                exit: Exit::Problem,
-            },
-            Err(error) => return Err(error.into()),
+            Err(error) => Output::refusal(error, &typed, json)?,
         };
-        if output.exit == Exit::Problem {
-            output.stderr.extend(what_is_missing(tool, &arguments));
+        if output.exit != Exit::Problem {
+            return Ok(output);
         }
-        output.stderr = printable(&output.stderr).into_owned();
-        // A file or a pipe gets the very text.
-        if io::stdout().is_terminal() {
-            output.stdout = printable(&output.stdout).into_owned();
+        // A trace has shown these lines already.
+        let logged = if traces { Vec::new() } else { before.lines_since(&server).await };
+        if !logged.is_empty() {
+            output.note(&format!("during the call, {} logged:", server.name()));
+            output.stderr.extend(logged.iter().map(|line| format!("    {line}\n")));
+        }
+        if let Some(missing) = missing_arguments(&name, &schema, arguments.get()) {
+            output.note(&missing);
         }
         Ok(output)
     })
+}
+
+/// The tool's schema, and the arguments with the types that it gives them. The daemon's cache may
+/// be from before an upgrade of the server, so a call is refused only by the server's own list.
+async fn fit_to_tool(
+    server: &Server,
+    name: &str,
+    shown_name: &str,
+    arguments: &Arguments,
+) -> anyhow::Result<(Value, Box<RawValue>)> {
+    let fit = |list: &List<Tool>| {
+        let schema = &find_tool(server, list, name)?.input_schema;
+        let typed = arguments.typed(schema).map_err(|it| usage(format!("{shown_name}: {it}")))?;
+        Ok((schema.clone(), RawValue::from_string(typed)?))
+    };
+    let list = server.tool_list().await?;
+    match fit(&list) {
+        Err(_) if list.cached => fit(&server.fresh_tool_list().await?),
+        fitted => fitted,
+    }
 }
 
 /// Parses a call's words, and reads the files that they name.
@@ -113,46 +123,35 @@ fn read_value(path: &str, max_bytes: usize) -> io::Result<String> {
     String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text"))
 }
 
-fn line(text: impl ToString) -> String {
-    let text = text.to_string();
-    if text.ends_with('\n') { text } else { text + "\n" }
+fn show_json(result: &str) -> Output {
+    let has_failed = raw::get(result, &["isError"]) == Some("true");
+    let exit = if has_failed { Exit::Problem } else { Exit::Fine };
+    Output { exit, ..Output::verbatim(line(result)) }
 }
 
-fn show(result: &str, json: bool) -> serde_json::Result<Output> {
-    if json {
-        let failed = raw::get(result, &["isError"]) == Some("true");
-        let exit = if failed { Exit::Problem } else { Exit::Fine };
-        return Ok(Output { exit, ..Output::fine(line(result)) });
-    }
+fn show(result: &str, mut renderer: Renderer) -> serde_json::Result<Output> {
     let ToolResult { content, is_error, .. } = raw::decode(result)?;
-    let text = match content.is_empty() {
-        true => raw::get(result, &["structuredContent"]).map(line).unwrap_or_default(),
-        false => content.into_iter().map(describe).map(line).collect(),
+    let text = if content.is_empty() {
+        raw::get(result, &["structuredContent"]).map(line).unwrap_or_default()
+    } else {
+        content.iter().map(|item| line(renderer.render(&json!(item)))).collect()
     };
-    let stderr = match (is_error, text.is_empty()) {
-        (false, _) => return Ok(Output::fine(text)),
-        (true, true) => line("sump: the tool reported an error, and gave no reason"),
-        (true, false) => text,
+    let output = match (is_error, text.is_empty()) {
+        (false, _) => Output::verbatim(text),
+        (true, true) => failure(line("sump: the tool reported an error, and gave no reason")),
+        (true, false) => failure(text),
     };
-    Ok(Output { stdout: String::new(), stderr, exit: Exit::Problem })
+    Ok(output.with_problems(&renderer.problems))
 }
 
-/// The text of an item, or else what it is.
-fn describe(Content { kind, text, mut other, .. }: Content) -> String {
-    let item = other.remove("resource").unwrap_or(Value::Object(other));
-    if let Some(text) = text.or_else(|| item["text"].as_str().map(str::to_owned)) {
-        return text;
-    }
-    let base64 = item["data"].as_str().or(item["blob"].as_str());
-    let size = base64.map(|data| ByteSize(data.trim_end_matches('=').len() as u64 * 3 / 4));
-    let size = size.map(|size| format!("{size}, shown by --json"));
-    let facts = [item["uri"].as_str(), item["mimeType"].as_str(), size.as_deref()];
-    format!("[{kind}: {}]", facts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+fn failure(stderr: String) -> Output {
+    Output { stdout: Vec::new(), stderr, exit: Exit::Problem }
 }
 
-/// A server's own words for a missing argument are often a validator's dump.
-fn what_is_missing(tool: &Tool, arguments: &str) -> Option<String> {
-    let mut missing = Schema::new(&tool.input_schema).required();
+/// Names the required arguments that were not given. A server's own words for that are often a
+/// validator's dump.
+pub(super) fn missing_arguments(name: &str, schema: &Value, arguments: &str) -> Option<String> {
+    let mut missing = Schema::new(schema).required();
     missing.retain(|name| raw::get(arguments, &[name]).is_none());
-    (!missing.is_empty()).then(|| format!("sump: {} needs {}=…\n", tool.name, missing.join("=… ")))
+    (!missing.is_empty()).then(|| format!("{name} needs {}=…", missing.join("=… ")))
 }

@@ -1,6 +1,7 @@
 //! The list of commands.
 
 mod adopt;
+mod approve;
 mod call;
 mod check;
 mod completions;
@@ -12,6 +13,8 @@ mod fault;
 mod history;
 mod logs;
 mod manual;
+mod prompt;
+mod read;
 mod relay;
 mod restart;
 mod serve;
@@ -30,10 +33,18 @@ use crate::exit::Exit;
 pub enum Command {
     /// Stand in for a server's command, so that the server cannot freeze its client
     Wrap(wrap::Args),
-    /// List a server's tools with their parameters
+    /// List a server's tools with their parameters, or show one in full
     Tools(tools::Args),
     /// Call a tool and print its result
     Call(call::Args),
+    /// List a server's resources, or print one
+    Read(read::Args),
+    /// List a server's prompts, or print one
+    Prompt(prompt::Args),
+    /// Let a call that waits for a yes run, or go through all that wait
+    Approve(approve::Args),
+    /// Fail a call that waits for a yes
+    Refuse(approve::RefuseArgs),
     /// Run the daemon, which shares one process of each server among many clients
     Serve(serve::Args),
     /// Stand in on stdio for one of the daemon's servers, or for all as one
@@ -92,6 +103,10 @@ impl Command {
             Self::Wrap(args) => wrap::run(args),
             Self::Tools(args) => tools::run(args),
             Self::Call(args) => call::run(args),
+            Self::Read(args) => read::run(args),
+            Self::Prompt(args) => prompt::run(args),
+            Self::Approve(args) => approve::run(args),
+            Self::Refuse(args) => approve::refuse(args),
             Self::Serve(args) => serve::run(args),
             Self::Connect(args) => connect::run(args),
             Self::Status(args) => status::run(args),

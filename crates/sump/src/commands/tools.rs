@@ -1,166 +1,185 @@
-//! `sump tools`: lists a server's tools with their parameters.
+//! `sump tools`: lists a server's tools with their parameters, or shows one in full.
 
-use std::fmt::Write;
-use std::io;
+use std::collections::BTreeMap;
 
-use anstream::{AutoStream, ColorChoice};
-use anstyle::{AnsiColor, Style};
-use serde_json::{Value, json};
-use sump_client::{State, Tool};
-use sump_core::overview::{Overview, ServerStatus};
+use bytesize::ByteSize;
+use serde::Serialize;
+use serde_json::json;
+use sump_client::{List, Server, Tool};
+use sump_core::policy::Effect;
 use sump_core::router::SEPARATOR;
 use sump_gateway::store::home::Home;
-use sump_language::schema::Schema;
 use sump_wire::text::one_line;
 
 use crate::exit::{Exit, usage};
-use crate::with_server::{Options, Output, Target, with_server};
+use crate::parameters::{Detail, Page};
+use crate::sample_call::sample_call;
+use crate::with_server::{Options, Output, Target, find_tool, or_empty, with_server};
 
-/// Longer lines are hard to read, however wide the terminal is.
-const WIDEST: usize = 100;
-
-/// One long name must not push every description to the right.
-const WIDEST_COLUMN: usize = 24;
+/// The usual rule of thumb for English and JSON. Each model's tokenizer differs.
+const BYTES_PER_TOKEN: usize = 4;
 
 #[derive(clap::Args)]
-#[command(override_usage = "sump tools [OPTIONS] [SERVER]\n       sump tools [OPTIONS] -- CMD...")]
+#[command(override_usage = "sump tools [OPTIONS] [SERVER[.TOOL]]\n       \
+                            sump tools [OPTIONS] [TOOL] -- CMD...")]
 pub struct Args {
-    /// One of the daemon's servers [default: all of them]
-    #[arg(conflicts_with = "command")]
-    server: Option<String>,
+    /// One of the daemon's servers, or one tool to show in full [default: all servers]
+    #[arg(value_name = "SERVER[.TOOL]")]
+    wanted: Option<String>,
     #[command(flatten)]
     options: Options,
 }
 
-pub fn run(Args { server: wanted, options }: Args) -> anyhow::Result<Exit> {
-    let (json, direct) = (options.json, !options.command.is_empty());
-    let target = if direct { Target::Command } else { Target::Daemon(wanted.clone()) };
+pub fn run(Args { wanted, options }: Args) -> anyhow::Result<Exit> {
+    let (target, tool) = Target::parse(wanted.as_deref(), &options);
+    let command = options.command.iter().map(|word| word.to_string_lossy().into()).collect();
+    let view = View { target: target.clone(), json: options.json, command };
     with_server(target, options, move |server, spinner| async move {
-        spinner.listing();
-        // A server with only prompts or resources may not know the method.
-        let tools = match server.list_tools().await {
-            Err(sump_client::Error::Rpc(error))
-                if error.code == sump_wire::code::METHOD_NOT_FOUND =>
-            {
-                Vec::new()
-            }
-            listed => listed?,
+        spinner.begin("Listing tools");
+        // For all servers the cache will do, since a fresh list would start every one of them.
+        let list = match view.target {
+            Target::Daemon(None) => server.tool_list().await,
+            _ => server.fresh_tool_list().await,
         };
-        let stderr = match (direct, &wanted) {
-            (false, None) => left_out(&tools).await?,
-            _ if tools.is_empty() => format!("{} has no tools.\n", one_line(server.name())),
-            _ => String::new(),
-        };
-        if json {
-            return Ok(Output {
-                stderr,
-                ..Output::fine(format!("{:#}\n", json!({"tools": tools})))
-            });
+        let list = or_empty(list)?;
+        match tool {
+            Some(name) => Ok(view.one(find_tool(&server, &list, &name)?)),
+            None => view.all(&server, &list).await,
         }
-        // Each is shown as `sump call` takes it.
-        let name = |tool: &Tool| match &wanted {
-            _ if direct => tool.name.clone(),
-            Some(server) => format!("{server}.{}", tool.name),
-            None => tool.name.replacen(SEPARATOR, ".", 1),
-        };
-        let page = Page::for_stdout();
-        let entries = tools.iter().map(|tool| page.entry(&name(tool), tool));
-        Ok(Output { stderr, ..Output::fine(entries.collect::<Result<Vec<_>, _>>()?.join("\n")) })
     })
 }
 
-/// The daemon lists what it has, and does not wait for a server that is dead or slow to start.
-async fn left_out(tools: &[Tool]) -> anyhow::Result<String> {
-    let home = Home::from_env().map_err(usage)?;
-    // The list is worth showing even if the daemon has no room for this question.
-    let Ok(Overview { mut servers, .. }) = crate::daemon::status(&home).await else {
-        return Ok(String::new());
-    };
-    servers.retain(|server| server.wrap_pid.is_none());
-    if servers.is_empty() {
-        return Ok(format!(
-            "No servers are configured. Add some to {}\n",
-            home.config_file().display()
-        ));
-    }
-    let note = |ServerStatus { name, state, last_failure, .. }: ServerStatus| {
-        let starting = (state == State::Starting).then(|| "it is still starting".to_owned());
-        let (cause, prefix) = (last_failure.or(starting)?, format!("{name}{SEPARATOR}"));
-        let is_listed = tools.iter().any(|tool| tool.name.starts_with(&prefix));
-        (!is_listed).then(|| {
-            format!("sump: {name} is left out: {}. See: sump tools {name}\n", one_line(&cause))
-        })
-    };
-    Ok(servers.into_iter().filter_map(note).collect())
+struct View {
+    target: Target,
+    json: bool,
+    /// The server's command, unless the daemon runs it.
+    command: Vec<String>,
 }
 
-struct Page {
-    width: usize,
-    styled: bool,
-}
-
-impl Page {
-    fn for_stdout() -> Self {
-        let columns = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0);
-        Self {
-            width: columns.map_or(WIDEST, usize::from).min(WIDEST),
-            styled: AutoStream::choice(&io::stdout()) != ColorChoice::Never,
-        }
+impl View {
+    /// The name that `sump call` takes.
+    fn name(&self, tool: &Tool) -> String {
+        self.target.qualify(&tool.name)
     }
 
-    fn entry(&self, name: &str, tool: &Tool) -> Result<String, std::fmt::Error> {
-        let [bold, cyan, dim] =
-            [Style::new().bold(), AnsiColor::Cyan.on_default(), Style::new().dimmed()]
-                .map(|style| if self.styled { style } else { Style::new() });
-        let mut entry = format!("{bold}{}{bold:#}\n", one_line(name));
-        if let Some(description) = tool.description.as_deref().filter(|it| !it.trim().is_empty()) {
-            writeln!(entry, "  {}", self.fill(&first_paragraph(description), 2))?;
+    fn one(&self, tool: &Tool) -> Output {
+        if self.json {
+            return Output::fine(format!("{:#}\n", json!(tool)));
         }
-        let schema = Schema::new(&tool.input_schema);
-        let required = schema.required();
-        let row = |name: &str| {
-            let parameter = schema.property(name)?;
-            let need = if required.contains(&name) { ", required" } else { "" };
-            let kind = format!("{parameter}{need}");
-            Some([one_line(name).into_owned(), one_line(&kind).into_owned(), about(&parameter)])
-        };
-        let rows: Vec<_> = schema.names().into_iter().filter_map(row).collect();
-        let [names, kinds] = [0, 1].map(|column| {
-            let widths = rows.iter().map(|row| row[column].chars().count());
-            widths.max().unwrap_or(0).min(WIDEST_COLUMN)
-        });
-        for [name, kind, about] in rows {
-            write!(entry, "    {cyan}{name:names$}{cyan:#}  {dim}")?;
-            match self.fill(&about, names + kinds + 8).as_str() {
-                "" => writeln!(entry, "{kind}{dim:#}")?,
-                about => writeln!(entry, "{kind:kinds$}{dim:#}  {about}")?,
+        let (page, name) = (Page::for_stdout(Detail::Full), self.name(tool));
+        let mut text = page.heading(&name, &marks(tool), tool.description.as_deref());
+        let result = tool.other.get("outputSchema");
+        for (title, schema) in [("Parameters", Some(&tool.input_schema)), ("Result", result)] {
+            if let Some(table) = schema.map(|it| page.parameters(it)).filter(|it| !it.is_empty()) {
+                text += &format!("\n  {title}:\n{table}");
             }
         }
-        Ok(entry)
+        let call = sample_call(&name, &tool.input_schema, &self.command);
+        Output::fine(format!("{text}\n  To call it:\n    {call}\n"))
     }
 
-    /// Breaks text that starts at the column `indent` into lines that all do.
-    fn fill(&self, text: &str, indent: usize) -> String {
-        let width = self.width.saturating_sub(indent).max(WIDEST_COLUMN);
-        let options = textwrap::Options::new(width).break_words(false);
-        textwrap::wrap(&one_line(text), options).join(&format!("\n{:indent$}", ""))
+    async fn all(&self, server: &Server, list: &List<Tool>) -> anyhow::Result<Output> {
+        let sizes = self.sizes(server, &list.items);
+        let mut output = if self.json {
+            let json = json!({"tools": list.items, "missing": list.missing, "sizes": sizes});
+            Output::fine(format!("{json:#}\n"))
+        } else {
+            let page = Page::for_stdout(Detail::Brief);
+            let entry = |tool: &Tool| {
+                page.heading(&self.name(tool), &marks(tool), tool.description.as_deref())
+                    + &page.parameters(&tool.input_schema)
+            };
+            let entries: Vec<_> = list.items.iter().map(entry).collect();
+            Output { stderr: size_table(&sizes), ..Output::fine(entries.join("\n")) }
+        };
+        for (name, cause) in &list.missing {
+            let (shown, cause) = (name.replacen(SEPARATOR, ".", 1), cause.trim_end_matches('.'));
+            let is_server = !name.contains(SEPARATOR) && self.target == Target::Daemon(None);
+            let advice = if is_server { format!(" See: sump tools {name}") } else { String::new() };
+            output.note(&one_line(&format!("{shown} is left out: {cause}.{advice}")));
+        }
+        if list.items.is_empty() && list.missing.is_empty() {
+            output.stderr += &self.why_empty(server).await?;
+        }
+        Ok(output)
+    }
+
+    async fn why_empty(&self, server: &Server) -> anyhow::Result<String> {
+        if self.target != Target::Daemon(None) {
+            return Ok(format!("{} has no tools.\n", one_line(server.name())));
+        }
+        let home = Home::from_env().map_err(usage)?;
+        let servers = crate::daemon::status(&home).await?.servers;
+        if servers.iter().any(|server| server.wrap_pid.is_none()) {
+            return Ok("No server has any tools.\n".into());
+        }
+        Ok(format!("No servers are configured. Add some to {}\n", home.config_file().display()))
+    }
+
+    fn sizes(&self, server: &Server, tools: &[Tool]) -> BTreeMap<String, Size> {
+        let mut sizes = BTreeMap::<String, Size>::new();
+        for tool in tools {
+            let owner = match (&self.target, tool.name.split_once(SEPARATOR)) {
+                (Target::Daemon(None), Some((owner, _))) => owner,
+                _ => server.name(),
+            };
+            sizes.entry(owner.to_owned()).or_default().add(Size::of(tool));
+        }
+        sizes
     }
 }
 
-fn about(parameter: &Schema<'_>) -> String {
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let choices = [parameter.choices(), parameter.items().choices()].concat();
-    let choices: Vec<_> = choices.into_iter().map(plain).collect();
-    let parts = [
-        parameter.description().map(first_paragraph),
-        (!choices.is_empty()).then(|| format!("[one of: {}]", choices.join(", "))),
-        parameter.default_value().map(|value| format!("[default: {value}]")),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+/// A tool that says nothing of its effect gets no mark for it, since every other mark would drown.
+fn marks(tool: &Tool) -> Vec<&'static str> {
+    let claimed = json!({"annotations": tool.other.get("annotations")}).to_string();
+    let effect = match (tool.effect(), Effect::of_tool(&claimed)) {
+        (Some("read"), _) | (None, Effect::Read) => Some("read-only"),
+        (Some("destructive"), _) | (None, Effect::Destructive) => {
+            Effect::is_annotated(&claimed).then_some("destructive")
+        }
+        _ => None,
+    };
+    effect.into_iter().chain(tool.asks().then_some("asks first")).collect()
 }
 
-/// Descriptions are written for models, and can run to pages.
-fn first_paragraph(text: &str) -> String {
-    let lines = text.trim().lines().take_while(|line| !line.trim().is_empty());
-    lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+/// What tools cost in a model's context.
+#[derive(Clone, Copy, Default, Serialize)]
+struct Size {
+    tools: usize,
+    bytes: usize,
+    estimated_tokens: usize,
+}
+
+impl Size {
+    /// Clients give a model only these three members of a tool.
+    fn of(Tool { name, description, input_schema, .. }: &Tool) -> Self {
+        let json = json!({"name": name, "description": description, "inputSchema": input_schema});
+        let bytes = json.to_string().len();
+        Self { tools: 1, bytes, estimated_tokens: bytes.div_ceil(BYTES_PER_TOKEN) }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.tools += other.tools;
+        self.bytes += other.bytes;
+        self.estimated_tokens = self.bytes.div_ceil(BYTES_PER_TOKEN);
+    }
+}
+
+fn size_table(sizes: &BTreeMap<String, Size>) -> String {
+    if sizes.is_empty() {
+        return String::new();
+    }
+    let mut rows: Vec<_> = sizes.iter().map(|(name, size)| (one_line(name), *size)).collect();
+    if rows.len() > 1 {
+        let mut total = Size::default();
+        sizes.values().for_each(|size| total.add(*size));
+        rows.push(("in all".into(), total));
+    }
+    let width = rows.iter().map(|(name, _)| name.chars().count()).fold("SERVER".len(), usize::max);
+    let mut table = format!("\n{:width$}  TOOLS       SIZE  TOKENS\n", "SERVER");
+    for (name, Size { tools, bytes, estimated_tokens }) in rows {
+        let bytes = ByteSize(bytes as u64).to_string();
+        table += &format!("{name:width$}  {tools:5}  {bytes:>9}  {estimated_tokens:6}\n");
+    }
+    format!("{table}Tokens are an estimate, at {BYTES_PER_TOKEN} bytes each.\n")
 }

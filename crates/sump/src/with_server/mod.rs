@@ -1,40 +1,31 @@
 //! What `tools`, `call` and their like share: reach a server, ask it, print, and let it go.
 
+mod elicitation;
+mod last_output;
+mod lookup;
+mod output;
+mod questions;
 mod spinner;
 mod target;
+mod trace;
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use serde_json::json;
-use sump_client::Server;
+use sump_client::{Builder, Server};
 use sump_gateway::sys::signals::StopSignals;
 
+pub use last_output::LogMark;
+pub use lookup::{find_tool, or_empty};
+pub use output::{Output, line};
 pub use spinner::Spinner;
 pub use target::{Options, Target};
+use trace::Trace;
 
-use crate::exit::{Exit, even_if_unread};
-
-/// What a command prints, and how it exits.
-pub struct Output {
-    pub stdout: String,
-    pub stderr: String,
-    pub exit: Exit,
-}
-
-impl Output {
-    pub fn fine(stdout: String) -> Self {
-        Self { stdout, stderr: String::new(), exit: Exit::Fine }
-    }
-
-    fn print(self) -> anyhow::Result<Exit> {
-        let _ = io::stderr().write_all(self.stderr.as_bytes());
-        let mut out = io::stdout();
-        let printed = out.write_all(self.stdout.as_bytes()).and_then(|()| out.flush());
-        even_if_unread(printed).context("cannot write the result")?;
-        Ok(self.exit)
-    }
-}
+use crate::exit::Exit;
+use crate::terminal::Terminal;
 
 /// Runs `ask` once the server is ready. A signal stops the server in order, and a second kills it.
 pub fn with_server<Asked>(
@@ -47,8 +38,18 @@ where
 {
     crate::runtime::run(async move {
         let mut signals = StopSignals::listen()?;
-        let (server, ready) = target.builder(&options)?.spawn()?;
-        let spinner = Spinner::new(format!("Starting {}", server.name()));
+        let (terminal, spinner) = (Terminal::open(), Spinner::new());
+        let trace = options.trace.then(Arc::<Trace>::default);
+        let mut builder = target.builder(&options)?;
+        if let Some(trace) = &trace {
+            builder = builder.log(trace.clone());
+        }
+        if let Some(terminal) = &terminal {
+            builder = with_elicitation(builder, terminal.clone(), spinner.clone());
+        }
+        let (server, ready) = builder.spawn()?;
+        spinner.begin(&format!("Starting {}", server.name()));
+        let answering = questions::answer(server.questions(), terminal.as_ref(), &spinner);
         let asked = async {
             ready.await?;
             ask(server.clone(), spinner.clone()).await
@@ -56,9 +57,13 @@ where
         let outcome = tokio::select! {
             outcome = asked => Some(outcome),
             () = signals.next() => None,
-            never = spinner.animate(&server) => match never {},
+            Err(error) = answering => Some(Err(error)),
+            never = spinner.animate(&server), if trace.is_none() => match never {},
         };
         spinner.clear();
+        if let Some(trace) = &trace {
+            trace.flush();
+        }
         let Some(outcome) = outcome else {
             tokio::select! {
                 () = server.shutdown() => {}
@@ -84,5 +89,16 @@ where
             () = signals.next() => {}
         }
         printed.context("interrupted.")??
+    })
+}
+
+fn with_elicitation(builder: Builder, terminal: Terminal, spinner: Spinner) -> Builder {
+    // A tool that uses `ctx.elicit()` in the Python SDK can ask only in the handshake era.
+    builder.handshake_first(true).on_request(elicitation::capabilities(), move |request| {
+        let (terminal, spinner) = (terminal.clone(), spinner.clone());
+        async move {
+            let _hidden = spinner.hide();
+            elicitation::answer(&terminal, request).await
+        }
     })
 }

@@ -20,6 +20,14 @@ pub struct Spinner {
     called: Arc<AtomicBool>,
 }
 
+pub(super) struct Hidden(ProgressBar);
+
+impl Drop for Hidden {
+    fn drop(&mut self) {
+        self.0.reset();
+    }
+}
+
 fn style(middle: &str) -> ProgressStyle {
     let template =
         format!("{{spinner:.cyan}} {{prefix}} {middle}{{elapsed:.dim}} {{wide_msg:.dim}}");
@@ -27,20 +35,15 @@ fn style(middle: &str) -> ProgressStyle {
 }
 
 impl Spinner {
-    pub(super) fn new(doing: String) -> Self {
+    pub(super) fn new() -> Self {
         let bar = ProgressBar::with_draw_target(Some(STEPS), ProgressDrawTarget::hidden());
-        let spinner = Self { bar: bar.with_style(style("")), called: Arc::default() };
-        spinner.begin(&doing);
-        spinner
+        Self { bar: bar.with_style(style("")), called: Arc::default() }
     }
 
-    fn begin(&self, doing: &str) {
+    /// Says what is being waited for.
+    pub fn begin(&self, doing: &str) {
         self.bar.set_prefix(one_line(doing).into_owned());
         self.bar.set_message("");
-    }
-
-    pub fn listing(&self) {
-        self.begin("Listing tools");
     }
 
     pub fn calling(&self, tool: &str) {
@@ -76,6 +79,12 @@ impl Spinner {
             tokio::time::sleep(FRAME).await;
         }
         std::future::pending().await
+    }
+
+    /// Keeps it off the screen, where a person is being asked, until the guard is dropped.
+    pub(super) fn hide(&self) -> Hidden {
+        self.clear();
+        Hidden(self.bar.clone())
     }
 
     pub(super) fn clear(&self) {

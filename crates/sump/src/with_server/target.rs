@@ -6,16 +6,20 @@ use anyhow::anyhow;
 use serde_json::{Value, json};
 use sump_client::internal::daemon_limits;
 use sump_client::{Attach, Builder, DaemonError, Error, Failure, FailureKind, Server};
+use sump_core::router::SEPARATOR;
 
 use crate::exit::usage;
 use crate::limit_flags::LimitFlags;
 
-// The flags that `tools` and `call` share.
+// The flags that `tools`, `call`, `read` and `prompt` share.
 #[derive(clap::Args)]
 pub struct Options {
     /// Print the server's answer, or the error, as JSON
     #[arg(long)]
     pub json: bool,
+    /// Show every message on stderr
+    #[arg(long)]
+    pub trace: bool,
     /// A command to run as the server, in place of one of the daemon's
     #[arg(value_name = "CMD", last = true)]
     pub command: Vec<OsString>,
@@ -23,6 +27,7 @@ pub struct Options {
     pub limits: LimitFlags,
 }
 
+#[derive(Clone, PartialEq, Eq)]
 pub enum Target {
     /// The command in the [`Options`].
     Command,
@@ -31,6 +36,26 @@ pub enum Target {
 }
 
 impl Target {
+    /// Splits `SERVER.NAME` or `SERVER__NAME`. With a command, the word is just the name.
+    pub fn parse(word: Option<&str>, options: &Options) -> (Self, Option<String>) {
+        if !options.command.is_empty() {
+            return (Self::Command, word.map(str::to_owned));
+        }
+        match word.and_then(|word| word.split_once('.').or_else(|| word.split_once(SEPARATOR))) {
+            Some((server, name)) => (Self::Daemon(Some(server.to_owned())), Some(name.to_owned())),
+            None => (Self::Daemon(word.map(str::to_owned)), None),
+        }
+    }
+
+    /// A name from this target's list, as [`parse`](Self::parse) takes it.
+    pub fn qualify(&self, name: &str) -> String {
+        match self {
+            Self::Command => name.to_owned(),
+            Self::Daemon(Some(server)) => format!("{server}.{name}"),
+            Self::Daemon(None) => name.replacen(SEPARATOR, ".", 1),
+        }
+    }
+
     pub(super) fn builder(&self, options: &Options) -> anyhow::Result<Builder> {
         match (self, &options.command[..]) {
             (Self::Command, []) => Err(usage("give the server's command after --")),

@@ -1,6 +1,8 @@
 //! `sump tools` and `sump call`.
 
+mod authoring;
 mod daemon;
+mod resources;
 
 use std::fs::File;
 use std::process::Command;
