@@ -201,6 +201,26 @@ impl Message {
         [&text[..*start], self.id.as_ref().map_or("", |id| id.spell(digits)), &text[*end..]]
     }
 
+    /// The line in three pieces, of which only the id is a copy.
+    pub fn shared_pieces(&self) -> [Bytes; 3] {
+        let mut digits = itoa::Buffer::new();
+        let [before, id, after] = self.pieces(&mut digits);
+        [self.share(before), Bytes::copy_from_slice(id.as_bytes()), self.share(after)]
+    }
+
+    /// The [body](Self::body), without a copy.
+    pub fn shared_body(&self) -> Bytes {
+        struct Body(Message);
+
+        impl AsRef<[u8]> for Body {
+            fn as_ref(&self) -> &[u8] {
+                self.0.body().as_bytes()
+            }
+        }
+
+        Bytes::from_owner(Body(self.clone()))
+    }
+
     /// A share in the bytes of the first or the last of the [pieces](Self::pieces).
     pub(crate) fn share(&self, piece: &str) -> Bytes {
         struct Text(Arc<Parsed>);

@@ -190,6 +190,21 @@ impl Link {
         });
     }
 
+    /// Like [`hold`](Self::hold), for a request that is being read. It changes nothing and gives
+    /// false if the budget has no room for that.
+    pub fn try_hold(&self, bytes: usize) -> bool {
+        let hub = self.daemon.hub();
+        let own = hub.clients.get(&self.id).map_or(0, |mailbox| mailbox.front_bytes);
+        let limits = &hub.config.defaults;
+        let fits =
+            hub.mail_bytes - own + bytes <= (limits.max_buffered / 2).max(limits.max_message);
+        drop(hub);
+        if fits {
+            self.hold(bytes);
+        }
+        fits
+    }
+
     /// Keeps the link's own deadlines, and has the task woken by news, without taking a message.
     /// Says whether the client is still connected.
     pub fn poll_watch(&mut self, cx: &mut Context<'_>) -> bool {

@@ -2,14 +2,20 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Path, Request, State};
+use axum::body::Body;
+use axum::extract::{Extension, Path, State};
 use axum::http::StatusCode;
 use axum::response::Response;
+use bytes::Bytes;
 use sump_client::FailureKind;
+use sump_wire::era::meta;
 use sump_wire::{Message, code, raw};
 
-use super::Front;
+use super::caller::Caller;
+use super::peer::Peer;
 use super::reply::{self, Refusal};
+use super::state::Front;
+use super::{request_body, response};
 
 /// `GET /api/status`
 pub async fn status(State(front): State<Arc<Front>>) -> Response {
@@ -38,33 +44,36 @@ pub async fn stop(
 pub async fn call(
     State(front): State<Arc<Front>>,
     Path((server, tool)): Path<(String, String)>,
-    request: Request,
+    Extension(peer): Extension<Peer>,
+    body: Body,
 ) -> Result<Response, Refusal> {
-    let (head, body) = request.into_parts();
-    let peer = head.extensions.get().expect("every routed request has its peer");
-    let caller = front.caller(peer, Some(server.into()))?;
-    let call = tool_call(&tool, &front.read_body(&caller, body).await?).map_err(|problem| {
+    let caller = Caller::new(&front.daemon, &peer, Some(server.into()))?;
+    let call = tool_call(&tool, &request_body::read(&caller, body).await?).map_err(|problem| {
         let problem = format!("the body must be the arguments, as a JSON object: {problem}");
         Refusal::new(StatusCode::BAD_REQUEST, problem)
     })?;
-    let reply = super::ask(&mut front.connect(&caller)?, call).await;
-    if reply.is_error() {
-        return Err(Refusal::of(status_of(&reply), reply).to(None));
-    }
-    let failed = reply.body().contains("\"isError\"") && reply.get(&["isError"]) == Some("true");
-    let result = front
-        .response_budget(&caller)
-        .hold(reply.body().into())
-        .ok_or_else(|| Refusal::of(StatusCode::BAD_GATEWAY, reply::no_room().reply(None)))?;
-    Ok(reply::json(if failed { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK }, result))
+    let mut link = caller.connect()?;
+    let reply = link.ask(call).await;
+    let response = if reply.is_error() {
+        let start = Bytes::from(r#"{"jsonrpc":"2.0","error":"#);
+        let pieces = [start, reply.shared_body(), Bytes::from("}")];
+        response::of_json(status_of(&reply), pieces, link.unread(), &peer)
+    } else {
+        let failed =
+            reply.body().contains("\"isError\"") && reply.get(&["isError"]) == Some("true");
+        let status = if failed { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
+        response::of_json(status, [reply.shared_body()], link.unread(), &peer)
+    };
+    link.drop_when_read();
+    Ok(response)
 }
 
+/// The call offers a progress token. Nobody reads the progress, but each report renews `timeout`.
 fn tool_call(tool: &str, body: &[u8]) -> Result<Message, Box<dyn std::error::Error + Send + Sync>> {
     let arguments = Some(str::from_utf8(body)?.trim()).filter(|text| !text.is_empty());
     let arguments = arguments.unwrap_or("{}");
     raw::members(arguments, |_, _| {})?;
-    let params = format!(r#"{{"name":{},"arguments":{arguments}}}"#, raw::quote(tool));
-    Ok(Message::request(0, "tools/call", &params))
+    Ok(Message::tool_call(0, tool, arguments).with(&["_meta", meta::PROGRESS_TOKEN], "0"))
 }
 
 /// A 503 invites a retry, so it is only for a call that cannot have run.

@@ -1,11 +1,10 @@
 //! Accepts connections, and cuts off those that are too many or too slow.
 
 use std::convert::Infallible;
-use std::io::{self, IoSlice, Write};
+use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -13,25 +12,43 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use sump_client::Failure;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{Semaphore, watch};
-use tokio::time::{Sleep, sleep, timeout};
+use tokio::time::{sleep, timeout};
+use tokio_io_timeout::TimeoutWriter;
 
-use super::{PeerLabel, Routes, reply};
+use super::peer::Peer;
+use super::reply;
+use super::routes::Routes;
 use crate::daemon::{Daemon, Ticket};
 
 /// The wait for a request's headers, and so also for the next request on an idle connection.
-const HEADER_TIME: Duration = Duration::from_secs(10);
-const HEADER_BYTES: usize = 64 * 1024;
+const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_HEADER_BYTES: usize = 64 * 1024;
 /// How long a client may leave a response unread.
-const WRITE_TIME: Duration = Duration::from_secs(30);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Closing with input unread resets the connection, which can destroy the response on its way.
 const LINGER_TIME: Duration = Duration::from_secs(1);
-const MOST_LINGERING: usize = 8;
-const LAST_READS: Duration = Duration::from_secs(5);
+const MAX_LINGERING: usize = 8;
+/// How long clients get to finish reading once the daemon has stopped.
+const LAST_READS_TIMEOUT: Duration = Duration::from_secs(5);
 /// Without descriptors, accepting fails again at once.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// The system lets a writer go on only once much of this is free. With its usual megabytes, a slow
+/// reader would seem to stand still for seconds, and be taken for one that does not read.
+const SEND_BUFFER_BYTES: u32 = 256 * 1024;
+const BACKLOG_CONNECTIONS: u32 = 1024;
+
+pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    // Accepted connections inherit it.
+    socket.set_send_buffer_size(SEND_BUFFER_BYTES)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG_CONNECTIONS)
+}
 
 /// The open connections. Each holds a receiver, and is told through it to finish.
 pub struct Connections(watch::Sender<()>);
@@ -43,7 +60,7 @@ impl Connections {
         let open = watch::Sender::new(());
         let connections = Self(open.clone());
         tokio::spawn(async move {
-            let lingering = Arc::new(Semaphore::new(MOST_LINGERING));
+            let lingering = Arc::new(Semaphore::new(MAX_LINGERING));
             loop {
                 let accepted = tokio::select! {
                     accepted = listener.accept() => accepted,
@@ -55,9 +72,10 @@ impl Connections {
                 };
                 // A connection counts before it has shown a token, so some are kept for the socket.
                 let most = daemon.max_connections() - daemon.max_connections() / 4;
-                let ticket = match open.receiver_count() < most {
-                    true => daemon.admit(),
-                    false => Err(reply::busy(&format!("HTTP has its limit of {most} connections"))),
+                let ticket = if open.receiver_count() < most {
+                    daemon.admit()
+                } else {
+                    Err(reply::busy(&format!("HTTP has its limit of {most} connections")))
                 };
                 match ticket {
                     Ok(ticket) => drop(tokio::spawn(serve(
@@ -67,7 +85,7 @@ impl Connections {
                         open.subscribe(),
                         ticket,
                     ))),
-                    Err(busy) => turn_away(stream, &busy, &lingering),
+                    Err(busy) => refuse_as_busy(stream, &busy, &lingering),
                 }
             }
         });
@@ -77,7 +95,7 @@ impl Connections {
     /// Lets clients read the responses that have begun, for a bounded time.
     pub async fn finish(self) {
         self.0.send_replace(());
-        let _ = timeout(LAST_READS, self.0.closed()).await;
+        let _ = timeout(LAST_READS_TIMEOUT, self.0.closed()).await;
     }
 }
 
@@ -89,17 +107,18 @@ async fn serve(
     _ticket: Ticket,
 ) {
     let _ = stream.set_nodelay(true);
-    let mut stream = Impatient { stream, stalled: None };
-    let peer = PeerLabel(format!("http {peer}").into());
+    let mut stream = with_write_timeout(stream);
+    let peer = Peer::new(peer);
     let service = service_fn(|request| routes.respond(&peer, request).map(Ok::<_, Infallible>));
     let mut connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(HEADER_TIME)
-        .max_buf_size(HEADER_BYTES)
+        .header_read_timeout(HEADER_TIMEOUT)
+        .max_buf_size(MAX_HEADER_BYTES)
         .serve_connection(TokioIo::new(&mut stream), service);
     // Whatever goes wrong is the client's to report.
     tokio::select! {
         _ = &mut connection => {}
+        () = peer.close_requested() => return,
         _ = finish.changed() => {
             Pin::new(&mut connection).graceful_shutdown();
             let _ = connection.await;
@@ -107,10 +126,10 @@ async fn serve(
         }
     }
     drop(connection);
-    linger(stream.stream).await;
+    linger(stream).await;
 }
 
-fn turn_away(stream: TcpStream, busy: &Failure, lingering: &Arc<Semaphore>) {
+fn refuse_as_busy(stream: TcpStream, busy: &Failure, lingering: &Arc<Semaphore>) {
     let body = busy.reply(None).to_string();
     let response = format!(
         "HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\
@@ -130,63 +149,19 @@ fn turn_away(stream: TcpStream, busy: &Failure, lingering: &Arc<Semaphore>) {
     }
 }
 
-async fn linger(mut stream: TcpStream) {
+/// Ends the output, and reads what the client still sends for a short while.
+async fn linger(mut stream: impl AsyncRead + AsyncWrite + Unpin) {
     let _ = stream.shutdown().await;
     let mut unwanted = vec![0; 16 * 1024];
     let drain = async { while stream.read(&mut unwanted).await.is_ok_and(|size| size > 0) {} };
     let _ = timeout(LINGER_TIME, drain).await;
 }
 
-/// A stream whose writes fail once they have made no progress for [`WRITE_TIME`].
-struct Impatient<S> {
-    stream: S,
-    stalled: Option<Pin<Box<Sleep>>>,
-}
-
-impl<S: AsyncRead + Unpin> AsyncRead for Impatient<S> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(cx, buffer)
-    }
-}
-
-impl<S: AsyncWrite + Unpin> AsyncWrite for Impatient<S> {
-    fn poll_write(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
-    }
-
-    fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        slices: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.stream).poll_write_vectored(cx, slices);
-        if written.is_ready() {
-            self.stalled = None;
-            return written;
-        }
-        let stalled = self.stalled.get_or_insert_with(|| Box::pin(sleep(WRITE_TIME)));
-        stalled.as_mut().poll(cx).map(|()| Err(io::ErrorKind::TimedOut.into()))
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
-    }
+/// Makes writes fail once they have made no progress for [`WRITE_TIMEOUT`].
+fn with_write_timeout<S: AsyncWrite>(stream: S) -> Pin<Box<TimeoutWriter<S>>> {
+    let mut stream = TimeoutWriter::new(stream);
+    stream.set_timeout(Some(WRITE_TIMEOUT));
+    Box::pin(stream)
 }
 
 #[cfg(test)]
@@ -196,15 +171,15 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_reader_may_be_slow_but_may_not_stop() {
         let (stream, mut client) = tokio::io::duplex(1);
-        let mut stream = Impatient { stream, stalled: None };
+        let mut stream = with_write_timeout(stream);
         let read_slowly = async {
             for _ in 0..3 {
-                sleep(WRITE_TIME * 2 / 3).await;
+                sleep(WRITE_TIMEOUT * 2 / 3).await;
                 client.read_u8().await.unwrap();
             }
         };
         tokio::join!(stream.write_all(b"1234"), read_slowly).0.unwrap();
-        let unread = timeout(WRITE_TIME * 2, stream.write_all(b"5")).await.unwrap();
+        let unread = timeout(WRITE_TIMEOUT * 2, stream.write_all(b"5")).await.unwrap();
         assert_eq!(unread.unwrap_err().kind(), io::ErrorKind::TimedOut);
     }
 }

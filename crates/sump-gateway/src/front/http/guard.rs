@@ -2,24 +2,21 @@
 
 use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::extract::State;
 use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use axum::http::uri::Authority;
-use axum::http::{Method, Request, StatusCode, Uri};
+use axum::http::{Method, Request, StatusCode};
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 use tokio::sync::Mutex;
 
-use super::Front;
-use super::reply::{self, Refusal};
+use super::reply::Refusal;
 use crate::config::DaemonConfig;
 use crate::sys::random::unguessable;
 
-const CODE_TIME: Duration = Duration::from_secs(300);
-const MOST_CODES: usize = 16;
+const CODE_LIFETIME: Duration = Duration::from_secs(300);
+const MAX_CODES: usize = 16;
 
 pub struct Guard {
     /// `None` lets everybody in.
@@ -50,7 +47,27 @@ impl Guard {
         }
     }
 
-    /// A name is what a foreign site can point at this machine. A bare address is not.
+    /// Makes a code that logs one browser in.
+    pub async fn new_login_code(&self) -> String {
+        let code = unguessable();
+        let mut codes = self.codes.lock().await;
+        codes.truncate(MAX_CODES - 1);
+        codes.push_front((code.clone(), Instant::now() + CODE_LIFETIME));
+        code
+    }
+
+    /// Uses a code up, and gives the value of the `Set-Cookie` header that it earns.
+    pub async fn redeem_login_code(&self, given: &str) -> Option<String> {
+        let mut codes = self.codes.lock().await;
+        let is_it =
+            |(code, until): &(String, Instant)| same(given, code) && Instant::now() < *until;
+        let at = codes.iter().position(is_it)?;
+        codes.remove(at);
+        Some(format!("{}; Path=/; HttpOnly; SameSite=Lax", self.cookie))
+    }
+
+    /// A foreign site can point a name of its own at this machine, so names must be known. It
+    /// cannot do that with a bare address.
     fn knows_host(&self, host: &str, config: &DaemonConfig) -> bool {
         let Ok(authority) = host.parse::<Authority>() else { return false };
         let name = authority.host();
@@ -61,7 +78,11 @@ impl Guard {
             || config.allowed_hosts.iter().any(|known| is(known))
     }
 
-    fn check_place(&self, headers: &HeaderMap, config: &DaemonConfig) -> Result<(), Refusal> {
+    fn check_host_and_origin(
+        &self,
+        headers: &HeaderMap,
+        config: &DaemonConfig,
+    ) -> Result<(), Refusal> {
         let refuse = |header: &str, key: &str| {
             let problem = format!("this {header} is not allowed; to allow it, add it to {key}");
             Err(Refusal::new(StatusCode::FORBIDDEN, problem))
@@ -73,12 +94,11 @@ impl Guard {
         let Some(origin) = text(headers, header::ORIGIN) else { return Ok(()) };
         let site = origin.strip_prefix("http://").or(origin.strip_prefix("https://"));
         let is_listed = |known: &String| known.trim_end_matches('/').eq_ignore_ascii_case(origin);
-        match site.is_some_and(|site| site.eq_ignore_ascii_case(host))
-            || config.allowed_origins.iter().any(is_listed)
-        {
-            true => Ok(()),
-            false => refuse("Origin", "daemon.allowed_origins"),
+        let is_own = site.is_some_and(|site| site.eq_ignore_ascii_case(host));
+        if is_own || config.allowed_origins.iter().any(is_listed) {
+            return Ok(());
         }
+        refuse("Origin", "daemon.allowed_origins")
     }
 
     fn check_secret(&self, method: &Method, headers: &HeaderMap) -> Result<(), Refusal> {
@@ -95,13 +115,13 @@ impl Guard {
             .flat_map(|line| line.split(|byte| *byte == b';'))
             .any(|cookie| cookie.trim_ascii().ct_eq(self.cookie.as_bytes()).into());
         // A browser adds the cookie for any page, so a change must show which page asks for it.
-        match has_cookie && (method.is_safe() || headers.contains_key(header::ORIGIN)) {
-            true => Ok(()),
-            false => refuse(
-                "send \"Authorization: Bearer TOKEN\" with the contents of sump's token file, \
-                 or log in with: sump dashboard",
-            ),
+        if has_cookie && (method.is_safe() || headers.contains_key(header::ORIGIN)) {
+            return Ok(());
         }
+        refuse(
+            "send \"Authorization: Bearer TOKEN\" with the contents of sump's token file, \
+             or log in with: sump dashboard",
+        )
     }
 
     /// Stands before every route. A request that may not pass gets its response here.
@@ -113,18 +133,19 @@ impl Guard {
         let (method, headers, path) = (request.method(), request.headers(), request.uri().path());
         // A load balancer's probe has any `Host`, and learns nothing.
         if path == "/healthz" {
-            return Ok(Pass { origin: None, is_stranger: true });
+            return Ok(Pass { origin: None, is_authenticated: false });
         }
-        self.check_place(headers, config).map_err(|refusal| closing(refusal.into_response()))?;
-        let pass = Pass { origin: headers.get(header::ORIGIN).cloned(), is_stranger: true };
+        self.check_host_and_origin(headers, config)
+            .map_err(|refusal| closing(refusal.into_response()))?;
+        let pass = Pass { origin: headers.get(header::ORIGIN).cloned(), is_authenticated: false };
         match (method, path) {
-            (&Method::OPTIONS, _) => Err(pass.sign(preflight(headers)).into()),
+            (&Method::OPTIONS, _) => Err(pass.add_headers(preflight(headers)).into()),
             (_, "/login") => Ok(pass),
             _ => match self.check_secret(method, headers) {
-                Ok(()) => Ok(Pass { is_stranger: false, ..pass }),
+                Ok(()) => Ok(Pass { is_authenticated: true, ..pass }),
                 Err(refusal) => {
                     let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
-                    Err(pass.sign((challenge, refusal).into_response()).into())
+                    Err(pass.add_headers((challenge, refusal).into_response()).into())
                 }
             },
         }
@@ -134,11 +155,11 @@ impl Guard {
 /// What the response to a request that was let in must say besides.
 pub struct Pass {
     origin: Option<HeaderValue>,
-    is_stranger: bool,
+    is_authenticated: bool,
 }
 
 impl Pass {
-    pub fn sign(self, mut response: Response) -> Response {
+    pub fn add_headers(self, mut response: Response) -> Response {
         let headers = response.headers_mut();
         headers
             .insert(header::X_CONTENT_TYPE_OPTIONS, const { HeaderValue::from_static("nosniff") });
@@ -150,7 +171,7 @@ impl Pass {
             let exposed = HeaderValue::from_static("mcp-session-id, retry-after");
             headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
         }
-        if self.is_stranger { closing(response) } else { response }
+        if self.is_authenticated { response } else { closing(response) }
     }
 }
 
@@ -167,26 +188,4 @@ fn preflight(asked: &HeaderMap) -> Response {
         allowed.insert(header::ACCESS_CONTROL_ALLOW_HEADERS, headers.clone());
     }
     (StatusCode::NO_CONTENT, allowed).into_response()
-}
-
-/// `POST /api/login`: the path of a link that logs one browser in.
-pub async fn make_link(State(front): State<Arc<Front>>) -> Response {
-    let code = unguessable();
-    let path = format!("/login?code={code}");
-    let mut codes = front.guard.codes.lock().await;
-    codes.truncate(MOST_CODES - 1);
-    codes.push_front((code, Instant::now() + CODE_TIME));
-    reply::json(StatusCode::OK, serde_json::json!({"path": path}).to_string())
-}
-
-/// `GET /login?code=…`
-pub async fn log_in(State(front): State<Arc<Front>>, uri: Uri) -> Result<Response, Refusal> {
-    let given = uri.query().and_then(|query| query.strip_prefix("code=")).unwrap_or_default();
-    let mut codes = front.guard.codes.lock().await;
-    let at = codes.iter().position(|(code, until)| same(given, code) && Instant::now() < *until);
-    let problem = "this link was already used or has expired; get another with: sump dashboard";
-    at.and_then(|at| codes.remove(at)).ok_or(Refusal::new(StatusCode::UNAUTHORIZED, problem))?;
-    let cookie = format!("{}; Path=/; HttpOnly; SameSite=Lax", front.guard.cookie);
-    let headers = [(header::SET_COOKIE, cookie), (header::LOCATION, "/".into())];
-    Ok((StatusCode::SEE_OTHER, headers).into_response())
 }

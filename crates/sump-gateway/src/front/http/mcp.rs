@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::http::{HeaderMap, Method, Request, StatusCode, header};
+use axum::http::{Method, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
@@ -10,13 +10,17 @@ use sump_core::bridge;
 use sump_wire::era::{HANDSHAKE_VERSIONS, STATELESS_VERSION};
 use sump_wire::{Kind, Message, batch};
 
+use super::caller::Caller;
+use super::peer::Peer;
 use super::reply::Refusal;
-use super::{Front, PeerLabel};
+use super::sessions::Framing;
+use super::state::Front;
+use super::{request_body, stateless};
 use crate::streamable::{JSON, SESSION_HEADER, VERSION_HEADER, has_type};
 
-/// If the path is one of these, the server that it names.
+/// If the path is one of these, the server that it names. It may end with a slash.
 pub fn addressee(path: &str) -> Option<Option<Arc<str>>> {
-    match path.strip_prefix("/mcp")? {
+    match path.strip_suffix('/').unwrap_or(path).strip_prefix("/mcp")? {
         "" => Some(None),
         rest => {
             let name = rest.strip_prefix('/').filter(|it| !it.is_empty() && !it.contains('/'))?;
@@ -25,14 +29,14 @@ pub fn addressee(path: &str) -> Option<Option<Arc<str>>> {
     }
 }
 
-pub(super) async fn serve(
+pub async fn serve(
     front: &Arc<Front>,
-    peer: &PeerLabel,
+    peer: &Peer,
     server: Option<Arc<str>>,
     request: Request<Incoming>,
 ) -> Result<Response, Refusal> {
     let (head, body) = request.into_parts();
-    let caller = front.caller(peer, server)?;
+    let caller = Caller::new(&front.daemon, peer, server)?;
     let headers = &head.headers;
     let version = headers.get(VERSION_HEADER).map(|value| value.to_str().unwrap_or_default());
     let may_be_handshake = version.is_none_or(|version| HANDSHAKE_VERSIONS.contains(&version));
@@ -49,8 +53,8 @@ pub(super) async fn serve(
         Method::GET | Method::DELETE if has_session && !may_be_handshake => {
             return Err(unsupported());
         }
-        Method::GET if has_session => return front.stream_session(&caller, headers).await,
-        Method::DELETE if has_session => return front.end_session(&caller, headers).await,
+        Method::GET if has_session => return front.sessions.stream(&caller, headers).await,
+        Method::DELETE if has_session => return front.sessions.end(&caller, headers).await,
         _ => {
             let refusal =
                 Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "without a session, use POST");
@@ -61,7 +65,7 @@ pub(super) async fn serve(
         let problem = format!("send \"Content-Type: {JSON}\"");
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, problem));
     }
-    let body = front.read_body(&caller, body).await?;
+    let body = request_body::read(&caller, body).await?;
     let batch = batch::split(&body);
     let is_batch = batch.is_some();
     let messages: Result<Vec<_>, _> =
@@ -78,17 +82,18 @@ pub(super) async fn serve(
     }
     let id = messages[0].id().filter(|_| !is_batch && is_request(&messages[0])).cloned();
     let outcome = if is_stateless {
-        front.serve_stateless(caller, headers, messages.remove(0)).await
+        stateless::serve(front, caller, headers, messages.remove(0)).await
     } else if opens(&messages[0]) {
-        front.open_session(caller, messages.remove(0)).await
+        front.sessions.open(caller, messages.remove(0)).await
     } else if may_be_handshake {
-        front.post_to_session(&caller, headers, messages, is_batch).await
+        let framing = if is_batch { Framing::Batch } else { Framing::Single };
+        front.sessions.post(&caller, headers, messages, framing).await
     } else if has_session || is_batch {
         Err(unsupported())
     } else {
-        front.serve_stateless(caller, headers, messages.remove(0)).await
+        stateless::serve(front, caller, headers, messages.remove(0)).await
     };
-    outcome.map_err(|refusal| refusal.to(id.as_ref()))
+    outcome.map_err(|refusal| refusal.with_id(id.as_ref()))
 }
 
 /// The socket's own methods name directories and stop the daemon. HTTP has routes for what it may do.
@@ -101,20 +106,18 @@ fn check_method(message: &Message) -> Result<(), Refusal> {
     Err(Refusal::of(StatusCode::NOT_FOUND, error))
 }
 
-pub fn session_id(headers: &HeaderMap) -> Option<&str> {
-    headers.get(SESSION_HEADER)?.to_str().ok()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn only_one_whole_segment_names_a_server() {
-        assert_eq!(addressee("/mcp"), Some(None));
-        assert_eq!(addressee("/mcp/h%75e"), Some(Some("hue".into())));
+        assert_eq!(["/mcp", "/mcp/"].map(addressee), [Some(None), Some(None)]);
+        for path in ["/mcp/h%75e", "/mcp/hue/"] {
+            assert_eq!(addressee(path), Some(Some("hue".into())));
+        }
         assert_eq!(
-            ["/mcp/", "/mcphue", "/mcp/hue/", "/api/mcp"].map(addressee),
+            ["/mcp//", "/mcphue", "/mcp/a/b", "/api/mcp"].map(addressee),
             [const { None }; 4]
         );
     }

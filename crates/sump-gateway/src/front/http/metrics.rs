@@ -10,7 +10,7 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use sump_client::State as ServerState;
 
-use super::Front;
+use super::state::Front;
 use sump_core::overview::{Overview, ServerStatus};
 use sump_core::tally::{Histogram, Tally};
 
@@ -36,12 +36,12 @@ pub async fn serve(State(front): State<Arc<Front>>) -> Response {
     page.gauge(
         "http_sessions",
         "Open sessions of the handshake era.",
-        front.sessions.lock().await.len(),
+        front.sessions.count().await,
     );
     page.gauge(
         "http_parked_calls",
         "Stateless calls that wait for input.",
-        front.parked.lock().await.len(),
+        front.parked.count().await,
     );
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page.0).into_response()
 }

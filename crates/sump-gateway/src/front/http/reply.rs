@@ -1,4 +1,4 @@
-//! Responses that are written in one piece.
+//! Refusals, and the other small responses that the front makes by itself.
 
 use axum::body::Body;
 use axum::http::{HeaderValue, StatusCode, header};
@@ -7,7 +7,6 @@ use sump_client::{Failure, FailureKind};
 use sump_wire::{Id, Message, code};
 
 use crate::streamable::JSON;
-use crate::streamable::body::Unread;
 
 /// A request that goes no further. Its body is a JSON-RPC error on every route.
 pub struct Refusal(StatusCode, Message);
@@ -30,21 +29,8 @@ impl Refusal {
     }
 
     /// The same refusal as the answer to this request, if it is one.
-    pub fn to(self, id: Option<&Id>) -> Self {
+    pub fn with_id(self, id: Option<&Id>) -> Self {
         Self::of(self.0, Message::error(id, 0, "", None).with_body(self.1.body()))
-    }
-}
-
-impl From<Unread> for Refusal {
-    fn from(unread: Unread) -> Self {
-        match unread {
-            Unread::TooLarge { max_bytes } => {
-                let failure = Failure::too_large(&"sump".into(), "the request", max_bytes);
-                Self::of(StatusCode::PAYLOAD_TOO_LARGE, failure.reply(None))
-            }
-            Unread::NoRoom => Self::busy("other requests fill max_buffered"),
-            Unread::Broken(cause) => Self::new(StatusCode::BAD_REQUEST, cause),
-        }
     }
 }
 
@@ -56,10 +42,6 @@ impl IntoResponse for Refusal {
 
 pub fn busy(cause: &str) -> Failure {
     Failure::new(FailureKind::Busy, &"sump".into(), cause).advise("Try again later.")
-}
-
-pub fn no_room() -> Failure {
-    busy("responses that clients have yet to read fill max_buffered").maybe_delivered()
 }
 
 /// For a call whose link or session has ended.

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::store::home::make_folder_for;
 use crate::sys::random::unguessable;
 
-const SHORTEST_TOKEN_CHARS: usize = 16;
+const MIN_TOKEN_CHARS: usize = 16;
 
 /// The token in `file`, which is made on first use.
 pub fn load_token(file: &Path) -> io::Result<String> {
@@ -30,9 +30,9 @@ fn read_or_make(file: &Path) -> io::Result<String> {
     }
     let text = std::fs::read_to_string(file)?;
     let token = sump_wire::text::without_bom(text.as_str()).trim();
-    if token.len() < SHORTEST_TOKEN_CHARS || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+    if token.len() < MIN_TOKEN_CHARS || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Err(io::Error::other(format!(
-            "a token is one word of at least {SHORTEST_TOKEN_CHARS} ASCII characters; \
+            "a token is one word of at least {MIN_TOKEN_CHARS} ASCII characters; \
              delete the file to get a new one"
         )));
     }

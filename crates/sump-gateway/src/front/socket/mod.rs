@@ -1,5 +1,6 @@
 //! The daemon's Unix socket. Its client is in `sump-client`.
 
+mod claim;
 mod connection;
 mod control;
 mod listener;

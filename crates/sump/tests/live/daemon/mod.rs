@@ -9,6 +9,7 @@ mod queues;
 mod real_peers;
 mod reload;
 mod sharing;
+mod socket_file;
 
 use serde_json::{Value, json};
 

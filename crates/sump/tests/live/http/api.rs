@@ -94,3 +94,18 @@ fn metrics_count_calls_and_no_client_adds_a_series() {
         assert!(after.lines().any(|it| it == line), "{line} is not in {after}");
     }
 }
+
+#[test]
+fn a_call_offers_a_progress_token_so_that_progress_renews_its_timeout() {
+    let (site, mut puppets) = Site::with_puppet("");
+    let call = site.begin("POST /api/servers/p/tools/t", &[], "");
+    let mut puppet = puppets.next();
+    puppet.accept_handshake(json!({"tools": {}}));
+    let request = puppet.expect("tools/call");
+    let token = &request["params"]["_meta"]["progressToken"];
+    assert!(!token.is_null(), "{request}");
+    let progress = json!({"progressToken": token, "progress": 1});
+    puppet.send(json!({"method": "notifications/progress", "params": progress}));
+    puppet.say(&request, "done");
+    assert_eq!(Incoming::read(call).expect_status(200).json()["content"][0]["text"], "done");
+}

@@ -66,3 +66,44 @@ fn connections_past_the_limit_are_told_to_come_back() {
         (site.fetch("GET /healthz", &[], "").status() == 200).then_some(())
     });
 }
+
+const SMALL_BUDGET: &str = "[defaults]\nmax_buffered = \"8MiB\"\nmax_message = \"6MiB\"\n";
+
+#[test]
+fn bodies_that_are_being_read_share_the_daemons_budget() {
+    let site = Site::new(&fault_table("a", "none", SMALL_BUDGET));
+    let body = format!(r#"{{"text":"hi"{}}}"#, " ".repeat(5 << 20));
+    let length = format!("content-length: {}", body.len());
+    // Each alone fits, and none is ever whole, so one of them must be refused.
+    let uploads = [(); 3].map(|()| {
+        let mut upload = site.begin(ECHO, &[&length], "");
+        let _ = upload.write_all(&body.as_bytes()[..body.len() - 1]);
+        upload.set_nonblocking(true).unwrap();
+        upload
+    });
+    wait_until("an upload is refused", || {
+        let mut start = [0; 12];
+        let mut is_refused =
+            |it: &TcpStream| it.peek(&mut start).is_ok() && start.ends_with(b"503");
+        uploads.iter().any(&mut is_refused).then_some(())
+    });
+    drop(uploads);
+    wait_until("there is room", || (site.fetch(ECHO, &[], &body).status() == 200).then_some(()));
+}
+
+#[test]
+fn unread_responses_count_in_the_daemons_budget_and_their_connections_are_closed() {
+    let (site, mut puppets) = Site::with_puppet(SMALL_BUDGET);
+    let calls = [(); 3].map(|()| site.begin("POST /api/servers/p/tools/t", &[], ""));
+    let mut puppet = puppets.next();
+    puppet.accept_handshake(json!({"tools": {}}));
+    let text = "x".repeat(5 << 20);
+    for request in [(); 3].map(|()| puppet.expect("tools/call")) {
+        puppet.say(&request, &text);
+    }
+    wait_until("a client that does not read is dropped", || {
+        site.sandbox.read("said").contains("disconnected http").then_some(())
+    });
+    let whole = calls.map(|call| Incoming::read(call).text().contains(&text));
+    assert!(whole.contains(&false), "{whole:?}");
+}

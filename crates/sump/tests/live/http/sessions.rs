@@ -82,6 +82,22 @@ fn a_session_is_needed_is_bound_to_its_path_and_can_be_ended() {
 }
 
 #[test]
+fn a_path_may_end_with_a_slash() {
+    let site = Site::new(&fault_table("a", "none", ""));
+    assert_eq!(["/mcp/", "/mcp/a/"].map(|path| Session::open(&site, path).ping()), [200, 200]);
+}
+
+#[test]
+fn a_batch_of_replies_larger_than_the_window_arrives_whole() {
+    let site = Site::new(&fault_table("a", "none", "[defaults]\nmax_buffered = \"4MiB\""));
+    let session = Session::open(&site, "/mcp/a");
+    let text = "x".repeat(200_000);
+    let batch = json!([1, 2, 3, 4].map(|id| echo(id, &text))).to_string();
+    let replies = site.fetch("POST /mcp/a", &[JSON, &session.header], &batch).json();
+    assert!((0..4).all(|at| text_of(&replies[at]) == text));
+}
+
+#[test]
 fn a_new_session_replaces_the_idlest_but_never_one_in_use() {
     let site = Site::new("[daemon]\nmax_connections = 8\n");
     let [first, second] = [(); 2].map(|()| Session::open(&site, "/mcp"));

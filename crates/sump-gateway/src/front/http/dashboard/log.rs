@@ -14,20 +14,20 @@ use sump_wire::text::one_line;
 use tokio::sync::oneshot;
 
 use crate::config::is_valid_name;
-use crate::front::http::Front;
 use crate::front::http::reply::{self, Refusal};
+use crate::front::http::state::Front;
 use crate::store::log::{LogFiles, Place, Reached, split_line};
 
 /// More than anybody reads in the second between two requests.
-const MOST_BYTES: u64 = 64 * 1024;
-const MOST_WAITING: usize = 256;
-const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_BYTES: u64 = 64 * 1024;
+const MAX_WAITING: usize = 256;
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
 
 type Job = (LogFiles, Place, oneshot::Sender<io::Result<(String, Place)>>);
 
 /// A disk may be stuck, so one thread reads for all who ask. It starts with the first of them.
 static READER: LazyLock<SyncSender<Job>> = LazyLock::new(|| {
-    let (reader, jobs) = sync_channel::<Job>(MOST_WAITING);
+    let (reader, jobs) = sync_channel::<Job>(MAX_WAITING);
     let work = move || {
         for (files, place, asker) in jobs.iter().filter(|(.., asker)| !asker.is_closed()) {
             let _ = asker.send(excerpt(&files, place));
@@ -40,7 +40,7 @@ static READER: LazyLock<SyncSender<Job>> = LazyLock::new(|| {
 
 fn excerpt(files: &LogFiles, place: Place) -> io::Result<(String, Place)> {
     let mut lines = Vec::new();
-    let Reached { next, skipped } = files.read(place, MOST_BYTES, |line| {
+    let Reached { next, skipped } = files.read(place, MAX_BYTES, |line| {
         let (time, text) = split_line(line);
         lines.push(json!({"time": time, "text": one_line(text)}));
         Ok(())
@@ -64,7 +64,7 @@ pub async fn serve(
     })?;
     let (asker, answer) = oneshot::channel();
     let _ = READER.try_send((LogFiles::of(front.daemon.home(), &server), place, asker));
-    let answer = tokio::time::timeout(PATIENCE, answer).await.ok().and_then(Result::ok);
+    let answer = tokio::time::timeout(READ_TIMEOUT, answer).await.ok().and_then(Result::ok);
     let answer = answer.ok_or_else(|| Refusal::busy("the log could not be read in time"))?;
     let (excerpt, next) = answer.map_err(|error| {
         Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, format!("cannot read the log: {error}"))

@@ -1,6 +1,5 @@
 //! The dashboard: its files, which are part of the binary, and the log route that it follows.
 
-mod link;
 mod log;
 
 use std::sync::Arc;
@@ -9,9 +8,7 @@ use axum::Router;
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::routing::get;
 
-pub use link::login_link;
-
-use super::Front;
+use super::state::Front;
 
 /// Nothing from elsewhere, nothing inline, no string that becomes markup, and no frame around it.
 /// `data:` is for the images that tools return.

@@ -13,8 +13,8 @@ use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
 use serde_json::Value;
 
-const PATIENCE: Duration = Duration::from_secs(10);
-const ANSWER_BYTES: usize = 4096;
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_ANSWER_BYTES: usize = 4096;
 
 /// `address` is where the daemon listens.
 pub async fn login_link(mut address: SocketAddr, token: &str) -> io::Result<String> {
@@ -25,8 +25,8 @@ pub async fn login_link(mut address: SocketAddr, token: &str) -> io::Result<Stri
         });
     }
     let site = format!("http://{address}");
-    let path = tokio::time::timeout(PATIENCE, ask_for_path(&site, token)).await;
-    let path = path.unwrap_or_else(|_| Err(format!("no answer within {PATIENCE:?}").into()));
+    let path = tokio::time::timeout(ANSWER_TIMEOUT, ask_for_path(&site, token)).await;
+    let path = path.unwrap_or_else(|_| Err(format!("no answer within {ANSWER_TIMEOUT:?}").into()));
     let path =
         path.map_err(|cause| io::Error::other(format!("cannot log in at {site}: {cause}")))?;
     Ok(site + &path)
@@ -37,7 +37,7 @@ async fn ask_for_path(site: &str, token: &str) -> Result<String, Box<dyn Error +
         .header(AUTHORIZATION, format!("Bearer {token}"))
         .body(Empty::<Bytes>::new())?;
     let response = Client::builder(TokioExecutor::new()).build_http().request(request).await?;
-    let body = Limited::new(response.into_body(), ANSWER_BYTES).collect().await?.to_bytes();
+    let body = Limited::new(response.into_body(), MAX_ANSWER_BYTES).collect().await?.to_bytes();
     let answer: Value = serde_json::from_slice(&body)?;
     match answer["path"].as_str() {
         Some(path) => Ok(path.to_owned()),

@@ -1,0 +1,27 @@
+//! What all requests share.
+
+use super::argument_headers::ArgumentHeaders;
+use super::guard::Guard;
+use super::parked::ParkedCalls;
+use super::sessions::Sessions;
+use crate::daemon::Daemon;
+
+pub struct Front {
+    pub daemon: Daemon,
+    pub guard: Guard,
+    pub sessions: Sessions,
+    pub parked: ParkedCalls,
+    pub argument_headers: ArgumentHeaders,
+}
+
+impl Front {
+    pub fn new(daemon: Daemon, guard: Guard) -> Self {
+        Self {
+            daemon,
+            guard,
+            sessions: Sessions::default(),
+            parked: ParkedCalls::default(),
+            argument_headers: ArgumentHeaders::default(),
+        }
+    }
+}
