@@ -1,24 +1,24 @@
 //! Pipes from a program under check, which are always drained and never waited on.
 
 use std::io::{self, Read};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, poll};
 use sump_wire::secrets::Secrets;
+
+use crate::sys::pipe::{self, Interest};
 
 /// How often a check looks at what has no descriptor to wait on: exits, memory and Ctrl-C.
 const TICK: Duration = Duration::from_millis(20);
 const CHUNK_BYTES: usize = 64 << 10;
-/// A whole pipeful at the largest size, yet not so much that a flood keeps a deadline waiting.
+/// This many chunks empty the largest pipe, and a flood still cannot delay a deadline for long.
 const CHUNKS_AT_ONCE: usize = 16;
 const KEPT_BYTES: usize = 8 << 10;
 
 /// Sleeps until one of the descriptors is ready, or for a tick.
-pub fn wait_for<'a>(watched: impl IntoIterator<Item = (BorrowedFd<'a>, PollFlags)>) {
-    let watch = |(descriptor, flags)| PollFd::from_borrowed_fd(descriptor, flags);
-    let mut watched: Vec<_> = watched.into_iter().map(watch).collect();
-    let _ = poll(&mut watched, TICK.try_into().ok().as_ref());
+pub fn wait_for<'a>(interests: impl IntoIterator<Item = Interest<'a>>) {
+    // An interrupted wait is only a shorter one.
+    let _ = pipe::wait_for_any(interests, TICK);
 }
 
 /// The reading end of a pipe or socket.
@@ -27,7 +27,7 @@ pub struct Source(Option<std::fs::File>);
 impl Source {
     pub fn new(end: impl Into<OwnedFd>) -> io::Result<Self> {
         let end = end.into();
-        rustix::io::ioctl_fionbio(&end, true)?;
+        pipe::set_nonblocking(&end)?;
         Ok(Self(Some(end.into())))
     }
 
@@ -35,8 +35,8 @@ impl Source {
         self.0.is_some()
     }
 
-    pub fn watch(&self) -> Option<(BorrowedFd<'_>, PollFlags)> {
-        self.0.as_ref().map(|end| (end.as_fd(), PollFlags::IN))
+    pub fn watch(&self) -> Option<Interest<'_>> {
+        self.0.as_ref().map(|end| Interest::Read(end.as_fd()))
     }
 
     /// Hands over what is waiting.

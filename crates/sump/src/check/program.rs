@@ -1,30 +1,14 @@
 //! The process of a program under check.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use sump_doctor::{Finding, Severity};
 
 use crate::exit::usage;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Code(i32),
-    Signal(i32),
-}
-
-impl fmt::Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exited with code {code}"),
-            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
-        }
-    }
-}
+use crate::sys::process::{Ending, Signal, peek_ending, signal_group};
 
 /// The leader of a new process group, all of which is killed when this is dropped.
 pub struct Program {
@@ -51,13 +35,11 @@ impl Program {
 
     /// How the leader ended. It is left unreaped, so that nobody else can be given the group's id.
     pub fn ending(&self) -> Option<Ending> {
-        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        let status = waitid(WaitId::Pid(Pid::from_child(&self.child)), peek).ok()??;
-        status.exit_status().map(Ending::Code).or(status.terminating_signal().map(Ending::Signal))
+        peek_ending(&self.child)
     }
 
     pub fn signal_group(&self, signal: Signal) {
-        let _ = kill_process_group(Pid::from_child(&self.child), signal);
+        signal_group(self.child.id(), signal);
     }
 
     /// The group's living processes, by id and name. `None` where there is no /proc.

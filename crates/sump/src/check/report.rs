@@ -26,8 +26,11 @@ pub fn count(rows: &[Row], verdict: Verdict) -> usize {
 fn notes(row: &Row) -> impl Iterator<Item = String> {
     let output = row.output.iter().map(|line| ("output:", line.as_str()));
     let findings = row.findings.iter().map(|finding| ("doctor:", finding.as_str()));
-    let lesson = row.lesson.iter().flat_map(|lesson| [("why:", lesson.why), ("fix:", lesson.fix)]);
-    let notes = output.chain(findings).chain(lesson);
+    let explanation = row
+        .explanation
+        .iter()
+        .flat_map(|explanation| [("why:", explanation.why), ("fix:", explanation.fix)]);
+    let notes = output.chain(findings).chain(explanation);
     notes.map(|(label, text)| format!("{label:<8}{}", one_line(text)))
 }
 

@@ -15,7 +15,7 @@ pub enum Verdict {
 
 /// Why a check matters, and how to pass it.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Lesson {
+pub struct Explanation {
     pub why: &'static str,
     pub fix: &'static str,
 }
@@ -27,7 +27,7 @@ pub struct Row {
     /// What happened.
     pub detail: String,
     #[serde(flatten)]
-    pub lesson: Option<Lesson>,
+    pub explanation: Option<Explanation>,
     /// What the doctor made of a freeze.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<String>,
@@ -47,7 +47,7 @@ impl Row {
             name: String::new(),
             verdict,
             detail: detail.into(),
-            lesson: None,
+            explanation: None,
             findings: Vec::new(),
             output: Vec::new(),
             setting: None,
@@ -71,10 +71,10 @@ impl Row {
         Self::new(Verdict::NotTested, detail)
     }
 
-    /// Names the row, and gives it the lesson if it has something to learn.
-    pub(super) fn of(self, name: &str, lesson: Lesson) -> Self {
-        let lesson = matches!(self.verdict, Verdict::Fail | Verdict::Advice)
-            .then(|| self.lesson.unwrap_or(lesson));
-        Self { name: name.to_owned(), lesson, ..self }
+    /// Names the row, and gives it the explanation if it did not pass.
+    pub(super) fn of(self, name: &str, explanation: Explanation) -> Self {
+        let explanation = matches!(self.verdict, Verdict::Fail | Verdict::Advice)
+            .then(|| self.explanation.unwrap_or(explanation));
+        Self { name: name.to_owned(), explanation, ..self }
     }
 }

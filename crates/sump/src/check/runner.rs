@@ -12,7 +12,7 @@ use super::Row;
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// Fails once the user has asked to stop, so that each check unwinds and kills what it started.
-pub fn carry_on() -> anyhow::Result<()> {
+pub fn check_interrupt() -> anyhow::Result<()> {
     anyhow::ensure!(!INTERRUPTED.load(Ordering::Relaxed), "interrupted");
     Ok(())
 }
@@ -27,27 +27,27 @@ fn catch_interrupts() -> std::io::Result<()> {
     Ok(())
 }
 
-struct Turns {
+struct Semaphore {
     free: Mutex<usize>,
     freed: Condvar,
 }
 
-/// Leave to go ahead, given back when dropped.
-pub struct Turn<'a>(&'a Turns);
+/// One place of a [`Semaphore`], which is given back when this is dropped.
+pub struct Permit<'a>(&'a Semaphore);
 
-impl Turns {
+impl Semaphore {
     fn new(count: usize) -> Self {
         Self { free: Mutex::new(count), freed: Condvar::new() }
     }
 
-    fn take(&self) -> Turn<'_> {
+    fn take(&self) -> Permit<'_> {
         let free = self.free.lock().and_then(|free| self.freed.wait_while(free, |free| *free == 0));
         *free.unwrap_or_else(PoisonError::into_inner) -= 1;
-        Turn(self)
+        Permit(self)
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         *self.0.free.lock().unwrap_or_else(PoisonError::into_inner) += 1;
         self.0.freed.notify_one();
@@ -55,9 +55,9 @@ impl Drop for Turn<'_> {
 }
 
 pub struct Runner {
-    jobs: Turns,
+    jobs: Semaphore,
     /// Programs that all started at once would slow each other past their own timeouts.
-    cores: Turns,
+    cores: Semaphore,
     bar: ProgressBar,
     running: Mutex<Vec<String>>,
 }
@@ -71,8 +71,8 @@ impl Runner {
         bar.enable_steady_tick(Duration::from_millis(100));
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Ok(Self {
-            jobs: Turns::new(jobs),
-            cores: Turns::new(cores),
+            jobs: Semaphore::new(jobs),
+            cores: Semaphore::new(cores),
             bar,
             running: Mutex::default(),
         })
@@ -92,18 +92,18 @@ impl Runner {
         Ok(Row { took: began.elapsed(), ..row? })
     }
 
-    /// Starts the checks in order. Each drops its turn once its program is past starting up.
+    /// Starts the checks in order. Each drops its permit once its program is past starting up.
     pub fn all<T: Sync>(
         &self,
         checks: &[T],
         name: impl Fn(&T) -> String + Sync,
-        run: impl Fn(&T, Turn) -> anyhow::Result<Row> + Sync,
+        run: impl Fn(&T, Permit) -> anyhow::Result<Row> + Sync,
     ) -> anyhow::Result<Vec<Row>> {
         std::thread::scope(|scope| {
             let mut threads = Vec::new();
             for check in checks {
                 let (job, core, name, run) = (self.jobs.take(), self.cores.take(), &name, &run);
-                carry_on()?;
+                check_interrupt()?;
                 threads.push(scope.spawn(move || {
                     let _job = job;
                     self.one(&name(check), || run(check, core))

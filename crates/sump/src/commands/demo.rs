@@ -7,14 +7,14 @@ use std::process::Command;
 use anyhow::Context;
 
 use crate::exit::Exit;
-use crate::{demo, runtime};
+use crate::{demo, runtime, sys};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Print only the figures and the doctor's findings, as JSON
     #[arg(long)]
     json: bool,
-    /// Play one of the daemons that the demo starts
+    /// Run as one of the daemons that the demo starts
     #[arg(long, hide = true)]
     part: Option<Part>,
 }
@@ -27,9 +27,9 @@ enum Part {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     if let Some(part) = args.part {
-        return play(part).map(|()| Exit::Fine);
+        return run_part(part).map(|()| Exit::Fine);
     }
-    let figures = runtime::run(demo::play(args.json))?
+    let figures = runtime::run(demo::run(args.json))?
         .context("the demo was interrupted, and has cleaned up")?;
     if args.json {
         writeln!(io::stdout(), "{figures:#}")?;
@@ -37,10 +37,9 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     Ok(Exit::Fine)
 }
 
-fn play(part: Part) -> anyhow::Result<()> {
-    // Even a demo that is killed outright must leave no daemon. This survives `exec`.
-    #[cfg(target_os = "linux")]
-    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?;
+fn run_part(part: Part) -> anyhow::Result<()> {
+    // Even a demo that is killed outright must leave no daemon.
+    sys::process::end_with_parent()?;
     match part {
         Part::Naive => demo::naive::serve(),
         Part::Serve => Err(Command::new("./sump").arg("serve").exec().into()),

@@ -11,11 +11,11 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 /// Only a machine in trouble takes this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const STEP_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Connects, and tries again while the daemon starts or its listen queue is full.
-pub async fn connect(socket: &Path, patience: Duration) -> anyhow::Result<UnixStream> {
-    let deadline = Instant::now() + patience;
+pub async fn connect(socket: &Path, time_limit: Duration) -> anyhow::Result<UnixStream> {
+    let deadline = Instant::now() + time_limit;
     loop {
         match UnixStream::connect(socket).await {
             Err(_) if Instant::now() < deadline => sleep(Duration::from_millis(1)).await,
@@ -54,19 +54,19 @@ pub async fn call(stream: &mut UnixStream, tool: &str, number: u64) -> anyhow::R
 }
 
 /// Connects all the clients, then has them all call at once. Gives their connections, still open.
-pub async fn crowd(
+pub async fn call_at_once(
     socket: &Path,
     tool: &'static str,
     clients: u64,
 ) -> anyhow::Result<Vec<UnixStream>> {
     let mut streams = Vec::new();
     for _ in 0..clients {
-        streams.push(connect(socket, PATIENCE).await?);
+        streams.push(connect(socket, STEP_TIMEOUT).await?);
     }
     let mut calls = JoinSet::new();
     for (number, mut stream) in (1..).zip(streams) {
         calls.spawn(async move { call(&mut stream, tool, number).await.map(|()| stream) });
     }
-    let answered = timeout(PATIENCE, calls.join_all()).await;
+    let answered = timeout(STEP_TIMEOUT, calls.join_all()).await;
     answered.context("some clients got no answer")?.into_iter().collect()
 }

@@ -1,8 +1,8 @@
 //! The incident, the diagnosis and the cure, with real processes.
 
 mod clients;
+mod folder;
 pub mod naive;
-mod stage;
 
 use std::io::Write;
 use std::path::Path;
@@ -10,40 +10,37 @@ use std::time::{Duration, Instant};
 
 use anstyle::Style;
 use anyhow::{Context, ensure};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
 use sump_doctor::{Error, Kind, Report, Target, count};
 use sump_gateway::store::home::Home;
 use sump_gateway::sys::signals::StopSignals;
 use tokio::time::timeout;
 
-use self::clients::PATIENCE;
-use self::stage::Stage;
+use self::clients::STEP_TIMEOUT;
+use self::folder::Folder;
+use self::naive::{NAIVE_DAEMON, NAIVE_SOCKET, SERVER};
+use crate::sys::process::set_descriptor_limit;
 
-const NAIVE_DAEMON: &str = "home_daemon";
-const NAIVE_SOCKET: &str = "home.sock";
-const SERVER: &str = "hue_server";
-const SERVER_ARGUMENTS: [&str; 4] = ["fault", "stderr-flood", "--size", "4KiB"];
 const CLIENTS: u64 = 1100;
 
 struct Demo {
-    stage: Stage,
+    folder: Folder,
     quiet: bool,
 }
 
-/// Plays the demo, and gives its figures, or `None` if a signal cut it short.
-pub async fn play(quiet: bool) -> anyhow::Result<Option<Value>> {
+/// Runs the demo, and gives its figures, or `None` if a signal cut it short.
+pub async fn run(quiet: bool) -> anyhow::Result<Option<Value>> {
     let mut signals = StopSignals::listen()?;
-    let mut demo = Demo { stage: Stage::new()?, quiet };
+    let mut demo = Demo { folder: Folder::new()?, quiet };
     let outcome = tokio::select! {
-        figures = demo.acts() => figures.map(Some),
+        figures = demo.all_steps() => figures.map(Some),
         () = signals.next() => Ok(None),
     };
-    demo.stage.stop().await;
-    match demo.stage.complaints().trim() {
+    demo.folder.stop().await;
+    match demo.folder.daemon_stderr().trim() {
         "" => outcome,
-        complaints => outcome
-            .with_context(|| format!("the demo failed, and its daemon said:\n{complaints}\n")),
+        daemon_stderr => outcome
+            .with_context(|| format!("the demo failed, and its daemon said:\n{daemon_stderr}\n")),
     }
 }
 
@@ -59,11 +56,7 @@ async fn examine(pid: u32) -> anyhow::Result<Option<Report>> {
 /// As many of the clients as this process and sump's daemon have descriptors for.
 fn room_for_clients() -> u64 {
     const OWN_USE: u64 = 64;
-    let limit = getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.unwrap_or(u64::MAX).min(4096);
-    let raised = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
-    let descriptors = if raised.is_ok() { wanted } else { limit.current.unwrap_or(wanted) };
-    CLIENTS.min(descriptors.saturating_sub(OWN_USE))
+    CLIENTS.min(set_descriptor_limit(4096).saturating_sub(OWN_USE))
 }
 
 impl Demo {
@@ -71,35 +64,35 @@ impl Demo {
         if self.quiet { Ok(()) } else { writeln!(anstream::stdout(), "{text}") }
     }
 
-    fn act(&self, title: &str) -> std::io::Result<()> {
+    fn heading(&self, title: &str) -> std::io::Result<()> {
         let style = Style::new().bold().underline();
         self.say(format_args!("\n{style}{title}{style:#}\n"))
     }
 
-    async fn acts(&mut self) -> anyhow::Result<Value> {
+    async fn all_steps(&mut self) -> anyhow::Result<Value> {
         let clients = room_for_clients();
-        let socket = self.stage.path(NAIVE_SOCKET);
-        let pid = self.stage.start(NAIVE_DAEMON, "naive", &socket).await?;
+        let socket = self.folder.path(NAIVE_SOCKET);
+        let pid = self.folder.start(NAIVE_DAEMON, "naive", &socket).await?;
         let incident = self.incident(&socket).await?;
         let diagnosis = self.diagnosis(pid).await?;
-        self.stage.stop().await;
+        self.folder.stop().await;
         let cure = self.cure(clients).await?;
-        self.act("Next")?;
+        self.heading("Next")?;
         self.say("  sump doctor        examine your own processes")?;
         self.say("  sump adopt         put sump in front of the servers that your clients start")?;
         Ok(json!({"incident": incident, "diagnosis": diagnosis, "cure": cure}))
     }
 
     async fn incident(&self, socket: &Path) -> anyhow::Result<Value> {
-        self.act("1. The incident")?;
+        self.heading("1. The incident")?;
         self.say(format_args!(
             "{NAIVE_DAEMON} has a thread per connection and one lock around tool calls. It pipes the stderr\n\
              of {SERVER}, which logs 4 KiB a call, and never reads it."
         ))?;
         let mut answered = 0;
         loop {
-            let mut stream = clients::connect(socket, PATIENCE).await?;
-            let wait = if answered == 0 { PATIENCE } else { Duration::from_secs(1) };
+            let mut stream = clients::connect(socket, STEP_TIMEOUT).await?;
+            let wait = if answered == 0 { STEP_TIMEOUT } else { Duration::from_secs(1) };
             match timeout(wait, clients::call(&mut stream, "echo", answered)).await {
                 Ok(outcome) => outcome?,
                 Err(_frozen) => break,
@@ -130,7 +123,7 @@ impl Demo {
     }
 
     async fn diagnosis(&self, pid: u32) -> anyhow::Result<Option<Report>> {
-        self.act("2. The diagnosis")?;
+        self.heading("2. The diagnosis")?;
         self.say(format_args!("$ sump doctor {pid}"))?;
         let Some(report) = examine(pid).await? else {
             self.say("The doctor needs Linux, so this part is left out.")?;
@@ -143,14 +136,14 @@ impl Demo {
     }
 
     async fn cure(&mut self, clients: u64) -> anyhow::Result<Value> {
-        self.act("3. The cure")?;
+        self.heading("3. The cure")?;
         self.say(format_args!("The same {SERVER}, under `sump serve`.\n"))?;
-        let socket = Home::at(&self.stage.path("")).socket();
-        let pid = self.stage.start("sump", "serve", &socket).await?;
-        clients::crowd(&socket, "hue__echo", 1).await?;
+        let socket = Home::at(&self.folder.path("")).socket();
+        let pid = self.folder.start("sump", "serve", &socket).await?;
+        clients::call_at_once(&socket, "hue__echo", 1).await?;
 
         let start = Instant::now();
-        let connections = clients::crowd(&socket, "hue__echo", clients).await?;
+        let connections = clients::call_at_once(&socket, "hue__echo", clients).await?;
         let (answered, elapsed_ms) = (connections.len() as u64, start.elapsed().as_millis() as u64);
         self.say(format_args!(
             "  {} clients connect and call at once. Each has its own answer after {elapsed_ms} ms.",

@@ -8,23 +8,25 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::{NAIVE_SOCKET, SERVER, SERVER_ARGUMENTS};
+use crate::sys::{pipe, process};
 
+pub const NAIVE_DAEMON: &str = "home_daemon";
+pub const NAIVE_SOCKET: &str = "home.sock";
+pub const SERVER: &str = "hue_server";
+pub const SERVER_ARGUMENTS: [&str; 4] = ["fault", "stderr-flood", "--size", "4KiB"];
 const BACKLOG: i32 = 5;
 
 type Server = Mutex<(ChildStdin, BufReader<ChildStdout>)>;
 
 /// The limit that most systems give a service.
 pub fn descriptor_limit() -> u64 {
-    getrlimit(Resource::Nofile).maximum.map_or(1024, |most| most.min(1024))
+    process::hard_descriptor_limit().min(1024)
 }
 
 /// Serves in the working directory until it is killed.
 pub fn serve() -> anyhow::Result<()> {
-    let limit = Some(descriptor_limit());
-    setrlimit(Resource::Nofile, Rlimit { current: limit, maximum: limit })?;
+    process::set_descriptor_limit(descriptor_limit());
     let mut command = Command::new(format!("./{SERVER}"));
     command.args(SERVER_ARGUMENTS).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.stderr(Stdio::piped()).spawn()?;
@@ -32,7 +34,7 @@ pub fn serve() -> anyhow::Result<()> {
     let server = Arc::new(Mutex::new((stdin, BufReader::new(stdout))));
 
     let listener = UnixListener::bind(NAIVE_SOCKET)?;
-    rustix::net::listen(&listener, BACKLOG)?;
+    pipe::set_backlog(&listener, BACKLOG)?;
     loop {
         let accepted = listener.accept().and_then(|(connection, _)| {
             let server = Arc::clone(&server);

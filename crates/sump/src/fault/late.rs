@@ -1,7 +1,7 @@
 //! `replies-late` under a check: shows whether a client takes a late reply for its next call's.
 //!
 //! The first reply is held until the client gives up and calls again. It is sent then, and the
-//! second is held instead. A third call that comes long before the client's patience can have run
+//! second is held instead. A third call that comes long before the client's timeout can have run
 //! out means that it was content with the wrong reply.
 
 use std::time::{Duration, Instant};
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use super::Event;
 
 /// A client that calls again sooner than this has not given up: it overlaps its calls.
-const LEAST_PATIENCE: Duration = Duration::from_millis(200);
+const SHORTEST_TIMEOUT: Duration = Duration::from_millis(200);
 const LONGEST_SECOND_HOLD: Duration = Duration::from_secs(2);
 
 pub struct Held {
@@ -27,8 +27,8 @@ impl Held {
     /// Another call has come. Gives what that shows, and until when to hold its reply.
     pub fn on_call(&self, reply: Vec<u8>, now: Instant) -> (Option<Event>, Self) {
         let (event, hold) = match self.first_call.map(|first| now - first) {
-            Some(patience) if patience >= LEAST_PATIENCE => {
-                (Some(Event::Late), (patience / 2).min(LONGEST_SECOND_HOLD))
+            Some(timeout) if timeout >= SHORTEST_TIMEOUT => {
+                (Some(Event::Late), (timeout / 2).min(LONGEST_SECOND_HOLD))
             }
             Some(_) => (None, Duration::ZERO),
             None => ((now < self.until).then_some(Event::Mistaken), Duration::ZERO),

@@ -8,13 +8,13 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use rustix::event::{PollFd, PollFlags, poll};
 use sump_gateway::sys::signals::StopSignals;
 use sump_wire::{Frame, Framer, Id, Kind, Message, code};
 
 use super::answer::Answer;
 use super::late::Held;
 use super::{Era, Event, Fault, Witness, noise, witness};
+use crate::sys::pipe::{self, Interest};
 
 const MAX_REQUEST_BYTES: usize = 256 << 20;
 const CHUNK_BYTES: usize = 64 << 10;
@@ -112,8 +112,8 @@ impl<'a> Server<'a> {
     /// Waits for input, or else until the held reply is due.
     fn wait_while_holding(&mut self) -> anyhow::Result<()> {
         let Some(held) = &self.held else { return Ok(()) };
-        let left = held.until.saturating_duration_since(Instant::now()).try_into()?;
-        if poll(&mut [PollFd::new(&self.input, PollFlags::IN)], Some(&left))? == 0 {
+        let left = held.until.saturating_duration_since(Instant::now());
+        if !pipe::wait_for_any([Interest::Read(self.input.as_fd())], left)? {
             self.release()?;
         }
         Ok(())
@@ -199,8 +199,10 @@ impl<'a> Server<'a> {
             Fault::StderrFlood => noise::log_lines(io::stderr(), size)?,
             Fault::StderrNoNewline => noise::letters(io::stderr(), size)?,
             Fault::StderrBinary => noise::binary(io::stderr(), size)?,
-            Fault::StdoutText => noise::stray_text(out)?,
-            Fault::NotificationFlood => noise::notifications(out, size)?,
+            Fault::StdoutText => noise::stray_text(&mut *out)?,
+            Fault::NotificationFlood => noise::notifications(&mut *out, size)?,
+            // The line stays in the buffer, and goes out together with the reply.
+            Fault::SharedWrite => noise::notifications(&mut *out, 1)?,
             Fault::RepliesLate => std::thread::sleep(delay),
             Fault::NeverAnswers => return Ok(false),
             Fault::DiesMidCall => die(fault),
@@ -212,7 +214,7 @@ impl<'a> Server<'a> {
             }
             Fault::ClosesStdout => {
                 let null = File::options().write(true).open("/dev/null")?;
-                rustix::stdio::dup2_stdout(&null)?;
+                pipe::replace_stdout(&null)?;
                 *out.get_mut() = null;
                 hang()
             }
@@ -231,6 +233,11 @@ impl<'a> Server<'a> {
             | Fault::StopsReading
             | Fault::IgnoresStop
             | Fault::HugeReply => {}
+        }
+        if witness.is_some() && matches!(fault, Fault::StdoutText | Fault::NotificationFlood) {
+            // Otherwise a client that fails only `shared-write` would fail these checks as well.
+            out.flush()?;
+            witness::wait_until_output_is_read();
         }
         let abandoned = began.elapsed() > STALL && !was_closed && witness::input_is_closed();
         self.plan.note(if abandoned { Event::Abandoned } else { Event::Flooded });

@@ -3,14 +3,13 @@
 //! Each server process holds one connection, whose end shows the check that the process is gone.
 //! The process exits when the check hangs up, so the check never has to signal a stranger's child.
 
-use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
+use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::OFlags;
+use crate::sys::pipe;
 
 /// Something that the server saw, sent as one byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +18,7 @@ pub enum Event {
     Call,
     /// It wrote the reply to one, but for the last bytes: a client may kill it on reading those.
     Reply,
+    /// The fault happened.
     Strike,
     /// It finished writing a flood.
     Flooded,
@@ -40,9 +40,9 @@ pub struct Witness {
 impl Witness {
     pub fn connect(path: &Path) -> io::Result<Self> {
         let socket = UnixStream::connect(path)?;
-        let mut lifeline = socket.try_clone()?;
+        let mut from_check = socket.try_clone()?;
         std::thread::spawn(move || {
-            let _ = lifeline.read_exact(&mut [0]);
+            let _ = from_check.read_exact(&mut [0]);
             std::process::exit(0)
         });
         Ok(Self { path: path.to_owned(), socket })
@@ -56,9 +56,7 @@ impl Witness {
 /// Fills this process's stdin with blank lines, as hours of unread requests would. That takes a
 /// pipe, and Linux to open its other end.
 pub fn clog_input() -> bool {
-    let mut options = File::options();
-    options.write(true).custom_flags(OFlags::NONBLOCK.bits() as i32);
-    let Ok(mut input) = options.open("/proc/self/fd/0") else { return false };
+    let Ok(mut input) = pipe::open_stdin_for_writing() else { return false };
     if !input.metadata().is_ok_and(|input| input.file_type().is_fifo()) {
         return false;
     }
@@ -70,8 +68,19 @@ pub fn clog_input() -> bool {
 
 /// Whether the client has closed this process's stdin.
 pub fn input_is_closed() -> bool {
-    let stdin = io::stdin();
-    let mut watched = [PollFd::new(&stdin, PollFlags::IN)];
-    let looked = poll(&mut watched, Some(&Timespec::default()));
-    looked.is_ok() && watched[0].revents().contains(PollFlags::HUP)
+    pipe::is_hung_up(io::stdin())
+}
+
+/// Waits until the client has taken all that is on stdout, so that its next read begins with the next
+/// write. A socket does not show that, so there is always a short pause as well.
+pub fn wait_until_output_is_read() {
+    const PAUSE: Duration = Duration::from_millis(20);
+    const LONGEST_WAIT: Duration = Duration::from_secs(2);
+    let began = Instant::now();
+    loop {
+        std::thread::sleep(PAUSE);
+        if pipe::unread_bytes(io::stdout()).unwrap_or(0) == 0 || began.elapsed() > LONGEST_WAIT {
+            return;
+        }
+    }
 }

@@ -149,6 +149,16 @@ fn a_drain_and_a_read_timeout_are_not_enough() {
         .expect_words("replies-late", "detail", "took the late reply");
 }
 
+#[test]
+#[ignore = "needs Python"]
+fn select_on_a_buffered_reader_fails_only_the_check_that_names_it() {
+    let client = [&peers::python(), &peers::script("clients/selecting.py"), "{server}"];
+    check(&format!("{PATIENT} --only stdout-text,notification-flood,shared-write"), &client)
+        .expect("pass", "stdout-text,notification-flood")
+        .expect("fail", "shared-write")
+        .expect_words("shared-write", "fix", "`select` only with raw reads");
+}
+
 fn example(name: &str) -> String {
     repository("examples/clients").join(name).to_str().unwrap().to_owned()
 }

@@ -1,6 +1,6 @@
 //! `sump check server`: every check has a server that fails it and one that passes.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::verdicts::Verdicts;
 use crate::support::{SUMP, Sandbox, finish, peers};
@@ -62,6 +62,79 @@ fn a_stray_line_stays_text_on_the_terminal_and_in_junit_with_secrets_masked() {
     let junit = sandbox.read("out.xml");
     assert!(junit.contains(r#"tests="1" failures="1""#), "{junit}");
     assert!(junit.contains(r#"&lt;b&gt;&amp;&quot;\u{1b}[2J ***">"#), "{junit}");
+}
+
+/// Checks a server that lists `tools`, and answers every call with `result`.
+fn scripted(options: &str, tools: Value, result: Value) -> Verdicts {
+    let server = r#"while read -r line; do
+        case $line in
+            *tools/list*) result=$0 ;;
+            *tools/call*) result=$1 ;;
+            *'"id"'*) result='{"protocolVersion":"2025-11-25","capabilities":{}}' ;;
+            *) continue ;;
+        esac
+        id=${line#*'"id":'}
+        printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "${id%%,*}" "$result"
+    done"#;
+    let (list, result) = (json!({"tools": tools}).to_string(), result.to_string());
+    check(&format!("{PATIENT} {options}"), &["sh", "-c", server, &list, &result])
+}
+
+#[test]
+fn names_that_break_the_protocol_fail_and_those_that_only_clients_refuse_get_advice() {
+    for (names, verdict, words) in [
+        (json!(["a-1", "B_2", "x".repeat(64)]), "pass", "3 listed"),
+        (json!(["a", "b", "a"]), "fail", "`a` is listed more than once"),
+        (json!(["a", ""]), "fail", "number 2 has no name"),
+        (json!([7]), "fail", "number 1 has no name"),
+        (json!(["a.b", "turn on"]), "fail", "' ' is not allowed in `turn on`"),
+        (json!(["x".repeat(129)]), "fail", "more than 128"),
+        (json!(["x".repeat(65)]), "advice", "the 65 characters"),
+        (json!(["a.1", "a.2", "a.3", "a.4"]), "advice", "the dot in `a.3`; and 1 more"),
+    ] {
+        let tools = names.as_array().unwrap().iter().map(|name| json!({"name": name})).collect();
+        scripted("--only tool-names", tools, json!({})).expect(verdict, "tool-names").expect_words(
+            "tool-names",
+            "detail",
+            words,
+        );
+    }
+}
+
+#[test]
+fn an_invalid_schema_fails_and_one_that_only_clients_refuse_gets_advice() {
+    let object = json!({"type": "object"});
+    let with_property = |schema| json!({"type": "object", "properties": {"a": schema}});
+    for (input, output, verdict, words) in [
+        (object.clone(), object.clone(), "pass", "valid"),
+        (Value::Null, object.clone(), "fail", "inputSchema of `t` is missing"),
+        (with_property(json!({"type": "int"})), object.clone(), "fail", "at /properties/a/type"),
+        (object.clone(), json!({"type": "array"}), "fail", "outputSchema of `t` lacks"),
+        (json!({"type": "object", "oneOf": [{}]}), object.clone(), "advice", "`oneOf` at its top"),
+        (with_property(json!(true)), object.clone(), "advice", "gives `a` a boolean"),
+    ] {
+        let tools = json!([{"name": "t", "inputSchema": input, "outputSchema": output}]);
+        scripted("--only tool-schemas", tools, json!({}))
+            .expect(verdict, "tool-schemas")
+            .expect_words("tool-schemas", "detail", words);
+    }
+}
+
+#[test]
+fn a_result_is_checked_against_its_output_schema() {
+    let output = json!({"type": "object", "properties": {"level": {"type": "integer"}}});
+    let tools = json!([{"name": "t", "inputSchema": {"type": "object"}, "outputSchema": output}]);
+    for (result, verdict, words) in [
+        (json!({"structuredContent": {"level": 3}}), "pass", "fits"),
+        (json!({"structuredContent": {"level": "3"}}), "fail", "at /level"),
+        (json!({"content": []}), "fail", "no structuredContent"),
+        (json!({"content": [], "isError": true}), "not_tested", "must first give a result"),
+    ] {
+        scripted("--only output-schema --call t", tools.clone(), result)
+            .expect(verdict, "output-schema")
+            .expect_words("output-schema", "detail", words);
+    }
+    scripted("--only output-schema", tools, json!({})).expect("not_tested", "output-schema");
 }
 
 fn flawed(flaw: &str, only: &str) -> Verdicts {

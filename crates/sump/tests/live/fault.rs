@@ -1,6 +1,6 @@
 //! `sump fault`: each fault does what its description says.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::process::Stdio;
 
 use rustix::process::Signal;
@@ -55,6 +55,19 @@ fn floods_have_their_stated_sizes() {
     assert_eq!(run("notification-flood").stdout.lines().count(), 50_001);
     let huge = replies(&run("huge-reply"));
     assert_eq!(huge[0]["result"]["content"][0]["text"].as_str().unwrap().len(), 3 + (16 << 20));
+}
+
+#[test]
+fn shared_write_puts_a_notification_and_the_reply_into_one_read() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.sump(&["fault", "shared-write"]);
+    let mut server = Running::start(command.stdin(Stdio::piped()).stdout(Stdio::piped()));
+    writeln!(server.child.stdin.as_ref().unwrap(), "{CALL}").unwrap();
+    let mut bytes = [0; 4096];
+    let count = server.child.stdout.as_mut().unwrap().read(&mut bytes).unwrap();
+    let read = String::from_utf8_lossy(&bytes[..count]);
+    let (first, second) = read.split_once('\n').unwrap();
+    assert!(first.contains("notifications/message") && second.contains(r#""id":7"#), "{read}");
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! Runs somebody's client once against each fault.
 
-mod lessons;
+mod explanations;
 mod trial;
 mod verdict;
 
 use clap::ValueEnum;
 
-use self::lessons::lesson;
+use self::explanations::explanation;
 use super::runner::Runner;
 use super::{Job, Row, Verdict};
 use crate::fault::Fault;
@@ -21,26 +21,29 @@ pub fn check(job: &Job) -> anyhow::Result<Vec<Row>> {
     let runner = Runner::new(job.jobs, faults.len() + 1)?;
 
     // What the program does with a healthy server is the measure for the rest.
-    let mut healthy = trial::Seen::default();
+    let mut healthy = trial::Observed::default();
     let first = runner.one("none", || {
         healthy = trial::run(job, Fault::None, None)?;
-        Ok(verdict::healthy(&healthy, job.timeout).of("none", lesson(Fault::None)))
+        Ok(verdict::healthy(&healthy, job.timeout).of("none", explanation(Fault::None)))
     })?;
-    let is_fit = first.verdict == Verdict::Pass;
+    let works_when_healthy = first.verdict == Verdict::Pass;
     let mut rows = runner.all(
         &faults,
         |fault| fault.name(),
-        |&fault, turn| {
-            let row = match is_fit {
-                true => {
-                    verdict::of(fault, &trial::run(job, fault, Some(turn))?, &healthy, job.timeout)
-                }
+        |&fault, permit| {
+            let row = match works_when_healthy {
+                true => verdict::of(
+                    fault,
+                    &trial::run(job, fault, Some(permit))?,
+                    &healthy,
+                    job.timeout,
+                ),
                 false => Row::not_tested("the program must first work with a healthy server"),
             };
-            Ok(row.of(&fault.name(), lesson(fault)))
+            Ok(row.of(&fault.name(), explanation(fault)))
         },
     )?;
-    if job.wants("none") || !is_fit {
+    if job.wants("none") || !works_when_healthy {
         rows.insert(0, first);
     }
     Ok(rows)

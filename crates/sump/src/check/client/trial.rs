@@ -10,14 +10,15 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use rustix::event::PollFlags;
 use sump_doctor::resident_bytes;
 
 use crate::check::Job;
 use crate::check::output::{Source, Tail, wait_for};
-use crate::check::program::{Ending, Program};
-use crate::check::runner::{Turn, carry_on};
+use crate::check::program::Program;
+use crate::check::runner::{Permit, check_interrupt};
 use crate::fault::{Event, Fault};
+use crate::sys::pipe::Interest;
+use crate::sys::process::Ending;
 
 /// Four times sump's own limit on a message, which leaves room for a buffer that doubles.
 pub const MOST_GROWTH_BYTES: u64 = 256 << 20;
@@ -25,9 +26,10 @@ pub const MOST_GROWTH_BYTES: u64 = 256 << 20;
 const WARM_UP: Duration = Duration::from_millis(500);
 /// A child that was started just before its parent's end needs a moment to report.
 const SETTLING: Duration = Duration::from_millis(500);
+const TIMED_CALLS: usize = 16;
 
 #[derive(Default)]
-pub struct Seen {
+pub struct Observed {
     /// `None` if the program had to be killed.
     pub ending: Option<Ending>,
     /// From the first server's start to the program's end.
@@ -41,9 +43,11 @@ pub struct Seen {
     pub output: Tail,
     pub findings: Vec<String>,
     pub events: [usize; 8],
+    /// When each of the first calls came, counted like `took`.
+    call_times: Vec<Duration>,
 }
 
-impl Seen {
+impl Observed {
     pub fn count(&self, event: Event) -> usize {
         self.events[event as usize]
     }
@@ -52,7 +56,22 @@ impl Seen {
         self.count(event) > 0
     }
 
-    pub fn is_bloated(&self) -> bool {
+    /// The time from each call to the next, and from the last one to the program's end.
+    pub fn waits(&self) -> impl Iterator<Item = Duration> {
+        let ends = self.call_times.iter().skip(1).chain([&self.took]);
+        self.call_times.iter().zip(ends).map(|(call, end)| end.saturating_sub(*call))
+    }
+
+    fn record(&mut self, event: u8, time: Duration) {
+        if let Some(count) = self.events.get_mut(usize::from(event)) {
+            *count += 1;
+        }
+        if event == Event::Call as u8 && self.call_times.len() < TIMED_CALLS {
+            self.call_times.push(time);
+        }
+    }
+
+    pub fn grew_too_much(&self) -> bool {
         self.growth_bytes > Some(MOST_GROWTH_BYTES)
     }
 }
@@ -66,24 +85,24 @@ struct Trial {
     /// The program's start, and then its first server's.
     began: Instant,
     least_memory: u64,
-    seen: Seen,
+    seen: Observed,
 }
 
-pub fn run(job: &Job, fault: Fault, mut turn: Option<Turn>) -> anyhow::Result<Seen> {
+pub fn run(job: &Job, fault: Fault, mut permit: Option<Permit>) -> anyhow::Result<Observed> {
     let folder = tempfile::Builder::new().prefix("sump-check-").tempdir();
     let folder = folder.context("cannot make a temporary folder")?;
     let mut trial = Trial::start(job, fault, folder.path())?;
-    while trial.seen.ending.is_none() && !trial.seen.is_bloated() {
+    while trial.seen.ending.is_none() && !trial.seen.grew_too_much() {
         if trial.began.elapsed() > job.timeout {
             trial.seen.findings = trial.program.findings();
             break;
         }
         if trial.seen.servers_started > 0 && trial.began.elapsed() > WARM_UP {
-            drop(turn.take());
+            drop(permit.take());
         }
         trial.watch()?;
     }
-    drop(turn);
+    drop(permit);
     trial.seen.took = trial.began.elapsed();
     if trial.seen.ending.is_some()
         && matches!(fault, Fault::IgnoresStop | Fault::GrandchildKeepsPipes)
@@ -127,19 +146,19 @@ impl Trial {
             servers: Vec::new(),
             began: Instant::now(),
             least_memory: u64::MAX,
-            // Where memory can be read at all, a program too brief to weigh has not grown.
-            seen: Seen {
+            // Where memory can be read at all, a program too brief to measure has not grown.
+            seen: Observed {
                 growth_bytes: resident_bytes(std::process::id()).map(|_| 0),
-                ..Seen::default()
+                ..Observed::default()
             },
         })
     }
 
     /// Waits a moment, then takes in all that has happened.
     fn watch(&mut self) -> anyhow::Result<()> {
-        carry_on()?;
+        check_interrupt()?;
         let sources = self.servers.iter().chain([&self.output]).filter_map(Source::watch);
-        wait_for(sources.chain([(self.listener.as_fd(), PollFlags::IN)]));
+        wait_for(sources.chain([Interest::Read(self.listener.as_fd())]));
         // This comes first, so that whatever the program did before its end is read below.
         self.seen.ending = self.program.ending();
         let seen = &mut self.seen;
@@ -153,10 +172,7 @@ impl Trial {
         self.servers.retain_mut(|server| {
             server.drain(|events| {
                 for event in events {
-                    seen.events
-                        .get_mut(usize::from(*event))
-                        .into_iter()
-                        .for_each(|count| *count += 1);
+                    seen.record(*event, self.began.elapsed());
                 }
             });
             server.is_open()
@@ -166,12 +182,12 @@ impl Trial {
             seen.showed_last_words |= seen.output.contains(self.fault.last_words());
         });
         if self.fault == Fault::EndlessLine && seen.servers_started > 0 && seen.ending.is_none() {
-            self.weigh();
+            self.measure_memory();
         }
         Ok(())
     }
 
-    fn weigh(&mut self) {
+    fn measure_memory(&mut self) {
         let Some(memory) = resident_bytes(self.program.child.id()) else { return };
         self.least_memory = self.least_memory.min(memory);
         self.seen.growth_bytes = self.seen.growth_bytes.max(Some(memory - self.least_memory));
@@ -202,6 +218,7 @@ fn write_server(fault: Fault, folder: &Path, timeout: Duration) -> anyhow::Resul
         | Fault::HangsAtStart
         | Fault::StopsReading
         | Fault::StdoutText
+        | Fault::SharedWrite
         | Fault::IgnoresStop => String::new(),
     };
     let (sump, socket) = (quoted(std::env::current_exe()?)?, quoted(folder.join("socket"))?);

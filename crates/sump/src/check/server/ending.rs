@@ -2,54 +2,62 @@
 
 use std::time::{Duration, Instant};
 
-use rustix::process::Signal;
 use sump_client::Limits;
 
-use super::talk::{Talk, Trouble};
-use super::{Known, ample};
+use super::connection::{CheckError, Connection};
+use super::facts::{ServerFacts, generous_limit};
 use crate::check::{Row, roughly};
+use crate::sys::process::Signal;
 
 /// A prompt exit needs far less time than a start or a call.
-fn patience(talk: &Talk) -> Duration {
-    talk.timeout / 3
+fn time_limit(connection: &Connection) -> Duration {
+    connection.timeout / 3
 }
 
-pub fn exits_on_eof(talk: &mut Talk, _: &Known) -> Result<Row, Trouble> {
-    exits(talk, "its stdin ended", Talk::close_input)
+pub fn exits_on_eof(connection: &mut Connection, _: &ServerFacts) -> Result<Row, CheckError> {
+    exits(connection, "its stdin ended", Connection::close_input)
 }
 
-pub fn exits_on_sigterm(talk: &mut Talk, _: &Known) -> Result<Row, Trouble> {
-    exits(talk, "SIGTERM", |talk| talk.program.signal_group(Signal::TERM))
+pub fn exits_on_sigterm(connection: &mut Connection, _: &ServerFacts) -> Result<Row, CheckError> {
+    exits(connection, "SIGTERM", |connection| connection.program.signal_group(Signal::TERM))
 }
 
-fn exits(talk: &mut Talk, cause: &str, stop: impl FnOnce(&mut Talk)) -> Result<Row, Trouble> {
-    if let Some(ending) = talk.program.ending() {
+fn exits(
+    connection: &mut Connection,
+    cause: &str,
+    stop: impl FnOnce(&mut Connection),
+) -> Result<Row, CheckError> {
+    if let Some(ending) = connection.program.ending() {
         return Ok(Row::not_tested(format!("{ending} before {cause}")));
     }
-    stop(talk);
+    stop(connection);
     let began = Instant::now();
-    if !talk.exits(patience(talk))? {
-        return Ok(Row::fail(format!("still running {} after {cause}", roughly(patience(talk)))));
+    if !connection.exits(time_limit(connection))? {
+        return Ok(Row::fail(format!(
+            "still running {} after {cause}",
+            roughly(time_limit(connection))
+        )));
     }
     let took = began.elapsed();
     let detail = format!("{} after {cause}", roughly(took));
     Ok(match took > Limits::default().stop_timeout {
         true => Row {
-            setting: Some(("stop_timeout", ample(took))),
+            setting: Some(("stop_timeout", generous_limit(took))),
             ..Row::advice(format!("{detail}; many clients wait only 2 s"))
         },
         false => Row::pass(detail),
     })
 }
 
-pub fn leaves_nothing(talk: &mut Talk, _: &Known) -> Result<Row, Trouble> {
-    talk.close_input();
-    if !talk.exits(patience(talk))? {
+pub fn leaves_nothing(connection: &mut Connection, _: &ServerFacts) -> Result<Row, CheckError> {
+    connection.close_input();
+    if !connection.exits(time_limit(connection))? {
         return Ok(Row::not_tested("the server must first exit when its stdin ends"));
     }
-    let is_empty = |talk: &Talk| talk.program.group().is_none_or(|group| group.is_empty());
-    talk.wait(patience(talk), is_empty)?;
-    Ok(match talk.program.group().as_deref() {
+    let is_empty =
+        |connection: &Connection| connection.program.group().is_none_or(|group| group.is_empty());
+    connection.wait(time_limit(connection), is_empty)?;
+    Ok(match connection.program.group().as_deref() {
         None => Row::not_tested("processes cannot be listed without /proc"),
         Some([]) => Row::pass("its process group ended with it"),
         Some(left) => {

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use sump_client::Limits;
 use sump_wire::{Id, Message};
 
-use super::talk::{Talk, Trouble};
-use super::{Known, ample};
+use super::connection::{CheckError, Connection};
+use super::facts::{ServerFacts, generous_limit};
 use crate::check::output::quoted;
 use crate::check::{Row, roughly};
 
@@ -14,28 +14,28 @@ use crate::check::{Row, roughly};
 const HELD_UP: Duration = Duration::from_secs(1);
 const PINGS: usize = 7;
 
-pub fn answers_call(talk: &mut Talk, known: &Known) -> Result<Row, Trouble> {
-    let Some(call) = &known.call else {
+pub fn answers_call(connection: &mut Connection, facts: &ServerFacts) -> Result<Row, CheckError> {
+    let Some(call) = &facts.call else {
         return Ok(Row::not_tested("tools act on the world, so none is called without --call"));
     };
     let began = Instant::now();
-    let reply = talk.ask("tools/call", call).map_err(|trouble| trouble.when("on the call"))?;
+    let reply = connection.ask("tools/call", call).map_err(|error| error.when("on the call"))?;
     let took = began.elapsed();
     if reply.is_error() || reply.get(&["isError"]) == Some("true") {
         let error = quoted(reply.body().as_bytes());
         return Ok(Row::fail(format!("answered with an error: {error}")));
     }
-    let setting = (took * 4 > Limits::default().timeout).then(|| ("timeout", ample(took)));
+    let setting = (took * 4 > Limits::default().timeout).then(|| ("timeout", generous_limit(took)));
     Ok(Row { setting, ..Row::pass(format!("in {}", roughly(took))) })
 }
 
-pub fn overlapping(talk: &mut Talk, known: &Known) -> Result<Row, Trouble> {
-    let (method, params) = known.work();
-    let (work, began) = (talk.request(method, params), Instant::now());
-    let pings: Vec<Id> = (0..PINGS).map(|_| talk.request_ping()).collect();
+pub fn overlapping(connection: &mut Connection, facts: &ServerFacts) -> Result<Row, CheckError> {
+    let (method, params) = facts.work();
+    let (work, began) = (connection.request(method, params), Instant::now());
+    let pings: Vec<Id> = (0..PINGS).map(|_| connection.request_ping()).collect();
     let one_at_a_time = |row| Row { setting: Some(("max_in_flight", "1".into())), ..row };
-    let times: Result<Vec<Instant>, Trouble> =
-        [&work].into_iter().chain(&pings).map(|id| Ok(talk.reply(id)?.at)).collect();
+    let times: Result<Vec<Instant>, CheckError> =
+        [&work].into_iter().chain(&pings).map(|id| Ok(connection.reply(id)?.at)).collect();
     let sent = format!("{} requests sent at once", PINGS + 1);
     Ok(match times {
         Ok(at) if at[1] >= at[0] && at[1] - began > HELD_UP => one_at_a_time(Row::advice(format!(
@@ -43,35 +43,43 @@ pub fn overlapping(talk: &mut Talk, known: &Known) -> Result<Row, Trouble> {
             roughly(at[1] - began)
         ))),
         Ok(_) => Row::pass(format!("answered {sent}")),
-        Err(Trouble::Server(what)) => one_at_a_time(Row::fail(format!("{what} on one of {sent}"))),
+        Err(CheckError::Server(what)) => {
+            one_at_a_time(Row::fail(format!("{what} on one of {sent}")))
+        }
         Err(own) => return Err(own),
     })
 }
 
-pub fn survives_cancellation(talk: &mut Talk, known: &Known) -> Result<Row, Trouble> {
-    let (method, params) = known.work();
-    let id = talk.request(method, params);
-    talk.send(Message::cancellation(&id, "a check of cancellation"));
-    talk.send(Message::cancellation(&Id::from_text("never sent"), "a check of cancellation"));
+pub fn survives_cancellation(
+    connection: &mut Connection,
+    facts: &ServerFacts,
+) -> Result<Row, CheckError> {
+    let (method, params) = facts.work();
+    let id = connection.request(method, params);
+    connection.send(Message::cancellation(&id, "a check of cancellation"));
+    connection.send(Message::cancellation(&Id::from_text("never sent"), "a check of cancellation"));
     // A server may fall over only once the cancelled work unwinds, after the first ping.
     for _ in 0..2 {
-        talk.ping().map_err(|trouble| trouble.when("after a cancellation"))?;
-        talk.wait(Duration::from_millis(200), Talk::is_gone)?;
+        connection.ping().map_err(|error| error.when("after a cancellation"))?;
+        connection.wait(Duration::from_millis(200), Connection::is_gone)?;
     }
     Ok(Row::pass(format!("carried on after a cancelled {method}, and an unknown id")))
 }
 
-pub fn large(talk: &mut Talk, _: &Known) -> Result<Row, Trouble> {
+pub fn large(connection: &mut Connection, _: &ServerFacts) -> Result<Row, CheckError> {
     let params = format!(r#"{{"_meta":{{"padding":"{}"}}}}"#, "x".repeat(1 << 20));
-    let on_it = |trouble: Trouble| trouble.when("on a request of 1 MiB");
-    let reply = talk.ask("tools/list", &params).map_err(on_it)?;
-    talk.ping().map_err(on_it)?;
+    let on_it = |error: CheckError| error.when("on a request of 1 MiB");
+    let reply = connection.ask("tools/list", &params).map_err(on_it)?;
+    connection.ping().map_err(on_it)?;
     let took_it = if reply.is_error() { "refused" } else { "answered" };
     Ok(Row::pass(format!("{took_it} a request of 1 MiB, and carried on")))
 }
 
-pub fn survives_malformed_line(talk: &mut Talk, _: &Known) -> Result<Row, Trouble> {
-    talk.send(r#"{"jsonrpc":"2.0","method":"#);
-    talk.ping().map_err(|trouble| trouble.when("after a line that is not JSON"))?;
+pub fn survives_malformed_line(
+    connection: &mut Connection,
+    _: &ServerFacts,
+) -> Result<Row, CheckError> {
+    connection.send(r#"{"jsonrpc":"2.0","method":"#);
+    connection.ping().map_err(|error| error.when("after a line that is not JSON"))?;
     Ok(Row::pass("carried on after a line that is not JSON"))
 }

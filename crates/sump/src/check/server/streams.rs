@@ -5,8 +5,8 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use sump_client::Limits;
 
-use super::Known;
-use super::talk::{Talk, Trouble};
+use super::connection::{CheckError, Connection};
+use super::facts::ServerFacts;
 use crate::check::{Row, roughly};
 
 const PIPE_BYTES: u64 = 64 << 10;
@@ -15,11 +15,11 @@ const REQUESTS: u64 = 3;
 const SETTLING: Duration = Duration::from_millis(300);
 const IDLE: Duration = Duration::from_secs(2);
 
-pub fn clean_stdout(talk: &mut Talk, _: &Known) -> Result<Row, Trouble> {
+pub fn clean_stdout(connection: &mut Connection, _: &ServerFacts) -> Result<Row, CheckError> {
     // A buffered `print` comes out only at the exit.
-    talk.close_input();
-    talk.exits(Limits::default().stop_timeout)?;
-    Ok(match &talk.stray {
+    connection.close_input();
+    connection.exits(Limits::default().stop_timeout)?;
+    Ok(match &connection.stray {
         None => Row::pass("wrote only JSON-RPC"),
         Some((1, line)) => Row::fail(format!("wrote a line that is not JSON-RPC: {line}")),
         Some((count, line)) => {
@@ -28,17 +28,19 @@ pub fn clean_stdout(talk: &mut Talk, _: &Known) -> Result<Row, Trouble> {
     })
 }
 
-pub fn quiet_stderr(talk: &mut Talk, known: &Known) -> Result<Row, Trouble> {
-    let (method, params) = known.work();
-    let logged_after =
-        |talk: &mut Talk, pause| talk.wait(pause, Talk::is_gone).map(|_| talk.log.total_bytes);
-    let at_start = logged_after(talk, SETTLING)?;
+pub fn quiet_stderr(connection: &mut Connection, facts: &ServerFacts) -> Result<Row, CheckError> {
+    let (method, params) = facts.work();
+    let logged_after = |connection: &mut Connection, pause| {
+        connection.wait(pause, Connection::is_gone).map(|_| connection.log.total_bytes)
+    };
+    let at_start = logged_after(connection, SETTLING)?;
     for _ in 0..REQUESTS {
-        talk.ask(method, params)
-            .map_err(|trouble| trouble.when(&format!("on a repeated {method}")))?;
+        connection
+            .ask(method, params)
+            .map_err(|error| error.when(&format!("on a repeated {method}")))?;
     }
-    let after_work = logged_after(talk, SETTLING)?;
-    let idle = logged_after(talk, IDLE)? - after_work;
+    let after_work = logged_after(connection, SETTLING)?;
+    let idle = logged_after(connection, IDLE)? - after_work;
     Ok(forecast(at_start, (after_work - at_start).div_ceil(REQUESTS), idle, method))
 }
 

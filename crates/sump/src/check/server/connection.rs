@@ -9,36 +9,36 @@ use std::process::{ChildStdin, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use rustix::event::PollFlags;
 use sump_wire::era::{ClientIdentity, Era};
 use sump_wire::{Frame, Framer, Id, Kind, Message, code};
 
 use crate::check::output::{Source, Tail, quoted, wait_for};
 use crate::check::program::Program;
-use crate::check::runner::carry_on;
+use crate::check::runner::check_interrupt;
 use crate::check::{Job, Row, roughly};
+use crate::sys::pipe::{Interest, set_nonblocking};
 
 /// A server that asks without reading the answers gets no more past this.
 const MOST_UNSENT_BYTES: usize = 4 << 20;
 /// The end of stdout comes a moment before the exit that causes it.
-const DYING: Duration = Duration::from_secs(1);
+const EXIT_DELAY: Duration = Duration::from_secs(1);
 
 /// Why a conversation cannot go on.
-pub enum Trouble {
-    /// The server let it down, as a predicate: "exited with code 3".
+pub enum CheckError {
+    /// What the server did wrong, as the rest of a sentence: "exited with code 3".
     Server(String),
     /// The check itself failed.
     Own(anyhow::Error),
 }
 
-impl From<anyhow::Error> for Trouble {
+impl From<anyhow::Error> for CheckError {
     fn from(error: anyhow::Error) -> Self {
         Self::Own(error)
     }
 }
 
-impl Trouble {
-    /// Says at what point the server let it down.
+impl CheckError {
+    /// Says at what point the server went wrong.
     pub fn when(self, when: &str) -> Self {
         match self {
             Self::Server(what) => Self::Server(format!("{what} {when}")),
@@ -52,7 +52,7 @@ pub struct Reply {
     pub at: Instant,
 }
 
-pub struct Talk {
+pub struct Connection {
     pub program: Program,
     pub era: Era,
     pub timeout: Duration,
@@ -70,14 +70,14 @@ pub struct Talk {
     has_stalled: bool,
 }
 
-impl Talk {
+impl Connection {
     pub fn start(job: &Job, era: Era) -> anyhow::Result<Self> {
         let mut program = Program::start(&job.command, |command| {
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped())
         })?;
         let child = &mut program.child;
         let stdin = child.stdin.take().context("no stdin")?;
-        rustix::io::ioctl_fionbio(&stdin, true)?;
+        set_nonblocking(&stdin)?;
         Ok(Self {
             era,
             timeout: job.timeout,
@@ -134,11 +134,11 @@ impl Talk {
         }
     }
 
-    pub fn open(&mut self) -> Result<(), Trouble> {
+    pub fn open(&mut self) -> Result<(), CheckError> {
         let id = self.request_opening(self.era);
         let reply = self.reply(&id)?.message;
         if reply.is_error() {
-            return Err(Trouble::Server(format!(
+            return Err(CheckError::Server(format!(
                 "refused with {}",
                 quoted(reply.body().as_bytes())
             )));
@@ -149,13 +149,13 @@ impl Talk {
         Ok(())
     }
 
-    pub fn ask(&mut self, method: &str, params: &str) -> Result<Message, Trouble> {
+    pub fn ask(&mut self, method: &str, params: &str) -> Result<Message, CheckError> {
         let id = self.request(method, params);
         Ok(self.reply(&id)?.message)
     }
 
     /// Any reply will do, even an error: it shows that the server still listens.
-    pub fn ping(&mut self) -> Result<(), Trouble> {
+    pub fn ping(&mut self) -> Result<(), CheckError> {
         let id = self.request_ping();
         self.reply(&id).map(drop)
     }
@@ -168,16 +168,18 @@ impl Talk {
         self.program.ending().is_some() || !self.stdout.is_open()
     }
 
-    pub fn reply(&mut self, id: &Id) -> Result<Reply, Trouble> {
-        self.wait(self.timeout, |talk| talk.has_reply(id) || talk.is_gone())?;
+    pub fn reply(&mut self, id: &Id) -> Result<Reply, CheckError> {
+        self.wait(self.timeout, |connection| connection.has_reply(id) || connection.is_gone())?;
         if !self.has_reply(id) && self.is_gone() {
-            self.wait(DYING, |talk| talk.program.ending().is_some() && !talk.stdout.is_open())?;
+            self.wait(EXIT_DELAY, |connection| {
+                connection.program.ending().is_some() && !connection.stdout.is_open()
+            })?;
         }
         if let Some(reply) = self.replies.remove(id).flatten() {
             return Ok(reply);
         }
         self.has_stalled = !self.is_gone();
-        Err(Trouble::Server(match self.program.ending() {
+        Err(CheckError::Server(match self.program.ending() {
             Some(ending) => ending.to_string(),
             None if self.is_gone() => "closed its stdout".into(),
             None => format!("gave no answer in {}", roughly(self.timeout)),
@@ -188,30 +190,30 @@ impl Talk {
         self.stdin = None;
     }
 
-    /// Whether the server's first process exits within `patience`.
-    pub fn exits(&mut self, patience: Duration) -> anyhow::Result<bool> {
-        let exited = self.wait(patience, |talk| talk.program.ending().is_some())?;
+    /// Whether the server's first process exits within `time_limit`.
+    pub fn exits(&mut self, time_limit: Duration) -> anyhow::Result<bool> {
+        let exited = self.wait(time_limit, |connection| connection.program.ending().is_some())?;
         self.exchange();
         Ok(exited)
     }
 
-    /// Keeps every pipe moving until `done`, and says whether that came within `patience`.
+    /// Keeps every pipe moving until `done`, and says whether that came within `time_limit`.
     pub fn wait(
         &mut self,
-        patience: Duration,
+        time_limit: Duration,
         done: impl Fn(&Self) -> bool,
     ) -> anyhow::Result<bool> {
         let began = Instant::now();
         loop {
-            carry_on()?;
+            check_interrupt()?;
             self.exchange();
             if done(self) {
                 return Ok(true);
-            } else if began.elapsed() > patience {
+            } else if began.elapsed() > time_limit {
                 return Ok(false);
             }
             let stdin = self.stdin.iter().filter(|_| !self.unsent.is_empty());
-            let stdin = stdin.map(|stdin| (stdin.as_fd(), PollFlags::OUT));
+            let stdin = stdin.map(|stdin| Interest::Write(stdin.as_fd()));
             wait_for(stdin.chain(self.stdout.watch()).chain(self.stderr.watch()));
         }
     }

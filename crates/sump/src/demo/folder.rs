@@ -4,37 +4,37 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, bail};
-use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-use super::clients::{PATIENCE, connect};
-use super::{NAIVE_DAEMON, SERVER, SERVER_ARGUMENTS};
+use super::clients::{STEP_TIMEOUT, connect};
+use super::naive::{NAIVE_DAEMON, SERVER, SERVER_ARGUMENTS};
+use crate::sys::process::{Signal, signal_group};
 
-pub struct Stage {
+pub struct Folder {
     folder: tempfile::TempDir,
     daemon: Option<Child>,
 }
 
-impl Stage {
+impl Folder {
     pub fn new() -> anyhow::Result<Self> {
         let folder = tempfile::Builder::new()
             .prefix("sump-demo-")
             .tempdir()
             .context("cannot make a temporary folder")?;
-        let stage = Self { folder, daemon: None };
-        // One binary plays every part, and a link gives each its own name in the doctor's report.
+        let this = Self { folder, daemon: None };
+        // All processes run this binary, and a link gives each its own name in the doctor's report.
         for name in [NAIVE_DAEMON, SERVER, "sump"] {
-            std::os::unix::fs::symlink(std::env::current_exe()?, stage.path(name))?;
+            std::os::unix::fs::symlink(std::env::current_exe()?, this.path(name))?;
         }
         // A JSON string or list is also a TOML one.
-        let command = serde_json::to_string(&stage.path(SERVER))?;
+        let command = serde_json::to_string(&this.path(SERVER))?;
         let arguments = serde_json::to_string(&SERVER_ARGUMENTS)?;
         let config = format!(
             "[daemon]\nmax_connections = 2048\n\n[servers.hue]\ncommand = {command}\nargs = {arguments}\nqueue_size = 2048\n"
         );
-        std::fs::write(stage.path("sump.toml"), config)?;
-        Ok(stage)
+        std::fs::write(this.path("sump.toml"), config)?;
+        Ok(this)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -54,13 +54,13 @@ impl Stage {
         let daemon = self.daemon.insert(command.process_group(0).spawn()?);
         tokio::select! {
             status = daemon.wait() => bail!("{program} ended while it started: {}", status?),
-            listening = connect(socket, PATIENCE) => listening?,
+            listening = connect(socket, STEP_TIMEOUT) => listening?,
         };
         daemon.id().context("the daemon has ended")
     }
 
     /// What the daemon printed, for when it fails.
-    pub fn complaints(&self) -> String {
+    pub fn daemon_stderr(&self) -> String {
         std::fs::read_to_string(self.path("stderr")).unwrap_or_default()
     }
 
@@ -69,9 +69,9 @@ impl Stage {
         let Some(daemon) = &mut self.daemon else { return };
         for signal in [Signal::TERM, Signal::KILL] {
             // It has no id once it is reaped, when the number may be somebody else's.
-            let Some(group) = daemon.id().and_then(|id| Pid::from_raw(id as i32)) else { break };
-            let _ = kill_process_group(group, signal);
-            let _ = timeout(PATIENCE, daemon.wait()).await;
+            let Some(group) = daemon.id() else { break };
+            signal_group(group, signal);
+            let _ = timeout(STEP_TIMEOUT, daemon.wait()).await;
         }
     }
 }

@@ -1,14 +1,14 @@
 //! Why each fault matters to a client, and the cure.
 
-use crate::check::row::Lesson;
+use crate::check::row::Explanation;
 use crate::fault::Fault;
 
-pub const ORPHAN: Lesson = Lesson {
+pub const ORPHAN: Explanation = Explanation {
     why: "Launchers such as npx and sh -c make the real server a grandchild, which lives on.",
     fix: "Start the server in its own process group, and signal the group.",
 };
 
-pub fn lesson(fault: Fault) -> Lesson {
+pub fn explanation(fault: Fault) -> Explanation {
     let (why, fix) = match fault {
         Fault::None => (
             "Every other check compares the program with this run.",
@@ -78,6 +78,10 @@ pub fn lesson(fault: Fault) -> Lesson {
             "A screenshot or a large file is one line of many megabytes.",
             "Raise the limit on a line, or fail only that call and keep the connection.",
         ),
+        Fault::SharedWrite => (
+            "A buffered reader takes both lines at once. `select` or `poll` then sees an empty pipe, while the reply lies in the buffer.",
+            "Read lines on a thread of their own. Or use `select` only with raw reads, and split the lines yourself.",
+        ),
     };
-    Lesson { why, fix }
+    Explanation { why, fix }
 }
