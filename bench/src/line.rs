@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::event::{PollFd, PollFlags, poll};
 use serde_json::{Value, json};
 
-use crate::stage::PATIENCE;
+use crate::wait::STEP_TIMEOUT;
 
 pub const VERSION: &str = "2025-06-18";
 pub const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
@@ -18,25 +18,25 @@ pub fn request(id: u64, method: &str, params: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
 }
 
-pub fn greeting() -> Value {
+pub fn initialize_params() -> Value {
     let info = json!({"name": "sump-bench", "version": "0"});
     json!({"protocolVersion": VERSION, "capabilities": {}, "clientInfo": info})
 }
 
-pub struct Line {
+pub struct LineClient {
     from: BufReader<File>,
     to: File,
     line: Vec<u8>,
 }
 
-impl Line {
+impl LineClient {
     pub fn new(from: impl Into<OwnedFd>, to: impl Into<OwnedFd>) -> Self {
         let from = BufReader::with_capacity(64 << 10, from.into().into());
         Self { from, to: to.into().into(), line: Vec::new() }
     }
 
     pub fn open(mut self) -> Result<Self> {
-        self.ask("initialize", greeting())?;
+        self.ask("initialize", initialize_params())?;
         self.send(format!("{INITIALIZED}\n").as_bytes())?;
         Ok(self)
     }
@@ -70,7 +70,7 @@ impl Line {
     /// The result of one request.
     pub fn ask(&mut self, method: &str, params: Value) -> Result<Value> {
         self.send(format!("{}\n", request(0, method, params)).as_bytes())?;
-        let reply = self.response(Instant::now() + PATIENCE)?;
+        let reply = self.response(Instant::now() + STEP_TIMEOUT)?;
         let mut reply = reply.with_context(|| format!("{method} got no reply"))?;
         ensure!(reply["id"] == 0 && reply["error"].is_null(), "{method} got {reply}");
         Ok(reply["result"].take())

@@ -1,11 +1,13 @@
 //! Measures sump beside its peers, and soaks it in faults. Linux only: it reads /proc.
 
+mod crowd;
 mod line;
 mod measure;
+mod sandbox;
 mod server;
 mod soak;
-mod stage;
 mod usage;
+mod wait;
 mod web;
 
 use std::path::PathBuf;
@@ -35,8 +37,8 @@ enum Command {
 fn main() -> anyhow::Result<ExitCode> {
     let cli = Cli::parse();
     let held = match cli.command {
-        Command::Measure(args) => measure::run(&stage::find_sump(cli.sump)?, &args)?,
-        Command::Soak(args) => soak::run(&stage::find_sump(cli.sump)?, &args)?,
+        Command::Measure(args) => measure::run(&sandbox::find_sump(cli.sump)?, &args)?,
+        Command::Soak(args) => soak::run(&sandbox::find_sump(cli.sump)?, &args)?,
         Command::Server(args) => server::run(&args).map(|()| true)?,
     };
     Ok(if held { ExitCode::SUCCESS } else { ExitCode::FAILURE })

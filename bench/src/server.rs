@@ -64,7 +64,7 @@ fn list(more: usize) -> Value {
     json!({"tools": names.map(tool).collect::<Vec<_>>()})
 }
 
-/// Logs `log_bytes`, works for `work_ms`, and returns `text` and `padding`.
+/// Logs `log_bytes`, prints `stray_lines` on stdout, works for `work_ms`, and returns `text` and `padding`.
 fn echo(arguments: &Value, journal: Option<&mut File>) -> Result<Value> {
     let text = |name: &str| arguments[name].as_str().unwrap_or_default();
     let number = |name: &str| arguments[name].as_u64().unwrap_or(0);
@@ -73,6 +73,7 @@ fn echo(arguments: &Value, journal: Option<&mut File>) -> Result<Value> {
     }
     let lines = usize::try_from(number("log_bytes"))?.div_ceil(LOG_LINE.len());
     io::stderr().write_all(LOG_LINE.repeat(lines).as_bytes())?;
+    io::stdout().write_all("y\n".repeat(usize::try_from(number("stray_lines"))?).as_bytes())?;
     std::thread::sleep(Duration::from_millis(number("work_ms")));
     Ok(json!({"content": [{"type": "text", "text": ([text("text"), text("padding")].concat())}]}))
 }

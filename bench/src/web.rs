@@ -6,8 +6,8 @@ use std::net::{SocketAddr, TcpStream};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::line::{INITIALIZED, VERSION, greeting, request};
-use crate::stage::PATIENCE;
+use crate::line::{INITIALIZED, VERSION, initialize_params, request};
+use crate::wait::STEP_TIMEOUT;
 
 pub const MCP_HEADERS: [&str; 2] =
     ["content-type: application/json", "accept: application/json, text/event-stream"];
@@ -28,13 +28,14 @@ impl Site {
     pub fn dial(&self) -> Result<Connection> {
         let stream = TcpStream::connect(self.address)?;
         stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(STEP_TIMEOUT))?;
         Ok(Connection { site: self.clone(), stream: BufReader::new(stream) })
     }
 
     /// The same site after a handshake, within a session if it gives one.
     pub fn open(self, path: &str) -> Result<Self> {
-        let (target, opening) = (format!("POST {path}"), request(0, "initialize", greeting()));
+        let (target, opening) =
+            (format!("POST {path}"), request(0, "initialize", initialize_params()));
         let response = self.dial()?.fetch(&target, &opening.to_string())?;
         ensure!(response.body.contains("protocolVersion"), "initialize got {}", response.body);
         let session = response.header("mcp-session-id").map(|id| format!("mcp-session-id: {id}"));
@@ -53,7 +54,7 @@ impl Site {
 pub fn stateless_meta() -> Value {
     serde_json::json!({
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientInfo": greeting()["clientInfo"],
+        "io.modelcontextprotocol/clientInfo": initialize_params()["clientInfo"],
         "io.modelcontextprotocol/clientCapabilities": {},
     })
 }

@@ -1,55 +1,69 @@
-//! The daemon's socket under many clients, and what the daemon holds when idle and when worn.
+//! The daemon's socket under many clients, and what the daemon holds when idle and after much work.
 
 use std::fs;
 
 use anyhow::Result;
 
+use super::bench::{Bench, ECHO};
 use super::figure::{Figure, Target, Unit};
 use super::load::{Client, ONE_AT_A_TIME, PIPELINED, Pace, rate, rate_for};
 use super::wrap::{Via, pipelined_rate};
-use super::{Bench, ECHO, floor};
-use crate::stage::{Daemon, server_table};
+use super::{floor, history};
+use crate::sandbox::{Daemon, WITHOUT_HISTORY, server_table};
 use crate::usage::Usage;
 
 pub fn clients(daemon: &Daemon, count: usize) -> Result<Vec<Client>> {
     (0..count).map(|number| Ok(Client::new(daemon.open(Some("echo"))?, number))).collect()
 }
 
+/// The calls a second of 64 clients, and the percentage of those calls that the history lacks.
+fn socket_rate(bench: &Bench, pace: Pace, config: &str) -> Result<[f64; 2]> {
+    let sandbox = bench.sandbox()?;
+    let daemon = sandbox.serve(&(config.to_owned() + &server_table("echo", ECHO)))?;
+    let mut clients = clients(&daemon, 64)?;
+    let rate = rate_for(bench.span(), &mut clients, pace)?;
+    Ok([rate, history::dropped_percent(&sandbox, daemon, clients)?])
+}
+
 pub fn socket(bench: &Bench) -> Result<Vec<Figure>> {
     enum Way {
         Pipe,
         Floor,
-        Daemon(Pace),
+        Daemon(Pace, &'static str),
     }
-    let eight = Pace { window: 8, batch: 8 };
-    let ways = [Way::Pipe, Way::Floor, Way::Daemon(ONE_AT_A_TIME), Way::Daemon(eight)];
-    let [[pipe], [floor], [single], [eight]] = bench.medians(15, ways, |way| {
-        Ok([match way {
-            Way::Pipe => pipelined_rate(bench, Via::Pipe)?,
-            Way::Floor => floor::rate(bench, 64)?,
-            Way::Daemon(pace) => {
-                let stage = bench.stage()?;
-                let daemon = stage.serve(&server_table("echo", ECHO))?;
-                rate_for(bench.span(), &mut clients(&daemon, 64)?, *pace)?
-            }
-        }])
-    })?;
+    let ways = [
+        Way::Pipe,
+        Way::Floor,
+        Way::Daemon(ONE_AT_A_TIME, WITHOUT_HISTORY),
+        Way::Daemon(ONE_AT_A_TIME, ""),
+        Way::Daemon(Pace { window: 8, batch: 8 }, ""),
+    ];
+    let [[pipe, _], [floor, _], [without_history, _], [single, dropped], [eight, _]] = bench
+        .medians(5, ways, |way| match way {
+            Way::Pipe => Ok([pipelined_rate(bench, Via::Pipe)?, 0.0]),
+            Way::Floor => Ok([floor::rate(bench, 64)?, 0.0]),
+            Way::Daemon(pace, config) => socket_rate(bench, *pace, config),
+        })?;
     let figure = |what, rate| Figure::new(what, Unit::CallsASecond, rate);
-    let judged =
-        |figure: Figure| figure.beside("a bare pipe, pipelined", pipe).target(Target::AtLeast(0.1));
-    let single = || figure("socket, 64 clients with one call each", single);
     Ok(vec![
-        judged(figure("socket, 64 clients with 8 calls each", eight)),
-        judged(single()),
-        single().beside("a relay that reads nothing", floor),
+        figure("socket, 64 clients with 8 calls each", eight)
+            .beside("a bare pipe, pipelined", pipe)
+            .target(Target::AtLeast(0.1)),
+        figure("socket, 64 clients with one call each, history off", without_history)
+            .beside("a relay that reads nothing", floor)
+            .target(Target::AtLeast(0.8)),
+        figure("socket, 64 clients with one call each", single)
+            .beside("history off", without_history)
+            .target(Target::AtLeast(0.85)),
+        Figure::new("socket, records dropped at that rate", Unit::Percent, dropped),
     ])
 }
 
 pub fn idle(bench: &Bench) -> Result<Vec<Figure>> {
     const CONNECTIONS: usize = 1000;
-    let stage = bench.stage()?;
+    let sandbox = bench.sandbox()?;
     let others = (1..20).map(|number| server_table(&format!("echo{number}"), ECHO));
-    let daemon = stage.serve(&others.chain([server_table("echo", ECHO)]).collect::<String>())?;
+    let daemon = sandbox.serve(&others.chain([server_table("echo", ECHO)]).collect::<String>())?;
     let resident = || anyhow::Ok(Usage::of(daemon.process.pid())?.resident_bytes as f64);
     daemon.dial()?.ask("sump/status", serde_json::json!({}))?;
     let idle = resident()?;
@@ -68,15 +82,15 @@ pub fn idle(bench: &Bench) -> Result<Vec<Figure>> {
 
 pub fn million(bench: &Bench) -> Result<Vec<Figure>> {
     const MAX_LOG: usize = 10 << 20;
-    let (calls, stage) = (if bench.quick { 100_000 } else { 1_000_000 }, bench.stage()?);
+    let (calls, sandbox) = (if bench.quick { 100_000 } else { 1_000_000 }, bench.sandbox()?);
     let server = server_table("echo", "./sump fault stderr-flood --size 2KiB --era handshake");
-    let daemon = stage.serve(&format!("{server}max_log = {MAX_LOG}\n"))?;
+    let daemon = sandbox.serve(&format!("{server}max_log = {MAX_LOG}\n"))?;
     let (mut client, mut peaks, mut most_logged) = (clients(&daemon, 1)?, Vec::new(), 0);
     for _ in 0..100 {
         rate(&mut client, PIPELINED, |done| done < calls / 100)?;
         peaks.push(Usage::of(daemon.process.pid())?.peak_bytes as f64);
         // The older file is looked at first, or a rotation in between would count one twice.
-        let size = |name| fs::metadata(stage.path(name)).map_or(0, |file| file.len());
+        let size = |name| fs::metadata(sandbox.path(name)).map_or(0, |file| file.len());
         most_logged = most_logged.max(size("logs/echo.log.1") + size("logs/echo.log"));
     }
     let what = |thing| format!("daemon, {thing} over {calls} calls that log 2 KiB");

@@ -9,21 +9,21 @@ use anyhow::{Context, Result, anyhow};
 use rustix::buffer::spare_capacity;
 use rustix::event::epoll;
 
+use super::bench::{Bench, ECHO};
 use super::load::{Client, ONE_AT_A_TIME, rate_for};
-use super::{Bench, ECHO};
-use crate::line::Line;
-use crate::stage::Running;
+use crate::line::LineClient;
+use crate::sandbox::Running;
 
 /// The calls a second of `count` clients with one call each.
 pub fn rate(bench: &Bench, count: usize) -> Result<f64> {
-    let stage = bench.stage()?;
+    let sandbox = bench.sandbox()?;
     let mut server =
-        Running::start(stage.command(ECHO).stdin(Stdio::piped()).stdout(Stdio::piped()))?;
+        Running::start(sandbox.command(ECHO).stdin(Stdio::piped()).stdout(Stdio::piped()))?;
     let (to, from) = server.0.stdin.take().zip(server.0.stdout.take()).context("no pipes")?;
     let (mut clients, mut sockets) = (Vec::new(), Vec::new());
     for number in 0..count {
         let (near, far) = UnixStream::pair()?;
-        clients.push(Client::new(Line::new(near.try_clone()?, near), number));
+        clients.push(Client::new(LineClient::new(near.try_clone()?, near), number));
         sockets.push(far);
     }
     let relay = std::thread::spawn(move || relay(&sockets, to, from));

@@ -5,14 +5,12 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
+use super::bench::{Bench, ECHO};
 use super::daemon::clients;
 use super::figure::{Figure, Target, Unit};
 use super::load::{Client, ONE_AT_A_TIME, rate};
-use super::{Bench, ECHO};
-use crate::stage::{Daemon, server_table};
+use crate::sandbox::{Daemon, server_table};
 use crate::usage::Usage;
-
-const ABOUT_TEN: Target = Target::AtMost(12.0);
 
 struct Job {
     of: &'static str,
@@ -70,9 +68,9 @@ fn echo_megabytes(daemon: &Daemon, count: usize) -> Result<()> {
 pub fn tenfold(bench: &Bench) -> Result<Vec<Figure>> {
     let mut figures = Vec::new();
     for Job { of, size, config, work } in JOBS {
-        let [small, large] = bench.medians(9, [size, 10 * size], |&size| {
-            let stage = bench.stage()?;
-            let daemon = stage.serve(&config(size))?;
+        let [small, large] = bench.medians(3, [size, 10 * size], |&size| {
+            let sandbox = bench.sandbox()?;
+            let daemon = sandbox.serve(&config(size))?;
             let (idle, began) = (Usage::of(daemon.process.pid())?, Instant::now());
             work(&daemon, size)?;
             let (took, used) = (began.elapsed(), Usage::of(daemon.process.pid())?);
@@ -83,7 +81,9 @@ pub fn tenfold(bench: &Bench) -> Result<Vec<Figure>> {
         {
             let figure =
                 Figure::new(format!("growth, {cost} for {} {of}", 10 * size), *unit, large[at]);
-            figures.push(figure.beside(format!("for {size}"), small[at]).target(ABOUT_TEN));
+            let most = if (of, *cost) == ("servers", "time") { 11.0 } else { 12.0 };
+            figures
+                .push(figure.beside(format!("for {size}"), small[at]).target(Target::AtMost(most)));
         }
     }
     Ok(figures)

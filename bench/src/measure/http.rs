@@ -7,13 +7,14 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
+use super::bench::{Bench, ECHO};
 use super::figure::{Figure, Target, Unit};
-use super::{Bench, ECHO};
-use crate::stage::{BENCH, Running, Stage, WITH_HTTP, output, server_table, wait_until};
+use crate::sandbox::{BENCH, Running, Sandbox, WITH_HTTP, output, server_table};
+use crate::wait::wait_until;
 use crate::web::{MCP_HEADERS, Site, stateless_meta};
 
 /// What wrk needs to load one gateway.
-struct Door {
+struct Endpoint {
     site: Site,
     path: &'static str,
     body: String,
@@ -25,7 +26,7 @@ fn body(meta: Option<serde_json::Value>) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":ID,"method":"tools/call","params":{params}}}"#)
 }
 
-impl Door {
+impl Endpoint {
     fn session(site: Site, path: &'static str) -> Result<Self> {
         Ok(Self { site: site.open(path)?, path, body: body(None) })
     }
@@ -53,22 +54,22 @@ impl Door {
 }
 
 /// Starts a gateway on a free port of loopback. In `words`, SERVER stands for the server's command.
-fn start_peer(stage: &Stage, words: &str, path: &'static str) -> Result<(Running, Door)> {
+fn start_peer(sandbox: &Sandbox, words: &str, path: &'static str) -> Result<(Running, Endpoint)> {
     let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
     let words = words.replace("PORT", &address.port().to_string());
     let mut words = words.split(' ').map(|word| if word == "SERVER" { ECHO } else { word });
-    let mut command = stage.program(words.next().unwrap_or_default());
+    let mut command = sandbox.program(words.next().unwrap_or_default());
     // supergateway exits when its stdin ends.
     let process = Running::start(command.args(words).stdin(Stdio::piped()).stdout(Stdio::null()))?;
     let site = Site { address, headers: Vec::new() };
     wait_until("a gateway listens", || site.dial().ok()).with_context(|| format!("{command:?}"))?;
-    Ok((process, Door::session(site, path)?))
+    Ok((process, Endpoint::session(site, path)?))
 }
 
 pub fn calls(bench: &Bench) -> Result<Vec<Figure>> {
-    let (stage, peers) = (bench.stage()?, Path::new(BENCH).join("peers"));
+    let (sandbox, peers) = (bench.sandbox()?, Path::new(BENCH).join("peers"));
     output(&mut Command::new(peers.join("install")))?;
-    std::os::unix::fs::symlink(peers, stage.path("peers"))?;
+    std::os::unix::fs::symlink(peers, sandbox.path("peers"))?;
     let (node, python) = ("peers/installed/node_modules/.bin", "peers/installed/venv/bin");
     let listen = "--host 127.0.0.1 --port PORT";
     let npm = format!("node {node}/mcp-proxy {listen} --server stream --no-eventStore -- {ECHO}");
@@ -77,35 +78,36 @@ pub fn calls(bench: &Bench) -> Result<Vec<Figure>> {
         "node --require ./peers/loopback.cjs {node}/supergateway --port PORT --stdio SERVER \
          --outputTransport streamableHttp --stateful --logLevel none"
     );
-    let (_npm, npm) = start_peer(&stage, &npm, "/mcp")?;
-    let (_pypi, pypi) = start_peer(&stage, &format!("./{pypi}"), "/mcp/")?;
-    let (_supergateway, supergateway) = start_peer(&stage, &supergateway, "/mcp")?;
+    let (_npm, npm) = start_peer(&sandbox, &npm, "/mcp")?;
+    let (_pypi, pypi) = start_peer(&sandbox, &format!("./{pypi}"), "/mcp/")?;
+    let (_supergateway, supergateway) = start_peer(&sandbox, &supergateway, "/mcp")?;
 
     let (daemon, path) =
-        (stage.serve(&(WITH_HTTP.to_owned() + &server_table("echo", ECHO)))?, "/mcp/echo");
-    let session = Door::session(daemon.site()?, path)?;
+        (sandbox.serve(&(WITH_HTTP.to_owned() + &server_table("echo", ECHO)))?, "/mcp/echo");
+    let session = Endpoint::session(daemon.site()?, path)?;
     let stateless =
-        Door { site: daemon.site()?.stateless(), path, body: body(Some(stateless_meta())) };
+        Endpoint { site: daemon.site()?.stateless(), path, body: body(Some(stateless_meta())) };
 
-    let (doors, mut turn) = ([session, stateless, npm, pypi, supergateway], 0);
-    let mut rate = |door: &Door| {
+    let (endpoints, mut turn) = ([session, stateless, npm, pypi, supergateway], 0);
+    let mut rate = |endpoint: &Endpoint| {
         turn += 1;
-        Ok([door.rate(if bench.quick { 1 } else { 2 }, turn)?])
+        Ok([endpoint.rate(if bench.quick { 1 } else { 2 }, turn)?])
     };
     // Node compiles as it goes, so the first turn is not counted.
-    doors.iter().try_for_each(|door| rate(door).map(drop))?;
-    let [[session], [stateless], [npm], [pypi], [supergateway]] = bench.medians(3, doors, rate)?;
+    endpoints.iter().try_for_each(|endpoint| rate(endpoint).map(drop))?;
+    let [[session], [stateless], [npm], [pypi], [supergateway]] =
+        bench.medians(1, endpoints, rate)?;
 
-    let mut peers =
-        [("npm `mcp-proxy`", npm), ("PyPI `mcp-proxy`", pypi), ("`supergateway`", supergateway)];
-    peers.sort_by(|one, other| other.1.total_cmp(&one.1));
-    let figure = |what, ours, (name, theirs)| {
-        Figure::new(what, Unit::CallsASecond, ours).beside(name, theirs)
-    };
+    let figure = |what, ours| Figure::new(what, Unit::CallsASecond, ours);
+    let in_session = || figure("HTTP, calls in a session", session);
+    let fastest = npm.max(pypi).max(supergateway);
+    let judged =
+        |it: Figure| it.beside("the fastest gateway", fastest).target(Target::AtLeast(25.0));
     Ok(vec![
-        figure("HTTP, stateless calls", stateless, peers[0]).target(Target::AtLeast(20.0)),
-        figure("HTTP, calls in a session", session, peers[0]).target(Target::AtLeast(20.0)),
-        figure("HTTP, calls in a session", session, peers[1]),
-        figure("HTTP, calls in a session", session, peers[2]),
+        judged(figure("HTTP, stateless calls", stateless)),
+        judged(in_session()),
+        in_session().beside("npm `mcp-proxy`", npm),
+        in_session().beside("`supergateway`", supergateway),
+        in_session().beside("PyPI `mcp-proxy`", pypi),
     ])
 }

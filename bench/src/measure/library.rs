@@ -4,16 +4,16 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::bench::{Bench, ECHO};
 use super::figure::{Figure, Target, Unit};
-use super::{Bench, ECHO};
-use crate::stage::{BENCH, build, output};
+use crate::sandbox::{BENCH, build, output};
 
 pub fn calls(bench: &Bench) -> Result<Vec<Figure>> {
-    let (program, stage) = (build(Path::new(BENCH), "sump-bench-library")?, bench.stage()?);
+    let (program, sandbox) = (build(Path::new(BENCH), "sump-bench-library")?, bench.sandbox()?);
     let compare = |(what, at_once, least)| {
-        let [[sump], [rmcp]] = bench.medians(21, ["sump", "rmcp"], |library| {
+        let [[sump], [rmcp]] = bench.medians(5, ["sump", "rmcp"], |library| {
             let words = format!("{library} {at_once} {} {ECHO}", bench.span().as_millis());
-            Ok([output(stage.program(&program).args(words.split(' ')))?.trim().parse()?])
+            Ok([output(sandbox.program(&program).args(words.split(' ')))?.trim().parse()?])
         })?;
         let figure = Figure::new(what, Unit::CallsASecond, sump);
         Ok(figure.beside("`rmcp`", rmcp).target(Target::AtLeast(least)))

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::median;
-use crate::line::Line;
+use super::figure::median;
+use crate::line::LineClient;
 
 /// How many calls a pipelining client keeps in flight, and how many it writes at once.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub const ONE_AT_A_TIME: Pace = Pace { window: 1, batch: 1 };
 pub const PIPELINED: Pace = Pace { window: 256, batch: 64 };
 
 pub struct Client {
-    line: Line,
+    line: LineClient,
     /// In each text, so that no client can take another's reply for its own.
     number: usize,
     sent: u64,
@@ -29,8 +29,18 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(line: Line, number: usize) -> Self {
+    pub fn new(line: LineClient, number: usize) -> Self {
         Self { line, number, sent: 0, answered: 0, scratch: Vec::new() }
+    }
+
+    pub fn calls_sent(&self) -> u64 {
+        self.sent
+    }
+
+    /// Sends some calls at once, and waits for all of their replies.
+    pub fn call_many(&mut self, calls: u64) -> Result<()> {
+        self.send(calls, "")?;
+        (0..calls).try_for_each(|_| self.receive(""))
     }
 
     fn send(&mut self, calls: u64, padding: &str) -> Result<()> {

@@ -1,31 +1,38 @@
-//! The benchmark: each row takes turns between sump and its peers, and keeps the medians.
+//! The benchmark: it runs each row several times, and gives the medians and ranges.
 
+mod bench;
 mod daemon;
 mod figure;
 mod floor;
 mod growth;
+mod history;
 mod http;
 mod library;
 mod load;
+mod neighbours;
 mod page;
 mod wrap;
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::stage::Stage;
+use bench::Bench;
 use figure::{Figure, TABLE_HEAD};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The rows to measure [default: all]
     rows: Vec<Row>,
-    /// Take few and short turns: enough to see that all works, not to quote
-    #[arg(long)]
+    /// How often to run each row
+    #[arg(long, default_value = "5")]
+    runs: NonZeroUsize,
+    /// Take few and short turns, once: enough to see that all works, not to quote
+    #[arg(long, conflicts_with = "runs")]
     quick: bool,
     /// Write the table and the plot to docs/
     #[arg(long, conflicts_with_all = ["rows", "quick"])]
@@ -42,86 +49,69 @@ enum Row {
     Library,
     Socket,
     Http,
+    Neighbours,
+    History,
+    HistoryQuery,
     Idle,
     Million,
     Growth,
 }
 
-/// It speaks one era, so that every path carries the same bytes.
-const ECHO: &str = "./sump fault none --era handshake";
-
-struct Bench {
-    sump: PathBuf,
-    quick: bool,
-}
-
-impl Bench {
-    fn stage(&self) -> Result<Stage> {
-        Stage::new(&self.sump)
+impl Row {
+    /// These make a million calls, which is too slow to repeat.
+    fn runs_once(self) -> bool {
+        matches!(self, Self::Million | Self::HistoryQuery)
     }
 
-    /// How long one turn lasts.
-    fn span(&self) -> Duration {
-        Duration::from_millis(if self.quick { 100 } else { 250 })
-    }
-
-    /// Gives each subject `turns` turns, in rotation. Each figure's median is taken by itself.
-    fn medians<T, const SUBJECTS: usize, const FIGURES: usize>(
-        &self,
-        turns: usize,
-        subjects: [T; SUBJECTS],
-        mut measure: impl FnMut(&T) -> Result<[f64; FIGURES]>,
-    ) -> Result<[[f64; FIGURES]; SUBJECTS]> {
-        let mut taken = [(); SUBJECTS].map(|()| Vec::new());
-        for _ in 0..if self.quick { turns.div_ceil(4) } else { turns } {
-            for (subject, taken) in subjects.iter().zip(&mut taken) {
-                taken.push(measure(subject)?);
-            }
-        }
-        let median_of =
-            |turns: &[[f64; FIGURES]], at| median(turns.iter().map(|it| it[at]).collect());
-        Ok(taken.map(|turns| std::array::from_fn(|at| median_of(&turns, at))))
-    }
-
-    fn measure(&self, row: Row) -> Result<Vec<Figure>> {
-        match row {
-            Row::RoundTrip => wrap::round_trip(self),
-            Row::Pipelined => wrap::pipelined(self),
-            Row::LargeReply => wrap::large_reply(self),
-            Row::Logging => wrap::logging(self),
-            Row::Start => wrap::start(self),
-            Row::Library => library::calls(self),
-            Row::Socket => daemon::socket(self),
-            Row::Http => http::calls(self),
-            Row::Idle => daemon::idle(self),
-            Row::Million => daemon::million(self),
-            Row::Growth => growth::tenfold(self),
+    fn measure(self, bench: &Bench) -> Result<Vec<Figure>> {
+        match self {
+            Self::RoundTrip => wrap::round_trip(bench),
+            Self::Pipelined => wrap::pipelined(bench),
+            Self::LargeReply => wrap::large_reply(bench),
+            Self::Logging => wrap::logging(bench),
+            Self::Start => wrap::start(bench),
+            Self::Library => library::calls(bench),
+            Self::Socket => daemon::socket(bench),
+            Self::Http => http::calls(bench),
+            Self::Neighbours => neighbours::healthy_calls(bench),
+            Self::History => history::steady_load(bench),
+            Self::HistoryQuery => history::query(bench),
+            Self::Idle => daemon::idle(bench),
+            Self::Million => daemon::million(bench),
+            Self::Growth => growth::tenfold(bench),
         }
     }
 }
 
-fn median(mut numbers: Vec<f64>) -> f64 {
-    numbers.sort_by(f64::total_cmp);
-    numbers[numbers.len() / 2]
-}
-
-/// Says whether every target was met. A wrong reply is an error.
+/// Says whether every target was met. A wrong reply ends its row, and counts as a miss.
 pub fn run(sump: &Path, args: &Args) -> Result<bool> {
     let limit = getrlimit(Resource::Nofile);
     let enough = limit.maximum.unwrap_or(u64::MAX).min(8192);
     setrlimit(Resource::Nofile, Rlimit { current: Some(enough), ..limit })?;
 
     let (bench, machine) = (Bench { sump: sump.into(), quick: args.quick }, page::machine()?);
-    let mut figures = Vec::new();
+    let (mut figures, mut failures) = (Vec::new(), Vec::new());
     println!("{machine}\n\n{TABLE_HEAD}");
     for &row in if args.rows.is_empty() { Row::value_variants() } else { &args.rows } {
-        for figure in bench.measure(row).with_context(|| format!("in the row {row:?}"))? {
-            println!("{}", figure.table_row());
-            figures.push(figure);
+        let began = Instant::now();
+        let runs = if args.quick || row.runs_once() { 1 } else { args.runs.get() };
+        let measured = (0..runs).map(|_| row.measure(&bench)).collect::<Result<_>>();
+        match measured.with_context(|| format!("The row {row:?} failed")) {
+            Ok(runs) => {
+                for figure in Figure::of_runs(runs) {
+                    println!("{}", figure.table_row());
+                    figures.push(figure);
+                }
+                eprintln!("{row:?} took {:.0?}.", began.elapsed());
+            }
+            Err(error) => {
+                eprintln!("{error:#}");
+                failures.push(format!("{error}, and is missing from the table.\n\n"));
+            }
         }
     }
     if args.write {
-        page::write(&figures, &machine)?;
+        page::write(&figures, &(failures.concat() + &machine))?;
     }
-    Ok(!figures.iter().any(Figure::is_missed))
+    Ok(failures.is_empty() && !figures.iter().any(Figure::is_missed))
 }

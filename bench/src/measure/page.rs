@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::figure::{Figure, TABLE_HEAD};
-use crate::stage::BENCH;
+use crate::sandbox::BENCH;
 
 const START: &str = "<!-- The benchmark writes from here. -->\n";
 const END: &str = "<!-- The benchmark writes up to here. -->\n";

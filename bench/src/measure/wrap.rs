@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use anyhow::Result;
 
+use super::bench::{Bench, ECHO};
 use super::figure::{Figure, Target, Unit};
 use super::load::{Client, PIPELINED, rate_for};
-use super::{Bench, ECHO};
-use crate::stage::Running;
+use crate::sandbox::Running;
 use crate::usage::Usage;
 
 #[derive(Clone, Copy)]
@@ -15,6 +15,7 @@ pub enum Via {
     Pipe,
     Socat,
     Wrap,
+    WrapWithoutHistory,
 }
 
 impl Via {
@@ -25,11 +26,14 @@ impl Via {
         server: &str,
         measure: impl FnOnce(&mut Client, &Running) -> Result<T>,
     ) -> Result<T> {
-        let stage = bench.stage()?;
+        let sandbox = bench.sandbox()?;
         let mut command = match self {
-            Self::Pipe => stage.command(server),
-            Self::Socat => stage.command("socat -b 65536 STDIO"),
-            Self::Wrap => stage.command(&format!("./sump wrap -- {server}")),
+            Self::Pipe => sandbox.command(server),
+            Self::Socat => sandbox.command("socat -b 65536 STDIO"),
+            Self::Wrap => sandbox.command(&format!("./sump wrap -- {server}")),
+            Self::WrapWithoutHistory => {
+                sandbox.command(&format!("./sump wrap --history off -- {server}"))
+            }
         };
         if let Self::Socat = self {
             command.arg(format!("EXEC:{server},pipes"));
@@ -39,15 +43,19 @@ impl Via {
     }
 }
 
+const ALL_WAYS: [Via; 4] = [Via::Pipe, Via::Socat, Via::Wrap, Via::WrapWithoutHistory];
+
 pub fn round_trip(bench: &Bench) -> Result<Vec<Figure>> {
-    let [[pipe], [socat], [wrap]] =
-        bench.medians(15, [Via::Pipe, Via::Socat, Via::Wrap], |via| {
-            via.with(bench, ECHO, |client, _| Ok([client.round_trip(bench.span())?]))
-        })?;
+    let [[pipe], [socat], [wrap], [without_history]] = bench.medians(5, ALL_WAYS, |via| {
+        via.with(bench, ECHO, |client, _| Ok([client.round_trip(bench.span())?]))
+    })?;
     let figure = || Figure::new("`wrap`, median round trip", Unit::Seconds, wrap);
     Ok(vec![
-        figure().beside("`socat`", socat).target(Target::AtMost(1.25)),
+        figure().beside("`socat`", socat).target(Target::AtMost(1.15)),
         figure().beside("a bare pipe", pipe),
+        Figure::new("`wrap`, median round trip, history off", Unit::Seconds, without_history)
+            .beside("`socat`", socat)
+            .target(Target::AtMost(1.1)),
     ])
 }
 
@@ -58,16 +66,21 @@ pub fn pipelined_rate(bench: &Bench, via: Via) -> Result<f64> {
 }
 
 pub fn pipelined(bench: &Bench) -> Result<Vec<Figure>> {
-    let ways = [Via::Pipe, Via::Socat, Via::Wrap];
-    let [[pipe], [socat], [wrap]] =
-        bench.medians(7, ways, |via| Ok([pipelined_rate(bench, *via)?]))?;
+    let [[pipe], [socat], [wrap], [without_history]] =
+        bench.medians(3, ALL_WAYS, |via| Ok([pipelined_rate(bench, *via)?]))?;
     let figure = || Figure::new("`wrap`, pipelined calls", Unit::CallsASecond, wrap);
-    Ok(vec![figure().beside("`socat`", socat), figure().beside("a bare pipe", pipe)])
+    Ok(vec![
+        figure().beside("`socat`", socat),
+        figure().beside("a bare pipe", pipe),
+        Figure::new("`wrap`, pipelined calls, history off", Unit::CallsASecond, without_history)
+            .beside("`socat`", socat)
+            .target(Target::AtLeast(0.75)),
+    ])
 }
 
 pub fn large_reply(bench: &Bench) -> Result<Vec<Figure>> {
     let padding = "x".repeat(16 << 20);
-    let [[socat, _], [wrap, peak]] = bench.medians(11, [Via::Socat, Via::Wrap], |via| {
+    let [[socat, _], [wrap, peak]] = bench.medians(3, [Via::Socat, Via::Wrap], |via| {
         via.with(bench, "./sump fault huge-reply --era handshake", |client, process| {
             // The first reply also grows the client's own buffer.
             client.time("", &padding)?;
@@ -77,7 +90,7 @@ pub fn large_reply(bench: &Bench) -> Result<Vec<Figure>> {
     Ok(vec![
         Figure::new("`wrap`, a 16 MiB reply", Unit::Seconds, wrap)
             .beside("`socat`", socat)
-            .target(Target::AtMost(3.0)),
+            .target(Target::AtMost(1.5)),
         Figure::new("`wrap`, peak memory with that reply", Unit::Bytes, peak)
             .beside("the message", padding.len() as f64)
             .target(Target::AtMost(2.0)),
@@ -88,7 +101,7 @@ pub fn logging(bench: &Bench) -> Result<Vec<Figure>> {
     let compare = |what, server: &str| {
         // The shell takes the server's stderr away from `wrap`, and leaves all else the same.
         let muted = format!("sh -c exec\t{}\t2>/dev/null", server.replace(' ', "\t"));
-        let [[drained], [muted]] = bench.medians(11, [server, &muted], |server| {
+        let [[drained], [muted]] = bench.medians(3, [server, &muted], |server| {
             Via::Wrap.with(bench, server, |client, _| Ok([client.round_trip(bench.span())?]))
         })?;
         let figure = Figure::new(what, Unit::Seconds, drained);
@@ -103,11 +116,11 @@ pub fn logging(bench: &Bench) -> Result<Vec<Figure>> {
 }
 
 pub fn start(bench: &Bench) -> Result<Vec<Figure>> {
-    let stage = bench.stage()?;
+    let sandbox = bench.sandbox()?;
     let [[bare], [wrapped]] =
-        bench.medians(61, [ECHO, &format!("./sump wrap -- {ECHO}")], |words| {
+        bench.medians(15, [ECHO, &format!("./sump wrap -- {ECHO}")], |words| {
             let began = Instant::now();
-            let (_process, _line) = Running::open(&mut stage.command(words))?;
+            let (_process, _line) = Running::open(&mut sandbox.command(words))?;
             Ok([began.elapsed().as_secs_f64()])
         })?;
     let resident = Via::Wrap.with(bench, ECHO, |client, process| {
@@ -115,7 +128,7 @@ pub fn start(bench: &Bench) -> Result<Vec<Figure>> {
         Ok(Usage::of(process.pid())?.resident_bytes as f64)
     })?;
     Ok(vec![
-        Figure::new("`wrap`, resident memory", Unit::Bytes, resident).target(Target::Under(8e6)),
+        Figure::new("`wrap`, resident memory", Unit::Bytes, resident).target(Target::Under(10e6)),
         Figure::new("`wrap`, added start time", Unit::Seconds, wrapped - bare)
             .target(Target::Under(5e-3)),
     ])

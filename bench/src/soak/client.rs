@@ -8,8 +8,9 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::ledger::Ledger;
-use crate::line::{Line, request};
-use crate::stage::{Daemon, PATIENCE};
+use crate::line::{LineClient, request};
+use crate::sandbox::Daemon;
+use crate::wait::STEP_TIMEOUT;
 use crate::web::{Site, stateless_meta};
 
 const FLOOD_BYTES: u64 = 4 << 20;
@@ -18,7 +19,7 @@ const MOST_BURSTS: u32 = 200;
 
 pub enum Front {
     /// The stdio of `wrap` or `connect`, which lasts for the whole soak.
-    Stdio(Line),
+    Stdio(LineClient),
     Socket,
     /// The socket with no `sump/attach`, where tools are named `SERVER__TOOL`.
     SocketOfAll,
@@ -32,42 +33,42 @@ pub struct Caller {
     pub floods: u64,
 }
 
-/// Until `until` calls go on whatever comes of them, and then until one gets a result.
-struct Shift {
+/// Calls go on until the time `until`, whatever comes of them, and after that until one gets a result.
+struct RoundEnd {
     until: Instant,
     results_by_then: Option<u64>,
 }
 
-impl Shift {
+impl RoundEnd {
     fn goes_on(&mut self, ledger: &Ledger) -> Result<bool> {
         if Instant::now() < self.until {
             return Ok(true);
         }
-        ensure!(self.until.elapsed() < PATIENCE, "{} does not serve again", ledger.server);
+        ensure!(self.until.elapsed() < STEP_TIMEOUT, "{} does not serve again", ledger.server);
         Ok(*self.results_by_then.get_or_insert(ledger.results()) == ledger.results())
     }
 }
 
 impl Caller {
     pub fn work(&mut self, front: &mut Front, daemon: &Daemon, until: Instant) -> Result<()> {
-        let (mut shift, server) =
-            (Shift { until, results_by_then: None }, self.ledger.server.clone());
+        let (mut end, server) =
+            (RoundEnd { until, results_by_then: None }, self.ledger.server.clone());
         let path = format!("/mcp/{server}");
-        while shift.goes_on(&self.ledger)? {
-            let shift = &mut shift;
+        while end.goes_on(&self.ledger)? {
+            let end = &mut end;
             match front {
-                Front::Stdio(line) => self.talk(line, "echo", shift),
-                Front::Socket => self.visit(daemon.open(Some(&server))?, "echo", shift),
+                Front::Stdio(line) => self.talk(line, "echo", end),
+                Front::Socket => self.talk_and_hang_up(daemon.open(Some(&server))?, "echo", end),
                 Front::SocketOfAll => {
-                    self.visit(daemon.open(None)?, &format!("{server}__echo"), shift)
+                    self.talk_and_hang_up(daemon.open(None)?, &format!("{server}__echo"), end)
                 }
                 Front::HttpSession => {
                     let site = daemon.site()?.open(&path)?;
-                    self.post(&site, &path, None, shift)?;
+                    self.post(&site, &path, None, end)?;
                     site.dial()?.fetch(&format!("DELETE {path}"), "").map(drop)
                 }
                 Front::HttpStateless => {
-                    self.post(&daemon.site()?.stateless(), &path, Some(stateless_meta()), shift)
+                    self.post(&daemon.site()?.stateless(), &path, Some(stateless_meta()), end)
                 }
             }?;
         }
@@ -77,7 +78,7 @@ impl Caller {
     /// Most calls are small. Some do not fit in a pipe, and some make the server flood its log.
     fn call(&mut self, tool: &str) -> Value {
         let padding = if self.random.u8(..200) == 0 { self.random.usize(..200_000) } else { 0 };
-        // The first call floods, so that the log's buffers are full-grown by the first calm.
+        // The first call floods, so that the log's buffers are full-grown by the first measurement.
         let floods = self.floods == 0 || self.random.u16(..500) == 0;
         self.floods += u64::from(floods);
         let (id, text) = self.ledger.begin(padding);
@@ -98,13 +99,13 @@ impl Caller {
         Duration::from_millis(self.random.u64(..100))
     }
 
-    fn talk(&mut self, line: &mut Line, tool: &str, shift: &mut Shift) -> Result<()> {
+    fn talk(&mut self, line: &mut LineClient, tool: &str, end: &mut RoundEnd) -> Result<()> {
         for _ in 0..self.random.u32(1..MOST_BURSTS) {
-            if !shift.goes_on(&self.ledger)? {
+            if !end.goes_on(&self.ledger)? {
                 break;
             }
             line.send(self.burst(tool).as_bytes())?;
-            let deadline = Instant::now() + PATIENCE;
+            let deadline = Instant::now() + STEP_TIMEOUT;
             while self.ledger.waiting > 0 {
                 match line.response(deadline)? {
                     Some(reply) => self.ledger.answer(&reply),
@@ -121,8 +122,13 @@ impl Caller {
     }
 
     /// Talks, and then hangs up with calls in flight.
-    fn visit(&mut self, mut line: Line, tool: &str, shift: &mut Shift) -> Result<()> {
-        self.talk(&mut line, tool, shift)?;
+    fn talk_and_hang_up(
+        &mut self,
+        mut line: LineClient,
+        tool: &str,
+        end: &mut RoundEnd,
+    ) -> Result<()> {
+        self.talk(&mut line, tool, end)?;
         line.send(self.burst(tool).as_bytes())?;
         self.ledger.give_up(None);
         Ok(())
@@ -133,7 +139,7 @@ impl Caller {
         site: &Site,
         path: &str,
         meta: Option<Value>,
-        shift: &mut Shift,
+        end: &mut RoundEnd,
     ) -> Result<()> {
         let (mut connection, target) = (site.dial()?, format!("POST {path}"));
         let body = |caller: &mut Self| {
@@ -142,7 +148,7 @@ impl Caller {
             call.to_string()
         };
         for _ in 0..self.random.u32(1..MOST_BURSTS) {
-            if !shift.goes_on(&self.ledger)? {
+            if !end.goes_on(&self.ledger)? {
                 break;
             }
             let messages = connection.fetch(&target, &body(self))?.messages()?;

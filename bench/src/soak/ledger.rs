@@ -14,7 +14,7 @@ pub const BREACHES: [&str; 6] =
     [UNANSWERED, ANSWERED_TWICE, RUN_TWICE, MISROUTED, DENIED, UNEXPLAINED];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum CallState {
     Waiting,
     /// The client hung up on it.
     Abandoned,
@@ -24,7 +24,7 @@ enum Fate {
 }
 
 struct Call {
-    fate: Fate,
+    state: CallState,
     padding: usize,
     runs: u32,
 }
@@ -49,7 +49,7 @@ impl Ledger {
 
     /// Gives the new call's id and text.
     pub fn begin(&mut self, padding: usize) -> (u64, String) {
-        self.calls.push(Call { fate: Fate::Waiting, padding, runs: 0 });
+        self.calls.push(Call { state: CallState::Waiting, padding, runs: 0 });
         self.waiting += 1;
         let id = self.calls.len() as u64;
         (id, format!("{} {id}", self.client))
@@ -71,20 +71,20 @@ impl Ledger {
     pub fn answer(&mut self, reply: &Value) {
         let (id, client) = (reply["id"].as_u64().unwrap_or(0), self.client);
         let Some(call) = self.call(id) else { return self.breach(MISROUTED, reply) };
-        match call.fate {
-            Fate::Waiting => {}
-            Fate::Abandoned => return self.breach(MISROUTED, reply),
+        match call.state {
+            CallState::Waiting => {}
+            CallState::Abandoned => return self.breach(MISROUTED, reply),
             _ => return self.breach(ANSWERED_TWICE, reply),
         }
         let expected = format!("{client} {id}{}", " ".repeat(call.padding));
         let is_own = reply["result"]["content"][0]["text"] == expected.as_str();
         let data = &reply["error"]["data"];
         let breach;
-        (call.fate, breach) = match (reply.get("error"), data["delivered"].as_str()) {
-            (None, _) => (Fate::Result, (!is_own).then_some(MISROUTED)),
-            (_, Some("no")) => (Fate::NotDelivered, None),
-            (_, Some("maybe")) => (Fate::MayHaveRun, None),
-            _ => (Fate::MayHaveRun, Some(UNEXPLAINED)),
+        (call.state, breach) = match (reply.get("error"), data["delivered"].as_str()) {
+            (None, _) => (CallState::Result, (!is_own).then_some(MISROUTED)),
+            (_, Some("no")) => (CallState::NotDelivered, None),
+            (_, Some("maybe")) => (CallState::MayHaveRun, None),
+            _ => (CallState::MayHaveRun, Some(UNEXPLAINED)),
         };
         breach.into_iter().for_each(|breach| self.breach(breach, reply));
         *self.outcomes.entry(data["kind"].as_str().unwrap_or("result").into()).or_default() += 1;
@@ -95,8 +95,8 @@ impl Ledger {
     pub fn give_up(&mut self, trouble: Option<&str>) {
         let mut id = self.calls.len() as u64;
         while self.waiting > 0 {
-            if let Some(call) = self.call(id).filter(|call| call.fate == Fate::Waiting) {
-                call.fate = Fate::Abandoned;
+            if let Some(call) = self.call(id).filter(|call| call.state == CallState::Waiting) {
+                call.state = CallState::Abandoned;
                 self.waiting -= 1;
                 *self.outcomes.entry("abandoned".into()).or_default() += 1;
                 trouble.iter().for_each(|why| self.breach(UNANSWERED, format!("{id}: {why}")));
@@ -117,10 +117,10 @@ impl Ledger {
     /// Compares what each call was told with how often it ran.
     pub fn close(&mut self) {
         for (id, call) in (1..).zip(std::mem::take(&mut self.calls)) {
-            match (call.fate, call.runs) {
+            match (call.state, call.runs) {
                 (_, 2..) => self.breach(RUN_TWICE, id),
-                (Fate::NotDelivered, 1) => self.breach(DENIED, id),
-                (Fate::Result, 0) => self.breach(MISROUTED, format!("{id} never ran")),
+                (CallState::NotDelivered, 1) => self.breach(DENIED, id),
+                (CallState::Result, 0) => self.breach(MISROUTED, format!("{id} never ran")),
                 _ => {}
             }
         }

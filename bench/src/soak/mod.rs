@@ -1,19 +1,21 @@
-//! The soak: rounds of faults under load, each followed by a calm in which sump is weighed.
+//! The soak: rounds of faults under load, each followed by a pause in which its usage is measured.
 
 mod chaos;
 mod client;
 mod ledger;
+mod neighbours;
 mod verdict;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use fastrand::Rng;
 
-use crate::stage::{Daemon, Running, Stage, WITH_HTTP, server_table};
+use crate::sandbox::{Daemon, Running, Sandbox, WITH_HTTP, server_table};
 use crate::usage::Usage;
-use chaos::Blows;
+use chaos::Signals;
 use client::{Caller, Front};
 use ledger::Ledger;
 
@@ -29,7 +31,7 @@ pub struct Args {
 
 const ROUND: Duration = Duration::from_secs(60);
 /// Longer than `stop_timeout`, for which an abandoned call keeps its place.
-const CALM: Duration = Duration::from_secs(2);
+const SETTLING_TIME: Duration = Duration::from_secs(2);
 
 /// Short enough that each of them passes many times in a soak.
 const LIMITS: [(&str, &str); 7] = [
@@ -51,13 +53,15 @@ const SHARED: [(&str, &str); 3] = [
 const WRAPPED: [&str; 2] = ["wrapped1", "wrapped2"];
 
 struct Soak<'a> {
-    stage: &'a Stage,
+    sandbox: &'a Sandbox,
     random: Rng,
     clients: Vec<(Caller, Front)>,
     /// The processes of `wrap` and `connect`, by name.
-    stand_ins: Vec<(String, Running)>,
+    proxies: Vec<(String, Running)>,
     daemon: Daemon,
-    blows: Vec<Blows>,
+    signals: Vec<Signals>,
+    /// How many requests of each kind the neighbours have made.
+    neighbours: BTreeMap<&'static str, usize>,
 }
 
 fn servers() -> impl Iterator<Item = &'static str> {
@@ -69,19 +73,20 @@ fn server_command(name: &str) -> String {
 }
 
 impl<'a> Soak<'a> {
-    fn start(stage: &'a Stage, random: Rng) -> Result<Self> {
+    fn start(sandbox: &'a Sandbox, random: Rng) -> Result<Self> {
         let limits = LIMITS.map(|(key, value)| format!("{key} = \"{value}\"\n")).concat();
         let flags = LIMITS.map(|(key, value)| format!("--{}={value}", key.replace('_', "-")));
         let tables = SHARED.map(|(name, rest)| server_table(name, &server_command(name)) + rest);
-        let daemon = stage.serve(&format!("{WITH_HTTP}[defaults]\n{limits}{}", tables.concat()))?;
-        let (clients, stand_ins, blows) = Default::default();
-        let mut soak = Self { stage, random, clients, stand_ins, daemon, blows };
+        let tables = tables.concat() + &neighbours::server_tables();
+        let daemon = sandbox.serve(&format!("{WITH_HTTP}[defaults]\n{limits}{tables}"))?;
+        let (clients, proxies, signals, neighbours) = Default::default();
+        let mut soak = Self { sandbox, random, clients, proxies, daemon, signals, neighbours };
         for name in WRAPPED {
             let words = format!("--name {name} {} -- {}", flags.join(" "), server_command(name));
-            soak.stand_in("wrap", &words, name)?;
+            soak.start_proxy("wrap", &words, name)?;
         }
         for (name, _) in SHARED {
-            soak.stand_in("connect", name, name)?;
+            soak.start_proxy("connect", name, name)?;
             for front in
                 [Front::Socket, Front::SocketOfAll, Front::HttpSession, Front::HttpStateless]
             {
@@ -91,11 +96,11 @@ impl<'a> Soak<'a> {
         Ok(soak)
     }
 
-    fn stand_in(&mut self, command: &str, words: &str, server: &str) -> Result<()> {
-        let mut stand_in = self.stage.command(&format!("./sump {command} {words}"));
+    fn start_proxy(&mut self, command: &str, words: &str, server: &str) -> Result<()> {
+        let mut proxy = self.sandbox.command(&format!("./sump {command} {words}"));
         // Nobody ever reads this pipe.
-        let (process, line) = Running::open(stand_in.stderr(std::process::Stdio::piped()))?;
-        self.stand_ins.push((format!("{command} {server}"), process));
+        let (process, line) = Running::open(proxy.stderr(std::process::Stdio::piped()))?;
+        self.proxies.push((format!("{command} {server}"), process));
         self.add(server, Front::Stdio(line));
         Ok(())
     }
@@ -106,14 +111,14 @@ impl<'a> Soak<'a> {
     }
 
     fn round(&mut self, span: Duration) -> Result<()> {
-        let Self { stage, random, clients, daemon, blows, .. } = self;
-        let (stage, until) = (*stage, Instant::now() + span);
+        let Self { sandbox, random, clients, daemon, signals, neighbours, .. } = self;
+        let (sandbox, until) = (*sandbox, Instant::now() + span);
         std::thread::scope(|threads| {
             let strike = |server| {
                 let random = random.fork();
-                threads.spawn(move || chaos::strike(stage, server, random, until))
+                threads.spawn(move || chaos::strike(sandbox, server, random, until))
             };
-            let strikers: Vec<_> = servers().map(strike).collect();
+            let signallers: Vec<_> = servers().map(strike).collect();
             let daemon = &*daemon;
             let work = |(caller, front): &'_ mut (Caller, Front)| {
                 let client = caller.ledger.client;
@@ -121,8 +126,14 @@ impl<'a> Soak<'a> {
             };
             let callers: Vec<_> =
                 clients.iter_mut().map(|client| threads.spawn(move || work(client))).collect();
-            for striker in strikers {
-                blows.push(striker.join().map_err(|_| anyhow!("a thread panicked"))?);
+            let crowds = neighbours::crowds()
+                .map(|(what, crowd)| (what, threads.spawn(move || crowd.run(daemon, until))));
+            for (what, crowd) in crowds {
+                let sent = crowd.join().map_err(|_| anyhow!("a thread panicked"))?;
+                *neighbours.entry(what).or_default() += sent.context(what)?;
+            }
+            for signaller in signallers {
+                signals.push(signaller.join().map_err(|_| anyhow!("a thread panicked"))?);
             }
             callers
                 .into_iter()
@@ -131,40 +142,43 @@ impl<'a> Soak<'a> {
     }
 
     /// With no faults, every client gets a result. So each server has a process, which is idle.
-    fn weigh(&mut self) -> Result<Vec<(String, Usage)>> {
+    fn measure_usage(&mut self) -> Result<Vec<(String, Usage)>> {
         self.round(Duration::ZERO)?;
-        std::thread::sleep(CALM);
-        let stand_ins = self.stand_ins.iter().map(|(name, process)| (name.as_str(), process));
-        let processes = [("serve", &self.daemon.process)].into_iter().chain(stand_ins);
+        std::thread::sleep(SETTLING_TIME);
+        let proxies = self.proxies.iter().map(|(name, process)| (name.as_str(), process));
+        let processes = [("serve", &self.daemon.process)].into_iter().chain(proxies);
         processes.map(|(name, process)| Ok((name.to_owned(), Usage::of(process.pid())?))).collect()
     }
 }
 
-fn soak(stage: &Stage, args: &Args, seed: u64) -> Result<bool> {
-    let mut soak = Soak::start(stage, Rng::with_seed(seed))?;
+fn soak(sandbox: &Sandbox, args: &Args, seed: u64) -> Result<bool> {
+    let mut soak = Soak::start(sandbox, Rng::with_seed(seed))?;
     let rounds = args.time.div_duration_f64(ROUND).ceil().max(2.0) as u32;
-    let mut weights = Vec::new();
+    let mut samples = Vec::new();
     for round in 1..=rounds {
         soak.round(args.time / rounds)?;
-        let weight = soak.weigh()?;
+        let usages = soak.measure_usage()?;
         let breaches = soak.clients.iter().map(|(caller, _)| caller.ledger.breaches.len());
-        verdict::show_round(round, rounds, breaches.sum(), &weight);
-        weights.push(weight);
+        verdict::show_round(round, rounds, breaches.sum(), &usages);
+        samples.push(usages);
     }
-    let Soak { clients, stand_ins, daemon, blows, .. } = soak;
+    let Soak { clients, proxies, daemon, signals, neighbours, .. } = soak;
+    for (what, count) in neighbours {
+        println!("{count} {what} got their results");
+    }
     let callers = clients.into_iter().map(|(caller, _)| caller).collect();
-    drop((stand_ins, daemon));
-    verdict::judge(stage, callers, &blows, &weights)
+    drop((proxies, daemon));
+    verdict::judge(sandbox, &servers().collect::<Vec<_>>(), callers, &signals, &samples)
 }
 
 /// Says whether every promise held.
 pub fn run(sump: &Path, args: &Args) -> Result<bool> {
-    let (stage, seed) =
-        (Stage::new(sump)?, args.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)));
+    let (sandbox, seed) =
+        (Sandbox::new(sump)?, args.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)));
     println!("seed {seed}");
-    let held = soak(&stage, args, seed);
+    let held = soak(&sandbox, args, seed);
     if !matches!(held, Ok(true)) {
-        println!("The logs and journals are in {}", stage.keep().display());
+        println!("The logs and journals are in {}", sandbox.keep().display());
     }
     held
 }

@@ -4,24 +4,23 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::chaos::{Blows, process_of};
+use super::chaos::{Signals, process_of};
 use super::client::Caller;
 use super::ledger::BREACHES;
-use super::servers;
-use crate::stage::Stage;
+use crate::sandbox::Sandbox;
 use crate::usage::Usage;
 
-/// The allocator keeps some of what a flood took, and how much differs from one calm to the next.
+/// The allocator keeps some of what a flood took, and how much differs from one round to the next.
 const MEMORY_NOISE_BYTES: i64 = 1 << 20;
 /// Heaps take some minutes to reach their size, so a shorter soak only shows its memory.
 const ROUNDS_TO_JUDGE_MEMORY: usize = 10;
 const SHOWN_BREACHES: usize = 5;
 
-pub type Weight = Vec<(String, Usage)>;
+pub type Usages = Vec<(String, Usage)>;
 
-pub fn show_round(round: u32, rounds: u32, breaches: usize, weight: &Weight) {
-    let sum = |of: fn(&Usage) -> i64| weight.iter().map(|(_, usage)| of(usage)).sum::<i64>();
-    let memory: Vec<_> = weight.iter().map(|(_, usage)| usage.own_bytes / 1000).collect();
+pub fn show_round(round: u32, rounds: u32, breaches: usize, usages: &Usages) {
+    let sum = |of: fn(&Usage) -> i64| usages.iter().map(|(_, usage)| of(usage)).sum::<i64>();
+    let memory: Vec<_> = usages.iter().map(|(_, usage)| usage.own_bytes / 1000).collect();
     println!(
         "round {round} of {rounds}: {breaches} breaches, {} descriptors, {} threads, {memory:?} KB",
         sum(|usage| usage.descriptors),
@@ -30,20 +29,21 @@ pub fn show_round(round: u32, rounds: u32, breaches: usize, weight: &Weight) {
 }
 
 pub fn judge(
-    stage: &Stage,
+    sandbox: &Sandbox,
+    servers: &[&str],
     mut callers: Vec<Caller>,
-    blows: &[Blows],
-    weights: &[Weight],
+    signals: &[Signals],
+    samples: &[Usages],
 ) -> Result<bool> {
-    for server in servers() {
-        for line in std::fs::read_to_string(stage.path(&format!("{server}.ran")))?.lines() {
+    for server in servers {
+        for line in std::fs::read_to_string(sandbox.path(&format!("{server}.ran")))?.lines() {
             let (client, id) = line.split_once(' ').context("a journal is torn")?;
             let caller = callers.get_mut(client.parse::<usize>()?).context("no such client")?;
             caller.ledger.ran(server, id.parse()?);
         }
     }
     callers.iter_mut().for_each(|caller| caller.ledger.close());
-    show_load(&callers, blows);
+    show_load(&callers, signals);
 
     let mut held = true;
     for kind in BREACHES {
@@ -53,31 +53,31 @@ pub fn judge(
         found.iter().take(SHOWN_BREACHES).for_each(|(_, evidence)| println!("         {evidence}"));
         held &= found.is_empty();
     }
-    let left = servers().filter_map(|server| process_of(stage, server)).count();
+    let left = servers.iter().filter_map(|server| process_of(sandbox, server)).count();
     println!("{left:>6} servers left behind");
-    Ok(show_drift(weights) && held && left == 0)
+    Ok(show_drift(samples) && held && left == 0)
 }
 
-fn show_load(callers: &[Caller], blows: &[Blows]) {
+fn show_load(callers: &[Caller], signals: &[Signals]) {
     let mut outcomes = BTreeMap::<&str, u64>::new();
     for (outcome, count) in callers.iter().flat_map(|caller| &caller.ledger.outcomes) {
         *outcomes.entry(outcome).or_default() += count;
     }
-    let sum = |of: fn(&Blows) -> u64| blows.iter().map(of).sum::<u64>();
+    let sum = |of: fn(&Signals) -> u64| signals.iter().map(of).sum::<u64>();
     println!("\n{} calls: {outcomes:?}", outcomes.values().sum::<u64>());
     println!(
         "{} kills, {} pauses, {} stops for good, {} log floods\n",
-        sum(|blows| blows.kills),
-        sum(|blows| blows.pauses),
-        sum(|blows| blows.stops),
+        sum(|signals| signals.kills),
+        sum(|signals| signals.pauses),
+        sum(|signals| signals.stops),
         callers.iter().map(|caller| caller.floods).sum::<u64>(),
     );
 }
 
 /// Says whether nothing grew.
-fn show_drift(weights: &[Weight]) -> bool {
-    println!("\nDrift since the first calm, and for memory since the middle one:");
-    let [first, middle, last] = [1, weights.len() / 2, weights.len()].map(|nth| &weights[nth - 1]);
+fn show_drift(samples: &[Usages]) -> bool {
+    println!("\nDrift since the first round, and for memory since the middle one:");
+    let [first, middle, last] = [1, samples.len() / 2, samples.len()].map(|nth| &samples[nth - 1]);
     let mut steady = true;
     for (((name, first), (_, middle)), (_, last)) in first.iter().zip(middle).zip(last) {
         let drift = |of: fn(&Usage) -> i64| of(last) - of(first);
@@ -89,7 +89,7 @@ fn show_drift(weights: &[Weight]) -> bool {
             memory / 1000
         );
         steady &= counts.iter().all(|count| *count <= 0);
-        steady &= memory <= MEMORY_NOISE_BYTES || weights.len() < ROUNDS_TO_JUDGE_MEMORY;
+        steady &= memory <= MEMORY_NOISE_BYTES || samples.len() < ROUNDS_TO_JUDGE_MEMORY;
     }
     steady
 }

@@ -5,20 +5,17 @@ use std::os::unix::fs::symlink;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::line::Line;
+use crate::line::LineClient;
+use crate::wait::wait_until;
 use crate::web::Site;
 
 pub const BENCH: &str = env!("CARGO_MANIFEST_DIR");
-
-/// No healthy step takes this long, even on a machine that is busy with other work.
-pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub fn find_sump(given: Option<PathBuf>) -> Result<PathBuf> {
     match given {
@@ -46,17 +43,6 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-pub fn wait_until<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> Result<T> {
-    let began = Instant::now();
-    while began.elapsed() < PATIENCE {
-        match check() {
-            Some(found) => return Ok(found),
-            None => std::thread::sleep(Duration::from_millis(2)),
-        }
-    }
-    bail!("gave up waiting until {what}")
-}
-
 /// A server's table for a config.
 pub fn server_table(name: &str, command: &str) -> String {
     let words: Vec<_> = command.split(' ').collect();
@@ -64,14 +50,14 @@ pub fn server_table(name: &str, command: &str) -> String {
 }
 
 /// Commands run in its folder, which links `./sump` and `./bench`. So no word needs quoting.
-pub struct Stage(TempDir);
+pub struct Sandbox(TempDir);
 
-impl Stage {
+impl Sandbox {
     pub fn new(sump: &Path) -> Result<Self> {
-        let stage = Self(tempfile::Builder::new().prefix("sump-bench-").tempdir()?);
-        symlink(sump, stage.path("sump"))?;
-        symlink(std::env::current_exe()?, stage.path("bench"))?;
-        Ok(stage)
+        let sandbox = Self(tempfile::Builder::new().prefix("sump-bench-").tempdir()?);
+        symlink(sump, sandbox.path("sump"))?;
+        symlink(std::env::current_exe()?, sandbox.path("bench"))?;
+        Ok(sandbox)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -107,6 +93,8 @@ impl Stage {
     }
 }
 
+/// The part of a config that turns the history off.
+pub const WITHOUT_HISTORY: &str = "[defaults]\nhistory = \"off\"\n";
 /// The part of a config that turns HTTP on.
 pub const WITH_HTTP: &str = "[daemon]\nhttp = \"127.0.0.1:0\"\n";
 
@@ -120,13 +108,17 @@ impl Daemon {
         fs::read_to_string(self.folder.join("said")).unwrap_or_default()
     }
 
-    pub fn dial(&self) -> Result<Line> {
-        let socket = UnixStream::connect(self.folder.join("sump.sock"))?;
-        Ok(Line::new(socket.try_clone()?, socket))
+    pub fn socket(&self) -> Result<UnixStream> {
+        Ok(UnixStream::connect(self.folder.join("sump.sock"))?)
+    }
+
+    pub fn dial(&self) -> Result<LineClient> {
+        let socket = self.socket()?;
+        Ok(LineClient::new(socket.try_clone()?, socket))
     }
 
     /// An opened connection to one server, or to all as one.
-    pub fn open(&self, server: Option<&str>) -> Result<Line> {
+    pub fn open(&self, server: Option<&str>) -> Result<LineClient> {
         let mut line = self.dial()?;
         if let Some(server) = server {
             line.ask("sump/attach", json!({"server": server}))?;
@@ -151,11 +143,11 @@ impl Running {
     }
 
     /// Starts a stdio server, and opens it.
-    pub fn open(command: &mut Command) -> Result<(Self, Line)> {
+    pub fn open(command: &mut Command) -> Result<(Self, LineClient)> {
         let mut running = Self::start(command.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
         let pipes = running.0.stdout.take().zip(running.0.stdin.take());
         let (from, to) = pipes.context("the child has no pipes")?;
-        let line = Line::new(from, to).open().with_context(|| format!("{command:?}"))?;
+        let line = LineClient::new(from, to).open().with_context(|| format!("{command:?}"))?;
         Ok((running, line))
     }
 
