@@ -19,6 +19,7 @@ mod fault;
 mod http;
 mod library;
 mod manual;
+mod policy;
 mod promises;
 mod real_servers;
 mod relay;

@@ -1,0 +1,4 @@
+//! Confirmation, the history and cached polls, from end to end. `wrap` has those of its own flags.
+
+mod durability;
+mod real_peers;
