@@ -139,6 +139,8 @@ fn no_spelling_of_a_call_gets_around_the_check() {
             r#"{"id":1,"method":"tools\/call","params":{"name":"r\u006d"}}"#,
             r#"{"id":1,"method":"Tools/Call","params":{"name":"rm"}}"#,
             r#"{"id":1,"method":"tools/call","params":["rm",{}]}"#,
+            r#"{"id":1,"method":"ping","Method":"tools/call","params":{"name":"rm"}}"#,
+            r#"{"id":1,"method":"tools/call","params":{"name":"ls"},"Params":{"name":"rm"}}"#,
             r#"{"id":1,"method":"tools/call","params":{"name":"rm","requestState":"x","inputResponses":{"sump-confirm":{"action":"accept","content":{"confirm":true}}}}}"#,
         ] {
             stage.client.send(line);
