@@ -38,12 +38,14 @@ pub struct Document {
     line_ends: OnceLock<Vec<usize>>,
 }
 
+#[derive(Clone)]
 pub struct Node {
     /// Empty for a TOML table that has neither header nor braces.
     pub span: Range<usize>,
     pub value: Value,
 }
 
+#[derive(Clone)]
 pub enum Value {
     Null,
     Bool(bool),
@@ -54,6 +56,7 @@ pub enum Value {
     Table(Vec<Member>),
 }
 
+#[derive(Clone)]
 pub struct Member {
     pub key: String,
     pub key_span: Range<usize>,
@@ -76,6 +79,11 @@ impl Node {
 
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.member(key).map(|member| &member.node)
+    }
+
+    /// Where its last value ends. In TOML that may be far below its span, in a nested table.
+    pub fn end(&self) -> usize {
+        self.members().iter().map(|member| member.node.end()).fold(self.span.end, usize::max)
     }
 
     pub fn text(&self) -> Option<&str> {

@@ -14,16 +14,15 @@ pub fn parse(path: &Path, text: &str) -> Result<BTreeMap<String, String>, Config
     let mut variables = BTreeMap::new();
     let mut rest = text.trim_start();
     while !rest.is_empty() {
-        let after = match rest.starts_with('#') {
-            true => split_line(rest).1,
-            false => {
-                let (name, value, after) = assignment(rest).map_err(|problem| {
-                    let line = 1 + text[..text.len() - rest.len()].matches('\n').count();
-                    ConfigError::new(path, Some(line), problem)
-                })?;
-                variables.insert(name.to_owned(), value);
-                after
-            }
+        let after = if rest.starts_with('#') {
+            split_line(rest).1
+        } else {
+            let (name, value, after) = assignment(rest).map_err(|problem| {
+                let line = 1 + text[..text.len() - rest.len()].matches('\n').count();
+                ConfigError::new(path, Some(line), problem)
+            })?;
+            variables.insert(name.to_owned(), value);
+            after
         };
         rest = after.trim_start();
     }

@@ -1,7 +1,27 @@
 //! `${VAR}`, `${VAR:-default}` and a leading `~`.
 
+/// The most that a config's values and env files may hold together. Each use of a variable copies
+/// it, so a small file could otherwise fill the memory.
+pub const MAX_EXPANDED_BYTES: usize = 64 << 20;
+
+/// Gives the value of a variable, if it is set.
+pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// The [`Lookup`] in this process's environment.
+pub fn own_variable(name: &str) -> Option<String> {
+    std::env::var(name).ok()
+}
+
+pub fn too_large() -> String {
+    format!("the config's values come to more than {} MiB", MAX_EXPANDED_BYTES >> 20)
+}
+
+pub fn within_size_limit(expanded: &str) -> Result<(), String> {
+    if expanded.len() > MAX_EXPANDED_BYTES { Err(too_large()) } else { Ok(()) }
+}
+
 /// Expands `text` once: what a variable holds is never expanded again.
-pub fn expand(text: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
+pub fn expand(text: &str, variable: Lookup<'_>) -> Result<String, String> {
     let mut expanded = String::new();
     let mut rest = text;
     if text.starts_with("$~") {
@@ -21,12 +41,13 @@ pub fn expand(text: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<S
             .split_once('}')
             .ok_or("a `${` has no closing `}`; write `$${` to mean those two characters")?;
         expanded += &resolve(inside, variable)?;
+        within_size_limit(&expanded)?;
         rest = after;
     }
     Ok(expanded + rest)
 }
 
-fn resolve(inside: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
+fn resolve(inside: &str, variable: Lookup<'_>) -> Result<String, String> {
     let (name, default) = match inside.split_once(":-") {
         Some((name, default)) => (name, Some(default)),
         None => (inside, None),

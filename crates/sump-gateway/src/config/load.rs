@@ -6,6 +6,7 @@ use sump_core::config::{Config, HistoryConfig};
 
 use super::document::Document;
 use super::error::ConfigError;
+use super::expand::own_variable;
 use super::policy;
 use super::read::from_document;
 use super::table::Table;
@@ -13,7 +14,7 @@ use crate::store::home::Home;
 
 /// Reads a config, with variables taken from this process's environment.
 pub fn load(path: impl AsRef<Path>) -> Result<Config, ConfigError> {
-    from_document(&Document::read(path.as_ref())?, &|name| std::env::var(name).ok())
+    from_document(&Document::read(path.as_ref())?, &own_variable)
 }
 
 /// The config in `file`, or else the user's own, which is empty until it is written.

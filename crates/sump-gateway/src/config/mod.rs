@@ -1,5 +1,6 @@
-//! The daemon's config: `sump.toml`, or the `mcpServers` JSON of a client.
+//! The daemon's config: `sump.toml`, or the config of a client.
 
+pub mod client;
 pub mod document;
 mod env_file;
 mod error;
@@ -16,7 +17,7 @@ mod table;
 mod tests;
 
 pub use error::ConfigError;
-pub use expand::literal;
+pub use expand::{Lookup, literal, own_variable};
 pub use load::{history_bounds, load, load_for_user};
 pub use name::{NAME_RULE, is_valid_name, make_valid_name};
 pub use read::{VERSION, from_document};

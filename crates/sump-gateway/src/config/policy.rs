@@ -7,7 +7,7 @@ use sump_core::limits::{parse_duration, parse_size};
 use sump_core::policy::{Keyword, Profile, Rules, ToolPattern};
 use sump_language::spelling::suggestion;
 
-use super::document::{Member, Syntax};
+use super::document::Member;
 use super::error::ConfigError;
 use super::name::{NAME_RULE, is_valid_name};
 use super::table::Table;
@@ -72,9 +72,6 @@ pub fn tool_rules<'a>(tools: &Table<'a>, member: &'a Member) -> Result<Rules, Co
 
 /// Reads what spans servers, once they are in `config`: the default rules and the profiles.
 pub fn complete(config: &mut Config, top: &Table<'_>) -> Result<(), ConfigError> {
-    if top.document.syntax != Syntax::Toml {
-        return Ok(());
-    }
     if let Some(member) = top.get("defaults") {
         let defaults = rules(&top.table(member)?)?;
         for server in &mut config.servers {

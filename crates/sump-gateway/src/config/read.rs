@@ -1,15 +1,18 @@
 //! Reads the top of a config: its version, `[daemon]`, `[defaults]` and the list of servers.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::net::SocketAddr;
 
 use sump_core::config::{Config, DaemonConfig};
 
-use super::document::{Document, Member, Syntax};
+use super::client;
+use super::document::Document;
 use super::error::ConfigError;
+use super::expand::{Lookup, MAX_EXPANDED_BYTES, expand};
 use super::name::{NAME_RULE, make_valid_name};
 use super::policy;
-use super::server::ServerReader;
+use super::server::{ServerReader, server_keys};
 use super::table::{Table, limit_keys};
 
 /// The version of `sump.toml` that this build reads and writes.
@@ -27,14 +30,16 @@ pub const DAEMON_KEYS: &[&str] = &[
 ];
 
 /// Gives a parsed file its meaning, with variables (`HOME` too) taken from `environment`.
-pub fn from_document(
-    document: &Document,
-    environment: &dyn Fn(&str) -> Option<String>,
-) -> Result<Config, ConfigError> {
+pub fn from_document(document: &Document, environment: Lookup<'_>) -> Result<Config, ConfigError> {
     let path = std::path::absolute(&document.path)
         .map_err(|error| ConfigError::new(&document.path, None, error))?;
     let mut config = Config { files: vec![path], ..Config::default() };
-    match fill(&mut config, document, environment) {
+    let filled = if client::servers::is_a_clients(document) {
+        client::servers::fill(&mut config, document, environment)
+    } else {
+        fill(&mut config, document, environment)
+    };
+    match filled {
         Ok(()) => Ok(config),
         Err(error) => Err(ConfigError { files: config.files, missing: false, ..error }),
     }
@@ -43,44 +48,35 @@ pub fn from_document(
 fn fill(
     config: &mut Config,
     document: &Document,
-    environment: &dyn Fn(&str) -> Option<String>,
+    environment: Lookup<'_>,
 ) -> Result<(), ConfigError> {
     let top = Table::root(document)?;
-    let servers = match document.syntax {
-        Syntax::Toml => {
-            own_settings(config, &top)?;
-            top.get("servers")
-        }
-        Syntax::Json => Some(client_servers(&top)?),
-    };
-    let Some(servers) = servers else { return policy::complete(config, &top) };
+    own_settings(config, &top)?;
+    let Some(servers) = top.get("servers") else { return policy::complete(config, &top) };
+    let bytes_left = &Cell::new(MAX_EXPANDED_BYTES);
     let servers = top.table(servers)?;
     let folder = config.files[0].with_file_name("");
     // A name is also that of a log file, and macOS does not tell file names apart by case.
     let mut taken = HashMap::new();
     for member in &servers.members {
         let name = make_valid_name(&member.key);
-        if document.syntax == Syntax::Toml && name != member.key {
+        if name != member.key {
             return Err(servers.error(member, format!("{NAME_RULE}; try `{name}`")));
         }
-        let reader = ServerReader { table: servers.table(member)?, folder: &folder, environment };
-        let Some(server) = reader.read(name, &config.defaults, &mut config.files)? else {
+        let table = servers.table(member)?;
+        table.allow_only(&server_keys())?;
+        if table.get("enabled").map(|enabled| table.flag(enabled)).transpose()? == Some(false) {
             continue;
-        };
+        }
+        let reader =
+            ServerReader { table, folder: &folder, environment, expand: &expand, bytes_left };
+        let server = reader.read(name, &config.defaults, &mut config.files)?;
         if let Some(other) = taken.insert(server.name.to_ascii_lowercase(), &member.key) {
             return Err(servers.error(member, format!("is too like `{other}`; rename one")));
         }
         config.servers.push(server);
     }
     policy::complete(config, &top)
-}
-
-fn client_servers<'a>(top: &Table<'a>) -> Result<&'a Member, ConfigError> {
-    if let Some(servers) = top.get("mcpServers").or(top.get("servers")) {
-        return Ok(servers);
-    }
-    top.refuse_typos(&["mcpServers"])?;
-    Err(ConfigError::new(&top.document.path, None, "has no `mcpServers` or `servers` key"))
 }
 
 fn own_settings(config: &mut Config, top: &Table<'_>) -> Result<(), ConfigError> {

@@ -1,15 +1,16 @@
 //! Reads one server's entry.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sump_client::Limits;
 use sump_core::config::{Scope, ServerConfig, ToolConfig, Transport};
 
-use super::document::{Member, Syntax, read_text};
+use super::document::{Member, read_text};
 use super::env_file;
 use super::error::ConfigError;
-use super::expand::{expand, is_variable_name};
+use super::expand::{Lookup, is_variable_name, too_large};
 use super::name::{NAME_RULE, is_valid_name};
 use super::policy::{self, RULE_KEYS};
 use super::table::{Table, limit_keys};
@@ -30,15 +31,10 @@ pub const SERVER_KEYS: &[&str] = &[
 ];
 pub const TOOL_KEYS: &[&str] = &["timeout", "max_timeout"];
 
-/// What clients call some of the keys in their JSON.
-pub const CLIENT_SPELLINGS: &[(&str, &str)] = &[
-    ("envFile", "env_file"),
-    ("httpUrl", "url"),
-    ("serverUrl", "url"),
-    ("includeTools", "allow"),
-    ("excludeTools", "deny"),
-    ("disabledTools", "deny"),
-];
+/// Every key that a server's entry may have.
+pub fn server_keys() -> Vec<&'static str> {
+    [COMMAND_KEYS, URL_KEYS, SERVER_KEYS, RULE_KEYS, &limit_keys()].concat()
+}
 
 type Variables = BTreeMap<String, String>;
 
@@ -46,37 +42,22 @@ pub struct ServerReader<'a> {
     pub table: Table<'a>,
     /// Where relative paths start.
     pub folder: &'a Path,
-    pub environment: &'a dyn Fn(&str) -> Option<String>,
+    pub environment: Lookup<'a>,
+    /// Expands the variables in one value, by sump's rules or a client's.
+    pub expand: &'a dyn Fn(&str, Lookup<'_>) -> Result<String, String>,
+    /// What is left of the bytes that all the servers' values may take.
+    pub bytes_left: &'a Cell<usize>,
 }
 
 impl<'a> ServerReader<'a> {
-    /// `None` if the server is switched off. Adds its env file to `files`.
+    /// The caller has refused the keys that do not belong. Adds the env file to `files`.
     pub fn read(
-        mut self,
+        &self,
         name: String,
         defaults: &Limits,
         files: &mut Vec<PathBuf>,
-    ) -> Result<Option<ServerConfig>, ConfigError> {
+    ) -> Result<ServerConfig, ConfigError> {
         let limits = limit_keys();
-        let mut valid = [COMMAND_KEYS, URL_KEYS, SERVER_KEYS, RULE_KEYS, &limits].concat();
-        match self.table.document.syntax {
-            Syntax::Toml => self.table.allow_only(&valid)?,
-            Syntax::Json => {
-                valid.extend(CLIENT_SPELLINGS.iter().map(|spelling| spelling.0));
-                valid.extend(["disabled"]);
-                self.table.refuse_typos(&valid)?;
-                // These are the client's own: a bare timeout is in seconds for some clients and
-                // in milliseconds for others.
-                self.table.members.retain(|member| match member.key.as_str() {
-                    "timeout" => member.node.text().is_some(),
-                    "tools" => member.node.list().is_none(),
-                    _ => true,
-                });
-            }
-        }
-        if self.flag("enabled")? == Some(false) || self.flag("disabled")? == Some(true) {
-            return Ok(None);
-        }
         let mut server = ServerConfig::new(name, self.transport(files)?);
         server.uses_sse = self.uses_sse()?;
         server.limits = defaults.clone();
@@ -111,17 +92,11 @@ impl<'a> ServerReader<'a> {
             server.tools = tools(&self.table.table(member)?)?;
         }
         server.lines = self.lines();
-        Ok(Some(server))
-    }
-
-    /// The members that spell `key` in any way.
-    fn spellings(&self, key: &str) -> impl Iterator<Item = &'a Member> {
-        let others = CLIENT_SPELLINGS.iter().filter(move |spelling| spelling.1 == key);
-        others.map(|spelling| spelling.0).chain([key]).filter_map(|key| self.table.get(key))
+        Ok(server)
     }
 
     fn get(&self, key: &str) -> Option<&'a Member> {
-        self.spellings(key).next()
+        self.table.get(key)
     }
 
     fn flag(&self, key: &str) -> Result<Option<bool>, ConfigError> {
@@ -150,7 +125,7 @@ impl<'a> ServerReader<'a> {
 
     /// Where each pattern of `allow` and `deny` and each name in `tools` stands.
     fn lines(&self) -> BTreeMap<String, String> {
-        let lists = self.spellings("allow").chain(self.spellings("deny"));
+        let lists = self.get("allow").into_iter().chain(self.get("deny"));
         let patterns = lists.flat_map(|member| member.node.list().unwrap_or_default());
         let patterns = patterns.filter_map(|item| Some((item.scalar()?, item.span.start)));
         let tools = self.get("tools").map_or(&[][..], |member| member.node.members());
@@ -161,26 +136,22 @@ impl<'a> ServerReader<'a> {
 
     fn uses_sse(&self) -> Result<bool, ConfigError> {
         let Some(member) = self.get("type") else { return Ok(false) };
-        match (member.node.text(), self.table.document.syntax) {
-            (Some("sse"), _) => Ok(true),
-            // Clients have many words for the other transports, which sump tells apart by itself.
-            (Some("http" | "stdio"), _) | (_, Syntax::Json) => Ok(false),
+        match member.node.text() {
+            Some("sse") => Ok(true),
+            Some("http" | "stdio") => Ok(false),
             _ => Err(self.table.error(member, r#"must be "stdio", "http" or "sse""#)),
         }
     }
 
     fn globs(&self, key: &str) -> Result<Option<Vec<String>>, ConfigError> {
-        let mut all = None;
-        for member in self.spellings(key) {
-            let globs = self.table.list(member)?;
-            // Taken literally they would match nothing, and a `deny` would quietly let calls in.
-            if globs.iter().any(|glob| glob.contains(['[', '{', '|', ','])) {
-                let problem = "a pattern knows only `*` and `?`; list each alternative by itself";
-                return Err(self.table.error(member, problem));
-            }
-            all.get_or_insert_with(Vec::new).extend(globs.into_iter().map(str::to_owned));
+        let Some(member) = self.get(key) else { return Ok(None) };
+        let globs = self.table.list(member)?;
+        // Taken literally they would match nothing, and a `deny` would quietly let calls in.
+        if globs.iter().any(|glob| glob.contains(['[', '{', '|', ','])) {
+            let problem = "a pattern knows only `*` and `?`; list each alternative by itself";
+            return Err(self.table.error(member, problem));
         }
-        Ok(all)
+        Ok(Some(globs.into_iter().map(str::to_owned).collect()))
     }
 
     fn transport(&self, files: &mut Vec<PathBuf>) -> Result<Transport, ConfigError> {
@@ -210,6 +181,7 @@ impl<'a> ServerReader<'a> {
             files.push(path.clone());
         }
         let text = read_text(&path).map_err(|error| self.table.error(member, error.to_string()))?;
+        self.count_bytes(&text).map_err(|problem| self.table.error(member, problem))?;
         env_file::parse(&path, &text)
     }
 
@@ -286,7 +258,16 @@ impl<'a> ServerReader<'a> {
         if text.contains('\0') {
             return Err("holds a NUL character, which no process can be given".into());
         }
-        expand(text, &|name| from_file.get(name).cloned().or_else(|| (self.environment)(name)))
+        let lookup = |name: &str| from_file.get(name).cloned().or_else(|| (self.environment)(name));
+        let expanded = (self.expand)(text, &lookup)?;
+        self.count_bytes(&expanded)?;
+        Ok(expanded)
+    }
+
+    fn count_bytes(&self, text: &str) -> Result<(), String> {
+        let left = self.bytes_left.get().checked_sub(text.len());
+        self.bytes_left.set(left.unwrap_or(0));
+        left.map(drop).ok_or_else(too_large)
     }
 }
 

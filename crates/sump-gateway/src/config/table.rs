@@ -23,6 +23,15 @@ impl<'a> Table<'a> {
         Self::new(document, String::new(), 0, &document.root)
     }
 
+    /// The table that `member` holds, which errors call `path`.
+    pub fn of(
+        document: &'a Document,
+        path: String,
+        member: &'a Member,
+    ) -> Result<Self, ConfigError> {
+        Self::new(document, path, member.key_span.start, &member.node)
+    }
+
     fn new(
         document: &'a Document,
         path: String,
@@ -59,9 +68,7 @@ impl<'a> Table<'a> {
 
     pub fn table(&self, member: &'a Member) -> Result<Self, ConfigError> {
         match member.node.value {
-            Value::Table(_) => {
-                Self::new(self.document, self.path_of(member), member.key_span.start, &member.node)
-            }
+            Value::Table(_) => Self::of(self.document, self.path_of(member), member),
             _ => Err(self.error(member, "must be a table of keys and values")),
         }
     }
@@ -105,20 +112,24 @@ impl<'a> Table<'a> {
 
     /// Lets a client's own keys be, but refuses one that is a slip of the finger away from `valid`.
     pub fn refuse_typos(&self, valid: &[&str]) -> Result<(), ConfigError> {
-        let is_typo = |key: &str| {
-            let slips = if key.len() < 7 { 1 } else { 2 };
-            !valid.contains(&key) && valid.iter().any(|valid| distance(key, valid) <= slips)
-        };
-        match self.members.iter().find(|member| is_typo(&member.key)) {
+        match self.members.iter().find(|member| nearly_one_of(&member.key, valid)) {
             Some(member) => Err(self.unknown(member, valid)),
             None => Ok(()),
         }
     }
 
-    fn unknown(&self, member: &Member, valid: &[&str]) -> ConfigError {
+    pub fn unknown(&self, member: &Member, valid: &[&str]) -> ConfigError {
         let advice = suggestion(&member.key, valid, "keys here");
         self.error(member, format!("unknown key; {advice}"))
     }
+}
+
+/// Whether `key` is not one of `valid`, but only a slip of the finger away from one.
+pub fn nearly_one_of(key: &str, valid: &[&str]) -> bool {
+    let slips = if key.len() < 7 { 1 } else { 2 };
+    let is_near =
+        |valid: &&str| key.len().abs_diff(valid.len()) <= 8 && distance(key, valid) <= slips;
+    !valid.contains(&key) && valid.iter().any(is_near)
 }
 
 pub fn limit_keys() -> Vec<&'static str> {

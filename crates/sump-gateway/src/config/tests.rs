@@ -69,7 +69,7 @@ fn the_manual_lists_exactly_the_keys_and_limits_of_the_code() {
     assert_eq!(rows_under("Limits"), limits.collect::<Vec<_>>());
     let connections = DaemonConfig::default().max_connections;
     assert!(manual.contains(&format!("| `max_connections` | {connections} |")));
-    for (spelling, _) in server::CLIENT_SPELLINGS {
+    for (spelling, _) in client::translate::SPELLINGS {
         assert!(manual.contains(&format!("`{spelling}`")), "{spelling}");
     }
 }
@@ -174,7 +174,7 @@ fn an_error_names_file_line_and_cause() {
     for (text, expected) in [
         ("{\n\"mcpservers\": {}}", "2: mcpservers: unknown key; did you mean `mcpServers`?"),
         ("{\"servers\": {\"a\": {\n\"arg\": []}}}", "2: servers.a.arg: unknown key; did you mean"),
-        ("{\"servers\": {\"a\": {},\n\"a\": {}}}", "2: servers.a: is given twice"),
+        ("{\"servers\": {\"a\": {},\n\"a\": {}}}", "2: servers.a: it has no `command`"),
         ("{\n\"a\": 1 \"b\": 2}", "2: not valid JSON: "),
         ("{}", " has no `mcpServers`"),
     ] {
@@ -227,6 +227,16 @@ fn no_nesting_overflows_the_stack() {
     assert_eq!(error.to_string(), "s.toml:2: nests more than 64 levels deep");
     let wide = format!("servers.a = {{ command = 'x', args = [{}] }}", "1.5,\n".repeat(100));
     load("s.toml", &wide).unwrap();
+}
+
+#[test]
+fn variables_cannot_make_a_small_config_fill_the_memory() {
+    let large = |_: &str| Some("x".repeat(1 << 20));
+    for args in [format!("'{}'", "${A}".repeat(1 << 16)), "'${A}',".repeat(1 << 16)] {
+        let text = format!("servers.a = {{ command = 'x', args = [{args}] }}");
+        let document = Document::parse(Path::new("s.toml"), text).unwrap();
+        assert!(from_document(&document, &large).unwrap_err().problem.contains("than 64 MiB"));
+    }
 }
 
 #[test]

@@ -5,8 +5,6 @@ use std::ops::Range;
 use anyhow::Context;
 use sump_gateway::config::document::{Document, Member, Node, Syntax, Value};
 
-use super::entry::Launch;
-
 const BLANK: [char; 2] = [' ', '\t'];
 
 /// A string literal that JSON and TOML read alike.
@@ -14,13 +12,22 @@ pub fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string().replace('\u{7f}', r"\u007f")
 }
 
+/// A key as it must be written.
+fn key_literal(syntax: Syntax, key: &str) -> String {
+    let is_bare = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    if syntax == Syntax::Toml && !key.is_empty() && key.chars().all(is_bare) {
+        key.into()
+    } else {
+        quote(key)
+    }
+}
+
 /// A key and its value, which is already a literal.
 pub fn pair(syntax: Syntax, key: &str, value: &str) -> String {
-    let is_bare = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    let key = key_literal(syntax, key);
     match syntax {
-        Syntax::Json => format!("{}: {value}", quote(key)),
-        Syntax::Toml if !key.is_empty() && key.chars().all(is_bare) => format!("{key} = {value}"),
-        Syntax::Toml => format!("{} = {value}", quote(key)),
+        Syntax::Json => format!("{key}: {value}"),
+        Syntax::Toml => format!("{key} = {value}"),
     }
 }
 
@@ -67,13 +74,116 @@ impl<'a> Editor<'a> {
 
     /// The text of a value. For a TOML table with a header, that is the header and its keys.
     pub fn region(&self, node: &Node) -> Range<usize> {
-        match self.has_header(node) {
-            true => {
-                let last = node.members().last().map_or(0, |member| member.node.span.end);
-                node.span.start..last.max(self.end_of_line(node.span.start))
-            }
-            false => node.span.clone(),
+        if self.has_header(node) {
+            node.span.start..self.end_of_own_keys(node).max(self.end_of_line(node.span.start))
+        } else {
+            node.span.clone()
         }
+    }
+
+    /// The end of the last value that stands directly under a TOML table's header.
+    pub fn end_of_own_keys(&self, table: &Node) -> usize {
+        let values = table.members().iter().map(|member| &member.node);
+        let own = values.filter(|value| !self.has_header(value));
+        // A table that is only part of a dotted key, or of a header further down, has no end itself.
+        let is_only_a_name = matches!(table.value, Value::Table(_)) && !self.is_in_one_piece(table);
+        let end = if is_only_a_name { 0 } else { table.span.end };
+        own.map(|value| self.end_of_own_keys(value)).fold(end, usize::max)
+    }
+
+    pub fn key(&self, key: &str) -> String {
+        key_literal(self.document.syntax, key)
+    }
+
+    pub fn raw_key(&self, member: &Member) -> &'a str {
+        &self.text[member.key_span.clone()]
+    }
+
+    /// Gives a member another key and value, which are both literals.
+    pub fn replace_member(&mut self, member: &Member, key: &str, value: &str) {
+        self.replace(member.key_span.clone(), key);
+        self.replace(self.region(&member.node), value);
+    }
+
+    /// Adds whole lines below the line that holds the byte `at`.
+    pub fn add_lines_after(&mut self, at: usize, lines: &[String]) {
+        let at = self.end_of_line(at);
+        let lines: String = lines.iter().flat_map(|line| [self.line_end, line]).collect();
+        self.replace(at..at, lines);
+    }
+
+    /// Removes any member of `table`, with its comma or its lines. Comments on other lines stay.
+    pub fn remove_entry(&mut self, table: &Node, member: &Member) -> anyhow::Result<()> {
+        if !self.has_commas(table) {
+            self.remove_lines(member);
+            return Ok(());
+        }
+        if !self.is_one_value(member) {
+            let problem =
+                format!("{} is spread over dotted keys in braces; remove it yourself", member.key);
+            return Err(self.document.error(member.key_span.start, problem).into());
+        }
+        let (start, end) = (member.key_span.start, member.node.span.end);
+        let ends = table.members().iter().map(|other| other.node.span.end);
+        let previous = ends.filter(|end| *end <= start).max();
+        // The space before it goes too, unless its line end is what ends a comment.
+        let before = self.text[..start].trim_end().len();
+        let gap = &self.text[previous.unwrap_or(table.span.start).min(before)..before];
+        self.replace(if gap.contains("//") { start } else { before }..end, "");
+        if let Some(comma) = self.comma_after(end).or_else(|| self.comma_after(previous?)) {
+            self.replace(comma..comma + 1, "");
+        }
+        Ok(())
+    }
+
+    /// Puts a member at the front of a JSON table, in the table's layout. Gives the inserted text.
+    pub fn insert_first(&mut self, table: &Node, lines: &[String]) -> String {
+        let Some(inside) = self.text.get(table.span.start + 1..table.span.end.saturating_sub(1))
+        else {
+            // The file is blank, or holds only comments.
+            let lines = lines.join(&format!("{}  ", self.line_end));
+            let whole = format!("{0}{{{0}  {lines}{0}}}{0}", self.line_end);
+            self.replace(self.text.len()..self.text.len(), &whole);
+            return whole;
+        };
+        let outer = format!("{}{}", self.line_end, self.indent_at(table.span.start));
+        let (gap, end) = match table.members().first() {
+            Some(first) => (self.gap_before(first.key_span.start), ","),
+            None if inside.contains('\n') => (format!("{outer}  "), ""),
+            None => (format!("{outer}  "), &*outer),
+        };
+        let inserted = format!("{gap}{}{end}", lines.join(&gap));
+        self.replace(table.span.start + 1..table.span.start + 1, &inserted);
+        inserted
+    }
+
+    /// False for a TOML table that is only the front of dotted keys or of other tables' headers.
+    fn is_one_value(&self, member: &Member) -> bool {
+        !matches!(member.node.value, Value::Table(_)) || self.is_in_one_piece(&member.node)
+    }
+
+    /// Removes a TOML key or table from a table without braces, wherever its parts stand.
+    pub fn remove_lines(&mut self, member: &Member) {
+        let node = &member.node;
+        let has_header = self.has_header(node);
+        if has_header || !self.is_one_value(member) {
+            node.members().iter().for_each(|inner| self.remove_lines(inner));
+        }
+        if !self.is_one_value(member) {
+            return;
+        }
+        let (first, last) = if has_header {
+            (node.span.start, node.span.start)
+        } else {
+            (member.key_span.start, node.span.end)
+        };
+        let mut before = &self.text[..self.start_of_line(first)];
+        // The line end before it goes, and with a table also the blank line that sets it apart.
+        before = before.strip_suffix(self.line_end).unwrap_or(before);
+        if has_header {
+            before = before.strip_suffix(self.line_end).unwrap_or(before);
+        }
+        self.replace(before.len()..self.end_of_line(last), "");
     }
 
     pub fn raw(&self, node: &Node) -> &'a str {
@@ -85,7 +195,8 @@ impl<'a> Editor<'a> {
         self.text[table.span.clone()].starts_with(['{', '['])
     }
 
-    fn has_header(&self, node: &Node) -> bool {
+    /// Whether this is a TOML table that starts with `[name]`.
+    pub fn has_header(&self, node: &Node) -> bool {
         matches!(node.value, Value::Table(_)) && self.text[node.span.clone()].starts_with('[')
     }
 
@@ -110,12 +221,12 @@ impl<'a> Editor<'a> {
         self.replace(item, "");
     }
 
-    /// Adds a key right after the command, in the same layout.
-    pub fn add_member(&mut self, launch: &Launch<'_>, key: &str, value: &str) {
-        let Member { key_span, node, .. } = launch.command;
+    /// Adds a key to `table` right after its member `anchor`, in the same layout.
+    pub fn add_member(&mut self, table: &Node, anchor: &Member, key: &str, value: &str) {
+        let Member { key_span, node, .. } = anchor;
         let pair = self.pair(key, value);
-        if self.has_commas(launch.table) {
-            // On a line of its own it would carry off the command's comment.
+        if self.has_commas(table) {
+            // On a line of its own it would carry off the anchor's comment.
             let after = self.text[node.span.end..].trim_start_matches([' ', '\t', ',']);
             let gap =
                 if after.starts_with('/') { " ".into() } else { self.gap_before(key_span.start) };
@@ -129,17 +240,17 @@ impl<'a> Editor<'a> {
     }
 
     /// The inverse of [`Self::add_member`], wherever the key has been moved since.
-    pub fn remove_member(&mut self, launch: &Launch<'_>, member: &Member) {
+    pub fn remove_member(&mut self, table: &Node, anchor: &Member, member: &Member) {
         let (start, end) = (member.key_span.start, member.node.span.end);
         if self.has_header(&member.node) {
             self.replace(self.region(&member.node), "");
-        } else if !self.has_commas(launch.table) {
+        } else if !self.has_commas(table) {
             let before = &self.text[..self.start_of_line(start)];
             self.replace(before.strip_suffix(self.line_end).unwrap_or(before).len()..end, "");
-        } else if start < launch.command.key_span.start {
+        } else if start < anchor.key_span.start {
             self.remove_item(start..end);
         } else {
-            let ends = launch.table.members().iter().map(|other| other.node.span.end);
+            let ends = table.members().iter().map(|other| other.node.span.end);
             let comma =
                 ends.filter(|end| *end <= start).max().and_then(|end| self.comma_after(end));
             match comma {
@@ -157,9 +268,10 @@ impl<'a> Editor<'a> {
     /// The text of a list or table with `items` in place of its own, and its comments kept.
     pub fn refilled(&self, node: &Node, items: &[String]) -> String {
         let region = self.region(node);
-        let (inside, separator) = match self.has_header(node) {
-            true => (self.end_of_line(region.start)..region.end, self.line_end),
-            false => (region.start + 1..region.end - 1, ", "),
+        let (inside, separator) = if self.has_header(node) {
+            (self.end_of_line(region.start)..region.end, self.line_end)
+        } else {
+            (region.start + 1..region.end - 1, ", ")
         };
         let members = node.members().iter().map(|m| m.key_span.start..m.node.span.end);
         let own = node.list().into_iter().flatten().map(|item| item.span.clone()).chain(members);
@@ -182,8 +294,7 @@ impl<'a> Editor<'a> {
         }
         let mut new = format!("{open}{}", items.join(separator));
         if !comments.is_empty() {
-            let line = &self.text[self.start_of_line(region.start)..];
-            let indent = &line[..line.len() - line.trim_start_matches(BLANK).len()];
+            let indent = self.indent_at(region.start);
             new.extend(
                 comments.iter().map(|comment| format!("{}{indent}  {comment}", self.line_end)),
             );
@@ -199,14 +310,21 @@ impl<'a> Editor<'a> {
     /// What sets apart the item at `at`: its line end and indent, or else a space.
     fn gap_before(&self, at: usize) -> String {
         let before = self.text[..at].trim_end_matches(BLANK);
-        match before.ends_with('\n') {
-            true => format!("{}{}", self.line_end, &self.text[before.len()..at]),
-            false => " ".into(),
+        if before.ends_with('\n') {
+            format!("{}{}", self.line_end, &self.text[before.len()..at])
+        } else {
+            " ".into()
         }
     }
 
+    fn indent_at(&self, at: usize) -> &'a str {
+        let line = &self.text[self.start_of_line(at)..];
+        &line[..line.len() - line.trim_start_matches(BLANK).len()]
+    }
+
     fn start_of_line(&self, at: usize) -> usize {
-        self.text[..at].rfind('\n').map_or(0, |end| end + 1)
+        let first = self.text.len() - sump_wire::text::without_bom(self.text).len();
+        self.text[..at].rfind('\n').map_or(first.min(at), |end| end + 1)
     }
 
     fn end_of_line(&self, at: usize) -> usize {

@@ -1,196 +1,273 @@
-//! Adds servers to the end of sump's own config, and takes them out.
+//! Adds servers to sump's own config, changes them and takes them out. The rest of the file stays
+//! as the user wrote it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sump_client::Limits;
-use sump_gateway::config::document::{Document, Node, Syntax, Value};
-use sump_gateway::config::{
-    Config, ConfigError, Scope, Transport, VERSION, literal, make_valid_name,
-};
+use sump_gateway::config::document::{Document, Member, Node, Syntax};
+use sump_gateway::config::{Config, ConfigError, VERSION, literal};
 
-use super::edit::{line_end_of, pair, quote};
-use super::entry::Entry;
+use super::definition::{Definition, Target};
+use super::edit::{Editor, line_end_of, pair, quote};
 use super::save::{Rewrite, read_if_present};
-use super::share::Movable;
-
-/// Long enough for a break from work, after which a closed project's servers should be gone.
-const IDLE_TIMEOUT: &str = "30m";
-
-/// A command line, and its variables but for `PATH`.
-type Identity = (Vec<String>, BTreeMap<String, String>);
-
-struct Known {
-    name: String,
-    path: Option<String>,
-    limits: Limits,
-}
+use crate::exit::usage;
 
 pub struct OwnConfig {
-    pub path: PathBuf,
-    before: Option<String>,
-    text: String,
-    defaults: Limits,
-    /// In lower case.
-    names: HashSet<String>,
-    known: HashMap<Identity, Vec<Known>>,
+    /// Only the heading, if the file does not exist.
+    document: Document,
+    exists: bool,
+    /// Each server's index among the members of `servers`.
+    indexes: HashMap<String, usize>,
+    appended: String,
+    edits: Vec<Edit>,
+}
+
+enum Edit {
+    Replace(Range<usize>, String),
+    Remove { server: String },
+    Redefine { server: String, definition: Definition, dropped: HashSet<String> },
 }
 
 fn heading() -> String {
     format!("version = {VERSION}\n")
 }
 
-/// The daemon's variables may differ from ours, so none is called missing.
+/// The daemon's variables may differ from ours, so one that is missing gets a value that any key
+/// accepts.
 fn meaning(document: &Document) -> Result<Config, ConfigError> {
     sump_gateway::config::from_document(document, &|name| {
         Some(std::env::var(name).unwrap_or_else(|_| format!("http://{name}")))
     })
 }
 
+/// A string as sump's config must spell it so that nothing in it is expanded.
+pub fn literal_value(text: &str) -> String {
+    quote(&literal(text))
+}
+
 impl OwnConfig {
-    pub fn load(path: &Path) -> Result<Self, ConfigError> {
-        let before = read_if_present(path)?;
-        let document = Document::parse(path, before.clone().unwrap_or_else(heading))?;
-        let config = meaning(&document)?;
-        let mut known: HashMap<Identity, Vec<Known>> = HashMap::new();
-        for server in config.servers {
-            let offers_all = server.allow.is_none() && server.deny.is_empty();
-            if let Transport::Command { program, mut args, mut env, cwd: None } = server.transport
-                && server.scope == Scope::Directory
-                && offers_all
-            {
-                args.insert(0, program);
-                let path = env.remove("PATH");
-                let server = Known { name: server.name, path, limits: server.limits };
-                known.entry((args, env)).or_default().push(server);
-            }
-        }
-        let servers = document.root.get("servers").map_or(&[][..], Node::members);
-        let names = servers.iter().map(|server| server.key.to_ascii_lowercase()).collect();
-        let (path, text, defaults) = (path.into(), document.text, config.defaults);
-        Ok(Self { path, before, text, defaults, names, known })
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        let text = read_if_present(path).map_err(usage)?;
+        let exists = text.is_some();
+        let document = Document::parse(path, text.unwrap_or_else(heading)).map_err(usage)?;
+        let servers = document.root.get("servers").map_or(&[][..], Node::members).iter();
+        let indexes = servers.enumerate().map(|(index, it)| (it.key.clone(), index)).collect();
+        Ok(Self { document, exists, indexes, appended: String::new(), edits: vec![] })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.document.path
     }
 
     pub fn exists(&self) -> bool {
-        self.before.is_some()
+        self.exists
     }
 
-    pub fn others_can_read(&self) -> bool {
-        self.path.metadata().is_ok_and(|file| file.mode() & 0o077 != 0)
+    /// What the file meant when it was loaded.
+    pub fn meaning(&self) -> anyhow::Result<Config> {
+        meaning(&self.document).map_err(usage)
     }
 
-    /// The name under which the daemon runs this server, and the text appended if it is new.
-    pub fn add(
-        &mut self,
-        entry: &Entry<'_>,
-        server: &Movable<'_>,
-        search_path: &str,
-    ) -> (String, Option<String>) {
-        let mut env = server.env.clone();
-        let own_path = env.remove("PATH");
-        let argv = server.argv.iter().map(|word| word.to_string()).collect();
-        let variables = env.iter().map(|(name, value)| (name.to_string(), value.to_string()));
-        let alike = self.known.entry((argv, variables.collect())).or_default();
-        let same = alike.iter().find(|known| {
-            own_path.is_none_or(|path| known.path.as_deref() == Some(path))
-                && entry.patience(&known.limits).is_empty()
-        });
-        if let Some(same) = same {
-            return (same.name.clone(), None);
-        }
+    /// What to tell the user before secrets go into a file that others could read so far.
+    pub fn privacy_note(&self) -> Option<String> {
+        let others_can_read = self.path().metadata().is_ok_and(|file| file.mode() & 0o077 != 0);
+        let file = self.path().display();
+        others_can_read
+            .then(|| format!("{file} takes in secrets, so only you will be able to read it."))
+    }
 
-        let stem = make_valid_name(entry.name());
-        let mut name = stem.clone();
-        for number in 2.. {
-            if self.names.insert(name.to_ascii_lowercase()) {
-                break;
+    /// The servers that the file had when it was loaded, those that are switched off included.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let servers = self.document.root.get("servers").map_or(&[][..], Node::members);
+        servers.iter().map(|server| server.key.as_str())
+    }
+
+    fn server(&self, name: &str) -> Option<&Member> {
+        self.document.root.get("servers")?.members().get(*self.indexes.get(name)?)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.indexes.contains_key(name)
+    }
+
+    /// A server's table as text, with the blank line before it. `settings` are whole lines.
+    pub fn block(&self, name: &str, definition: &Definition, settings: &[String]) -> String {
+        let lines = [format!("[servers.{name}]")].into_iter().chain(target_lines(definition));
+        let lines = lines.chain(settings.iter().cloned()).chain(value_lines(definition));
+        let line_end = line_end_of(&self.document.text);
+        format!("{line_end}{}{line_end}", lines.collect::<Vec<_>>().join(line_end))
+    }
+
+    pub fn append(&mut self, block: &str) {
+        self.appended += block;
+    }
+
+    /// Where `block` stands, if it is still all that the file says about this server.
+    fn range_of(&self, name: &str, block: &str) -> Option<Range<usize>> {
+        let server = &self.server(name)?.node;
+        let lead = block.len() - block.trim_start().len();
+        let start = server.span.start.saturating_sub(lead);
+        let range = start..start + block.len();
+        // A key added below the block would fall to the table above it if the block were removed.
+        let is_whole = server.end() <= range.end;
+        (self.document.text.get(range.clone()) == Some(block) && is_whole).then_some(range)
+    }
+
+    pub fn is_unedited(&self, name: &str, block: &str) -> bool {
+        self.range_of(name, block).is_some()
+    }
+
+    /// Puts `new` in the place of the server's `block`, unless the user has edited that.
+    pub fn replace_block(&mut self, name: &str, block: &str, new: &str) {
+        self.edits.extend(self.range_of(name, block).map(|it| Edit::Replace(it, new.into())));
+    }
+
+    /// Removes a server, however it is written.
+    pub fn remove(&mut self, name: &str) {
+        self.edits.push(Edit::Remove { server: name.into() });
+    }
+
+    /// Whether the server has a table with a header, and is of the same kind as `definition`.
+    pub fn can_redefine(&self, name: &str, definition: &Definition) -> bool {
+        let is_remote = matches!(definition.target, Target::Url(_));
+        self.server(name).is_some_and(|server| {
+            self.document.text[server.node.span.clone()].starts_with('[')
+                && server.node.get("url").is_some() == is_remote
+        })
+    }
+
+    /// Gives a server another command line or address and other values. Its other keys stay, and
+    /// so do those of its values that are neither `dropped` nor in `definition`.
+    pub fn redefine(&mut self, name: &str, definition: Definition, dropped: HashSet<String>) {
+        self.edits.push(Edit::Redefine { server: name.into(), definition, dropped });
+    }
+
+    /// The keys in which the file's server differs from `definition`.
+    pub fn differences(&self, name: &str, definition: &Definition) -> Vec<String> {
+        let Some(Member { node: server, .. }) = self.server(name) else { return vec![] };
+        let is =
+            |node: Option<&Node>, text: &str| node.and_then(Node::scalar) == Some(&literal(text));
+        let mut keys = Vec::new();
+        match &definition.target {
+            Target::Url(url) if !is(server.get("url"), url) => keys.push("url".into()),
+            Target::Url(_) => {}
+            Target::Command(argv) => {
+                if !is(server.get("command"), &argv[0]) {
+                    keys.push("command".into());
+                }
+                let args = server.get("args").and_then(Node::list).unwrap_or_default();
+                let mut pairs = args.iter().zip(&argv[1..]);
+                if args.len() != argv.len() - 1 || !pairs.all(|(arg, word)| is(Some(arg), word)) {
+                    keys.push("args".into());
+                }
             }
-            name = format!("{}-{number}", &stem[..stem.len().min(56)]);
         }
-        let value = |text: &str| quote(&literal(text));
-        let args: Vec<String> = server.argv[1..].iter().map(|word| value(word)).collect();
-        let mut lines = vec![
-            format!("[servers.{name}]"),
-            format!("command = {}", value(server.argv[0])),
-            format!("args = [{}]", args.join(", ")),
-            "scope = \"directory\"".into(),
-            format!("idle_timeout = \"{IDLE_TIMEOUT}\""),
-        ];
-        let mut limits = self.defaults.clone();
-        for (key, seconds) in entry.patience(&self.defaults) {
-            if limits.set(key, &format!("{seconds}s")).is_ok() {
-                lines.push(format!("{key} = \"{seconds}s\""));
+        let table = definition.values_key();
+        let values = server.get(table).map_or(&[][..], Node::members).iter();
+        let values: BTreeMap<_, _> = values.map(|value| (&value.key, &value.node)).collect();
+        // Unless the entry had a PATH, the one here is sump's own addition.
+        let names = values.keys().copied().filter(|name| *name != "PATH");
+        for name in names.chain(definition.values.keys()).collect::<BTreeSet<_>>() {
+            if !definition.values.get(name).is_some_and(|it| is(values.get(name).copied(), it)) {
+                keys.push(format!("{table}.{name}"));
             }
         }
-        let path = own_path.unwrap_or(search_path);
-        for (variable, text) in env.into_iter().chain([("PATH", path)]) {
-            lines.push(format!("env.{}", pair(Syntax::Toml, variable, &value(text))));
-        }
-        alike.push(Known { name: name.clone(), path: Some(path.into()), limits });
-
-        let line_end = line_end_of(&self.text);
-        let block = format!("{line_end}{}{line_end}", lines.join(line_end));
-        self.text += &block;
-        (name, Some(block))
+        keys
     }
 
-    /// The config with its new servers, once it is sure that the daemon can read it.
-    pub fn rewrite(self) -> Result<Rewrite, ConfigError> {
-        let document = Document::parse(&self.path, self.text)?;
-        meaning(&document)?;
+    /// The change to the file. If it adds or redefines a server, the daemon is sure to accept it.
+    pub fn rewrite(self) -> anyhow::Result<Rewrite> {
+        let mut editor = Editor::new(&self.document);
+        let text = &self.document.text;
+        let mut takes_in_secrets = !self.appended.is_empty();
+        for edit in &self.edits {
+            match edit {
+                Edit::Replace(range, new) => {
+                    takes_in_secrets |= !new.is_empty();
+                    // The blank line in front of a block may also be the end of the line above.
+                    let joins_lines = new.is_empty()
+                        && range.end < text.len()
+                        && !text[range.end..].starts_with(['\r', '\n'])
+                        && !text[..range.start].ends_with('\n');
+                    editor
+                        .replace(range.clone(), if joins_lines { line_end_of(text) } else { new });
+                }
+                Edit::Remove { server } => {
+                    if let Some((servers, server)) =
+                        self.document.root.get("servers").zip(self.server(server))
+                    {
+                        editor.remove_entry(servers, server).map_err(usage)?;
+                    }
+                }
+                Edit::Redefine { server, definition, dropped } => {
+                    takes_in_secrets = true;
+                    if let Some(server) = self.server(server) {
+                        redefine(&mut editor, &server.node, definition, dropped);
+                    }
+                }
+            }
+        }
+        editor.replace(text.len()..text.len(), &self.appended);
+        let refuse =
+            |error: anyhow::Error| usage(format!("the config cannot be changed: {error:#}"));
+        let edited = editor.finish().map_err(refuse)?;
+        // A removal may be the very way to mend a config, so it need not leave a valid one.
+        if takes_in_secrets || meaning(&self.document).is_ok() {
+            meaning(&edited).map_err(|error| refuse(error.into()))?;
+        }
         Ok(Rewrite {
-            path: self.path,
-            before: self.before,
-            after: Some(document.text),
-            private: true,
+            path: self.path().into(),
+            after: (self.exists || takes_in_secrets).then_some(edited.text),
+            before: self.exists.then(|| text.clone()),
+            private: takes_in_secrets,
         })
     }
 }
 
-/// The config without those of the appended `blocks` that the user has not edited, and their names.
-pub fn without<'a>(
-    path: &Path,
-    blocks: impl Iterator<Item = (&'a String, &'a String)>,
-    made_by_adopt: bool,
-) -> Result<(Rewrite, Vec<&'a String>), ConfigError> {
-    let before = read_if_present(path)?;
-    let document = Document::parse(path, before.clone().unwrap_or_default())?;
-    let servers = document.root.get("servers").map_or(&[][..], Node::members);
-    let servers: HashMap<_, _> = servers.iter().map(|server| (&server.key, &server.node)).collect();
-    let mut found = Vec::new();
-    for (name, block) in blocks {
-        let Some(server) = servers.get(name) else { continue };
-        let lead = block.len() - block.trim_start().len();
-        let start = server.span.start.saturating_sub(lead);
-        let range = start..start + block.len();
-        // A key added below the block would fall to the table above it.
-        if document.text.get(range.clone()) == Some(block) && end_of(server) <= range.end {
-            found.push((range, name));
-        }
-    }
-    found.sort_by_key(|(range, _)| range.start);
-    let mut text = String::new();
-    let mut copied = 0;
-    for (range, _) in &found {
-        text += document.text.get(copied..range.start).unwrap_or_default();
-        copied = range.end;
-    }
-    let rest = &document.text[copied..];
-    if !found.is_empty() && !text.ends_with('\n') && !rest.is_empty() {
-        text += line_end_of(&document.text);
-    }
-    let text = Document::parse(path, text + rest)?.text;
-    let after = before.as_ref().and(Some(text)).filter(|text| !made_by_adopt || *text != heading());
-    let rewrite = Rewrite { path: path.into(), before, after, private: false };
-    Ok((rewrite, found.into_iter().map(|(_, name)| name).collect()))
+/// Whether this is all that a config holds before its first server is added.
+pub fn is_only_heading(text: &str) -> bool {
+    text == heading()
 }
 
-fn end_of(node: &Node) -> usize {
-    match &node.value {
-        Value::Table(members) => {
-            members.iter().map(|member| end_of(&member.node)).fold(node.span.end, usize::max)
+/// The lines for limits that must be longer than the config's defaults, which they also raise.
+pub fn limit_lines(longer: Vec<(&'static str, u64)>, limits: &mut Limits) -> Vec<String> {
+    let longer = longer.into_iter().map(|(key, seconds)| (key, format!("{seconds}s")));
+    let valid = longer.filter(|(key, value)| limits.set(key, value).is_ok());
+    valid.map(|(key, value)| format!("{key} = \"{value}\"")).collect()
+}
+
+fn target_lines(definition: &Definition) -> Vec<String> {
+    match &definition.target {
+        Target::Url(url) => vec![format!("url = {}", literal_value(url))],
+        Target::Command(argv) => {
+            let args: Vec<String> = argv[1..].iter().map(|word| literal_value(word)).collect();
+            vec![
+                format!("command = {}", literal_value(&argv[0])),
+                format!("args = [{}]", args.join(", ")),
+            ]
         }
-        _ => node.span.end,
     }
+}
+
+fn value_lines(definition: &Definition) -> impl Iterator<Item = String> {
+    let line = |(name, value): (&String, &String)| {
+        format!("{}.{}", definition.values_key(), pair(Syntax::Toml, name, &literal_value(value)))
+    };
+    definition.values.iter().map(line)
+}
+
+fn redefine(editor: &mut Editor<'_>, server: &Node, new: &Definition, dropped: &HashSet<String>) {
+    let table = new.values_key();
+    let values = server.get(table).map_or(&[][..], Node::members).iter();
+    let kept = values.filter(|it| !dropped.contains(&it.key) && !new.values.contains_key(&it.key));
+    let kept = kept.map(|it| format!("{table}.{}", editor.pair(&it.key, editor.raw(&it.node))));
+    let values: Vec<String> = value_lines(new).chain(kept).collect();
+    for member in ["command", "args", "url", table].iter().filter_map(|key| server.member(key)) {
+        editor.remove_lines(member);
+    }
+    editor.add_lines_after(server.span.start, &target_lines(new));
+    editor.add_lines_after(editor.end_of_own_keys(server), &values);
 }

@@ -7,7 +7,8 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use sump_wire::text::one_line;
 
-use super::save::Rewrite;
+use super::save::{EditLock, Rewrite};
+use crate::exit::usage;
 
 #[derive(Default, Serialize)]
 pub struct Plan {
@@ -42,6 +43,8 @@ pub enum Action {
     Repoint,
     Restore,
     Add,
+    /// Gives a server in sump's config the new values of the entry that it came from.
+    Replace,
     Remove,
     Leave,
 }
@@ -54,6 +57,11 @@ impl Change {
         after: Option<String>,
     ) -> Self {
         Self { name, action, before, after, reason: None }
+    }
+
+    /// A server leaves sump's config.
+    pub fn removal(name: &str) -> Self {
+        Self::new(name.into(), Action::Remove, Some(format!("[servers.{name}]")), None)
     }
 
     pub fn leave(name: String, reason: impl Into<String>) -> Self {
@@ -75,7 +83,13 @@ impl Plan {
         }
     }
 
-    pub fn apply(&self) -> anyhow::Result<()> {
+    /// Says why one of the files must be left alone, if one must.
+    pub fn check(&self) -> anyhow::Result<()> {
+        self.rewrites.iter().try_for_each(Rewrite::check).map_err(usage)
+    }
+
+    /// The lock must have been held since the record and sump's config were read.
+    pub fn apply(&self, _lock: &EditLock) -> anyhow::Result<()> {
         self.rewrites.iter().try_for_each(Rewrite::save)
     }
 

@@ -4,15 +4,30 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use rustix::fs::{Access, XattrFlags};
 use sump_gateway::config::ConfigError;
 use sump_gateway::config::document::read_text;
-use sump_gateway::store::home::make_folder_for;
+use sump_gateway::store::home::{Home, make_folder_for};
+use sump_gateway::store::lock::FileLock;
 
 /// Linux allows no more for a value, nor for the list of names.
 const MAX_XATTR_BYTES: usize = 64 << 10;
+
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// While it is held, no other sump changes the record, sump's config or a client's.
+pub struct EditLock {
+    _lock: FileLock,
+}
+
+impl EditLock {
+    pub fn acquire(home: &Home) -> io::Result<Self> {
+        Ok(Self { _lock: FileLock::acquire(&home.edit_lock(), LOCK_TIMEOUT)? })
+    }
+}
 
 pub fn read_if_present(path: &Path) -> Result<Option<String>, ConfigError> {
     match read_text(path) {

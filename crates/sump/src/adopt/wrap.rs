@@ -1,10 +1,10 @@
 //! Puts `sump wrap` before one entry's command, and takes it away.
 
 use sump_client::Limits;
+use sump_gateway::config::client::{Entry, Launch};
 use sump_gateway::config::make_valid_name;
 
 use super::edit::{Editor, quote};
-use super::entry::{Entry, Launch};
 use super::record::{ArgsWas, Wrapped};
 
 pub fn wrap(
@@ -14,7 +14,7 @@ pub fn wrap(
     sump: &str,
 ) -> Wrapped {
     let mut words = vec!["wrap".into(), "--name".into(), make_valid_name(entry.name())];
-    for (key, seconds) in entry.patience(&Limits::default()) {
+    for (key, seconds) in entry.longer_timeouts(&Limits::default()) {
         words.extend([format!("--{}", key.replace('_', "-")), format!("{seconds}s")]);
     }
     words.push("--".into());
@@ -37,7 +37,7 @@ pub fn wrap(
                 args_was = ArgsWas::Null;
             }
             None => {
-                editor.add_member(launch, "args", &list);
+                editor.add_member(launch.table, launch.command, "args", &list);
                 args_was = ArgsWas::Absent;
             }
         }
@@ -55,7 +55,7 @@ pub fn unwrap(editor: &mut Editor<'_>, launch: &Launch<'_>, program: usize, args
             launch.table.member("args").filter(|_| program + 1 == launch.words.len())
         {
             match args_was {
-                ArgsWas::Absent => return editor.remove_member(launch, args),
+                ArgsWas::Absent => return editor.remove_member(launch.table, launch.command, args),
                 ArgsWas::Null => return editor.replace(args.node.span.clone(), "null"),
                 ArgsWas::List => {}
             }

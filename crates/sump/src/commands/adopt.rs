@@ -4,13 +4,12 @@ use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-use sump_gateway::config::document::Document;
+use sump_gateway::config::client::{PROJECT_FILES, user_files};
+use sump_gateway::config::own_variable;
 use sump_gateway::store::home::Home;
 use sump_wire::text::one_line;
 
-use crate::adopt::clients::{PROJECT_FILES, path_in, user_files};
-use crate::adopt::{Plan, Record, Settings, adopt, undo};
+use crate::adopt::{ClientFile, EditLock, Plan, Record, Settings, Sharing, adopt, undo};
 use crate::exit::{Exit, even_if_unread, usage};
 use crate::question::agrees;
 
@@ -22,6 +21,9 @@ pub struct Args {
     /// Move the servers into sump's config, so that all clients in a directory share one process
     #[arg(long, conflicts_with = "undo")]
     share: bool,
+    /// With --share, also move remote servers, so that one login serves all clients
+    #[arg(long, requires = "share")]
+    remote: bool,
     /// Take sump out again, keeping your later edits
     #[arg(long)]
     undo: bool,
@@ -38,31 +40,35 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let home = Home::from_env().map_err(usage)?;
-    let user_home = std::env::home_dir().context("there is no home folder; set HOME")?;
-    let record = Record::load(&home).map_err(|error| usage(format!("{error:#}")))?;
-    let settings = settings(&args, &home, &user_home)?;
-    let known = user_files(&user_home);
+    let settings = Settings::from_env()?;
+    // Without a question to wait for, everything is read under the lock.
+    let lock = (args.yes && !args.dry_run).then(|| EditLock::acquire(&home)).transpose()?;
+    let known = user_files(&settings.user_home, &own_variable);
     let mut files = Files::default();
     match (&args.files[..], args.undo) {
-        ([], true) => files.read(record.files.keys().filter(|file| file.exists())),
+        ([], true) => files.read(Record::load(&home)?.files.keys().filter(|file| file.exists())),
         ([], false) => files.read(known.iter().map(|it| &it.1).filter(|file| file.exists())),
         (named, _) => files.read(named.iter()),
     }
-    let make_plan = |documents: &[Document]| match args.undo {
-        true => undo(documents, &record, &home.config_file()),
-        false => adopt(documents, &record, &settings),
+    let sharing = match (args.share, args.remote) {
+        (false, _) => Sharing::None,
+        (true, false) => Sharing::Commands,
+        (true, true) => Sharing::CommandsAndRemote,
     };
-    let mut plan = files.settle(make_plan(&files.documents)?, make_plan, Exit::Usage)?;
-    let notes = if args.undo { vec![] } else { advice(&args, &settings.sump, &files) };
-    plan.notes.extend(notes);
+    let advice = if args.undo { vec![] } else { advice(&args, &settings, &files) };
+    let make_plan = |files: &[ClientFile]| {
+        let (record, config) = (Record::load(&home)?, home.config_file());
+        let mut plan = if args.undo {
+            undo(files, &record, &config, &settings)?
+        } else {
+            adopt(files, &record, &config, sharing, &settings)?
+        };
+        plan.notes.extend(advice.iter().cloned());
+        Ok(plan)
+    };
+    let mut plan = files.plan(make_plan, Exit::Usage)?;
 
-    let title = |file: &Path| {
-        let short = file.strip_prefix(&user_home).map_or(file.into(), |it| Path::new("~").join(it));
-        match known.iter().find(|(_, path)| path == file) {
-            Some((client, _)) => format!("{} ({client})", short.display()),
-            None => short.display().to_string(),
-        }
-    };
+    let title = |file: &Path| settings.title(file);
     let will_ask = !(args.yes || args.dry_run || plan.rewrites.is_empty());
     let can_ask = io::stdin().is_terminal() && io::stderr().is_terminal();
     let mut out = anstream::stdout();
@@ -74,8 +80,16 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let agreed =
         !args.dry_run && (args.yes || (will_ask && can_ask && agrees("Make these changes?")?));
     if agreed {
-        plan = files.settle(plan, make_plan, Exit::Failed)?;
-        plan.apply()?;
+        let lock = match lock {
+            Some(lock) => lock,
+            None => {
+                // Another sump may have changed the record or the config during the question.
+                let lock = EditLock::acquire(&home)?;
+                plan = files.plan(make_plan, Exit::Failed)?;
+                lock
+            }
+        };
+        plan.apply(&lock)?;
     }
     let applied = agreed && !plan.rewrites.is_empty();
     if args.json {
@@ -97,7 +111,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 /// The configs to work on. One that cannot be read or written is reported and holds up no other.
 #[derive(Default)]
 struct Files {
-    documents: Vec<Document>,
+    readable: Vec<ClientFile>,
     /// The real path of each file that was tried.
     seen: HashSet<PathBuf>,
     problems: Vec<String>,
@@ -111,8 +125,8 @@ impl Files {
             if real.to_str().and(path.to_str()).is_none() {
                 self.report(format!("{}: its path is not UTF-8", path.display()), Exit::Usage);
             } else if self.seen.insert(real) {
-                match Document::read(path) {
-                    Ok(document) => self.documents.push(document),
+                match ClientFile::read(path) {
+                    Ok(file) => self.readable.push(file),
                     Err(error) => self.report(error.to_string(), Exit::Usage),
                 }
             }
@@ -125,56 +139,29 @@ impl Files {
         self.exit = Some(exit);
     }
 
-    /// Plans again without the clients' files that must be left alone, if there are any.
-    fn settle(
+    /// Makes the plan, and makes it again without any clients' files that must be left alone.
+    fn plan(
         &mut self,
-        plan: Plan,
-        make_plan: impl Fn(&[Document]) -> anyhow::Result<Plan>,
+        make_plan: impl Fn(&[ClientFile]) -> anyhow::Result<Plan>,
         exit: Exit,
     ) -> anyhow::Result<Plan> {
-        let count = self.documents.len();
+        let plan = make_plan(&self.readable)?;
+        let count = self.readable.len();
         for rewrite in &plan.rewrites {
             let Err(problem) = rewrite.check() else { continue };
-            match self.documents.iter().position(|document| document.path == rewrite.path) {
-                Some(index) => drop(self.documents.remove(index)),
+            match self.readable.iter().position(|file| file.path() == rewrite.path) {
+                Some(index) => drop(self.readable.remove(index)),
                 None => return Err(problem),
             }
             self.report(format!("{problem:#}"), exit);
         }
-        if self.documents.len() == count { Ok(plan) } else { make_plan(&self.documents) }
+        if self.readable.len() == count { Ok(plan) } else { make_plan(&self.readable) }
     }
 }
 
-fn settings(args: &Args, home: &Home, user_home: &Path) -> anyhow::Result<Settings> {
-    let text = |path: PathBuf| {
-        let path = std::path::absolute(path)?.into_os_string().into_string();
-        path.map_err(|path| usage(format!("{} is not UTF-8, as a config must be", path.display())))
-    };
-    let path = std::env::var("PATH").unwrap_or_default();
-    // A package manager's link on the PATH outlives an upgrade; the file behind it may not.
-    let real = std::env::current_exe()?.canonicalize()?;
-    let mut links = std::env::split_paths(&path).map(|folder| folder.join("sump"));
-    let link = links.find(|link| link.canonicalize().is_ok_and(|target| target == real));
-
-    let xdg = path_in("XDG_CONFIG_HOME").filter(|folder| *folder != user_home.join(".config"));
-    let finds_config = match (path_in("SUMP_HOME"), xdg) {
-        (Some(folder), _) => Some(("SUMP_HOME", text(folder)?)),
-        (None, Some(folder)) => Some(("XDG_CONFIG_HOME", text(folder)?)),
-        (None, None) => None,
-    };
-    let share_into = args.share.then(|| home.config_file());
-    Ok(Settings { sump: text(link.unwrap_or(real))?, path, finds_config, share_into })
-}
-
-fn advice(args: &Args, sump: &str, files: &Files) -> Vec<String> {
-    let mut notes = Vec::new();
-    if Path::new(sump).iter().any(|folder| folder == ".cache" || folder == "Caches") {
-        notes.push(format!(
-            "{sump} lies in a cache, and your servers will not start once that is cleaned. \
-             Install sump, as with `uv tool install` or `pipx install`, and adopt with that."
-        ));
-    }
-    for file in PROJECT_FILES.iter().filter(|_| args.files.is_empty()) {
+fn advice(args: &Args, settings: &Settings, files: &Files) -> Vec<String> {
+    let mut notes = Vec::from_iter(settings.warning());
+    for (_, file) in PROJECT_FILES.iter().filter(|_| args.files.is_empty()) {
         if Path::new(file).canonicalize().is_ok_and(|real| !files.seen.contains(&real)) {
             notes.push(format!(
                 "{file} may be checked in, and teammates may lack sump. To adopt it: sump adopt {file}"

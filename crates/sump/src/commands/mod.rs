@@ -1,5 +1,6 @@
 //! The list of commands.
 
+mod add;
 mod adopt;
 mod approve;
 mod call;
@@ -16,6 +17,7 @@ mod manual;
 mod prompt;
 mod read;
 mod relay;
+mod remove;
 mod restart;
 mod serve;
 mod status;
@@ -74,10 +76,16 @@ pub enum Command {
     /// A server's calls fail, now and until `sump restart`. The daemon first lets live calls finish,
     /// for up to 10 s.
     Stop(stop::Args),
+    /// Try a server, and add it to your sump.toml and to clients
+    ///
+    /// A server that does not start is not added, unless you give --no-try.
+    Add(add::Args),
+    /// Remove a server from your sump.toml, and from the clients that connect to it
+    Remove(remove::Args),
     /// Put sump in front of the servers in other programs' configs
     ///
     /// Finds your configs of Claude Desktop, Claude Code, Cursor, VS Code, Windsurf, Zed, Codex CLI,
-    /// Gemini CLI, opencode and Cline, shows what would change, and asks. Comments and layout stay.
+    /// Gemini CLI, opencode, Cline and Copilot CLI, shows what would change, and asks. Comments and layout stay.
     Adopt(adopt::Args),
     /// Print the completion script for a shell
     Completions(completions::Args),
@@ -116,6 +124,8 @@ impl Command {
             Self::Dashboard(args) => dashboard::run(args),
             Self::Restart(args) => restart::run(args),
             Self::Stop(args) => stop::run(args),
+            Self::Add(args) => add::run(args),
+            Self::Remove(args) => remove::run(args),
             Self::Adopt(args) => adopt::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Manual(args) => manual::run(args),

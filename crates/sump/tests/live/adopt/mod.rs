@@ -1,7 +1,11 @@
 //! `sump adopt`, on a home folder with a config of every client.
 
+mod add;
+mod again;
+mod clients;
 mod files;
 mod formats;
+mod remote;
 mod share;
 mod start;
 mod undo;

@@ -49,7 +49,19 @@ impl Sandbox {
             command.env_remove(variable);
         }
         // These would lead `adopt` to the developer's own configs.
-        for variable in ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "OPENCODE_CONFIG"] {
+        for variable in [
+            "CLAUDE_CONFIG_DIR",
+            "CLINE_DATA_DIR",
+            "CLINE_DIR",
+            "CLINE_MCP_SETTINGS_PATH",
+            "CODEX_HOME",
+            "COPILOT_HOME",
+            "GEMINI_CLI_HOME",
+            "MCP_TIMEOUT",
+            "MCP_TOOL_TIMEOUT",
+            "OPENCODE_CONFIG",
+            "OPENCODE_CONFIG_DIR",
+        ] {
             command.env_remove(variable);
         }
         command
