@@ -16,6 +16,7 @@ mod parameters;
 mod question;
 mod runtime;
 mod sample_call;
+mod service;
 mod sys;
 mod terminal;
 mod with_server;

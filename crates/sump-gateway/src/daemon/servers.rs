@@ -63,6 +63,7 @@ fn launch(Blueprint { config, directory, .. }: &Blueprint) -> Launch {
             args: args.iter().map(Into::into).collect(),
             env: env.iter().map(|(name, value)| (name.into(), value.into())).collect(),
             cwd: cwd.clone().or_else(|| directory.clone()),
+            env_remove: crate::sys::systemd::VARIABLES.map(Into::into).into(),
             ..Launch::default()
         },
         Transport::Url { .. } => crate::remote::launch(config),

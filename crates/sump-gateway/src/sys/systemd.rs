@@ -4,6 +4,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::Duration;
 
+/// They are meant for the daemon alone. A server that inherited them would report in its name, or
+/// wait for an answer that never comes, as podman does.
+pub const VARIABLES: [&str; 3] = ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"];
+
 pub fn notify(state: &str) {
     let send = || {
         let (address, socket) = (address()?, UnixDatagram::unbound().ok()?);

@@ -28,6 +28,6 @@ pub use forward::{Sharing, adopt};
 pub use plan::Plan;
 pub use record::Record;
 pub use remove::remove;
-pub use save::EditLock;
+pub use save::{EditLock, Rewrite, read_if_present};
 pub use settings::{Settings, absolute_text};
 pub use undo::undo;

@@ -20,6 +20,7 @@ mod relay;
 mod remove;
 mod restart;
 mod serve;
+mod service;
 mod status;
 mod stop;
 mod token;
@@ -76,6 +77,9 @@ pub enum Command {
     /// A server's calls fail, now and until `sump restart`. The daemon first lets live calls finish,
     /// for up to 10 s.
     Stop(stop::Args),
+    /// Run the daemon as a service of your user, under systemd or launchd
+    #[command(subcommand)]
+    Service(service::Action),
     /// Try a server, and add it to your sump.toml and to clients
     ///
     /// A server that does not start is not added, unless you give --no-try.
@@ -124,6 +128,7 @@ impl Command {
             Self::Dashboard(args) => dashboard::run(args),
             Self::Restart(args) => restart::run(args),
             Self::Stop(args) => stop::run(args),
+            Self::Service(action) => service::run(action),
             Self::Add(args) => add::run(args),
             Self::Remove(args) => remove::run(args),
             Self::Adopt(args) => adopt::run(args),

@@ -12,7 +12,7 @@ use crate::exit::{Exit, usage};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The config: TOML, or a client's JSON with mcpServers [default: your sump.toml]
+    /// The config: TOML, or a client's file [default: your sump.toml]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Also serve HTTP on this address, such as 127.0.0.1:7867 [default: the config's daemon.http]

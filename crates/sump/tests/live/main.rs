@@ -11,6 +11,7 @@ mod calling;
 mod check_client;
 mod check_server;
 mod compatibility;
+mod config;
 mod daemon;
 mod dashboard;
 mod demo;
@@ -23,6 +24,8 @@ mod policy;
 mod promises;
 mod real_servers;
 mod relay;
+#[cfg(target_os = "linux")]
+mod service;
 mod support;
 mod tokens;
 mod wrap;

@@ -117,7 +117,9 @@ impl<'a> Expander<'a> {
         let if_unset = match self.client {
             // Claude Code refuses the entry too, so this gives sump's own error.
             Client::ClaudeCode => return expand(&format!("${{{name}}}"), &|_| None),
-            Client::Gemini | Client::Copilot | Client::Cline | Client::ClaudeDesktop => IfUnset::AsWritten,
+            Client::Gemini | Client::Copilot | Client::Cline | Client::ClaudeDesktop => {
+                IfUnset::AsWritten
+            }
             _ if inside.starts_with("env:") => IfUnset::Nothing,
             _ => IfUnset::AsWritten,
         };

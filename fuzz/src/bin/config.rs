@@ -1,0 +1,39 @@
+//! No text makes the config reader panic, under the name of any client's file. What it accepts has
+//! valid names and limits, and means the same with a byte order mark in front.
+
+#![no_main]
+
+use std::path::Path;
+
+use sump_gateway::config::document::Document;
+use sump_gateway::config::{from_document, is_valid_name};
+
+/// In a folder that does not exist, so that no other file is read beside them.
+const FILES: [&str; 7] = [
+    "/nonexistent/sump.toml",
+    "/nonexistent/.codex/config.toml",
+    "/nonexistent/any.json",
+    "/nonexistent/.mcp.json",
+    "/nonexistent/.gemini/settings.json",
+    "/nonexistent/.vscode/mcp.json",
+    "/nonexistent/opencode.json",
+];
+
+fn variable(name: &str) -> Option<String> {
+    (name.len() % 2 == 0).then(|| "/nonexistent/${é}".into())
+}
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    for file in FILES.map(Path::new) {
+        let read = |text: String| from_document(&Document::parse(file, text)?, &variable);
+        let config = read(text.into());
+        for server in config.iter().flat_map(|config| &config.servers) {
+            assert!(is_valid_name(&server.name));
+            server.limits.check().expect("the limits are within bounds");
+            server.offers("a_tool");
+        }
+        if !text.starts_with('\u{feff}') {
+            assert_eq!(read(format!("\u{feff}{text}")), config);
+        }
+    }
+});
