@@ -2,7 +2,6 @@
 
 mod adopt;
 mod approval;
-mod background;
 mod check;
 mod commands;
 mod content;
@@ -10,6 +9,7 @@ mod daemon;
 mod demo;
 mod exit;
 mod fault;
+mod help;
 mod history_view;
 mod limit_flags;
 mod parameters;
@@ -17,13 +17,14 @@ mod question;
 mod runtime;
 mod sample_call;
 mod service;
+mod serving;
 mod sys;
 mod terminal;
 mod with_server;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// Runs stdio MCP servers so that none can freeze its client, and explains a freeze that
 /// happened without it.
@@ -35,5 +36,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    exit::report(Cli::parse().command.run())
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        // The grouped help is laid out only when it may be shown, so that `wrap` starts no later.
+        help::grouped(Cli::command()).try_get_matches().err().unwrap_or(error).exit()
+    });
+    exit::report(cli.command.run())
 }

@@ -73,6 +73,7 @@ impl Attach {
             "directory": directory,
             "env": env.collect::<Map<_, _>>(),
             "guest": self.guest,
+            "reconnects": true,
         });
         for (name, value, _) in self.restrictions() {
             params[name] = value;

@@ -1,6 +1,7 @@
 //! Opens a connection to the daemon's socket, and gets the answer to its first request.
 
-use std::io::{self, ErrorKind};
+use std::io;
+use std::io::ErrorKind::{ConnectionRefused, ConnectionReset, NotFound, WouldBlock};
 use std::os::unix::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
@@ -40,9 +41,12 @@ pub(super) async fn dial(socket: &Path, request: &Message) -> Result<Dialed, Dae
         loop {
             match exchange(socket, request).await {
                 Ok(Some(dialed)) => return Ok(dialed),
-                // The daemon hung up before the request arrived, or its backlog was full.
+                // The daemon hung up before the request arrived.
                 Ok(None) => sleep(RETRY_PAUSE).await,
-                Err(error) if error.kind() == ErrorKind::WouldBlock => sleep(RETRY_PAUSE).await,
+                // Its backlog was full, or was emptied as it stopped.
+                Err(error) if matches!(error.kind(), WouldBlock | ConnectionReset) => {
+                    sleep(RETRY_PAUSE).await;
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -54,7 +58,7 @@ pub(super) async fn dial(socket: &Path, request: &Message) -> Result<Dialed, Dae
         ))
     })?;
     let dialed = dialed.map_err(|error| match error.kind() {
-        ErrorKind::NotFound | ErrorKind::ConnectionRefused => DaemonError::NotRunning,
+        NotFound | ConnectionRefused => DaemonError::NotRunning,
         _ => DaemonError::Failed(format!("{path}: {error}")),
     })?;
     let Some(code) = dialed.reply.error_code() else { return Ok(dialed) };

@@ -6,26 +6,21 @@
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-use serde_json::json;
 use sump_core::failure::{Failure, FailureKind};
 use sump_core::limits::Limits;
 use sump_core::supervisor::{Action, Event, Opener, Report, Settings, Supervisor};
-use sump_wire::{Frame, Framer, Message, Outbox};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::UnixStream;
+use sump_wire::Message;
 
+use super::connection::Connection;
 use super::dial::Dialed;
-use super::{Attach, Daemon, DaemonError, method};
+use super::health::HealthCheck;
+use super::{Attach, Daemon, DaemonError};
 use crate::alarm::Alarm;
-use crate::journal::{Journal, Log, Source};
+use crate::journal::{Journal, Log};
 use crate::process::Launch;
-use crate::sys::pipe::READ_BYTES;
-
-/// While calls wait, the daemon is asked this often whether it still answers.
-const HEALTH_CHECK_INTERVAL: Duration = Duration::from_secs(15);
 
 type Dialing = Pin<Box<dyn Future<Output = Result<Dialed, DaemonError>> + Send>>;
 
@@ -49,28 +44,17 @@ pub struct DaemonDriver {
     daemon: Daemon,
     attach: Attach,
     /// Where the messages are traced, if anywhere.
-    journal: Option<Journal>,
+    journal: Option<Arc<Journal>>,
     /// A connection that was made before the supervisor asked for one.
     early: Option<Dialed>,
     dialing: Option<Dialing>,
     connection: Option<Connection>,
     /// Why there is no connection, unless the daemon simply closed the last one.
     error: Option<DaemonError>,
-    buffer: Vec<u8>,
-    reports: VecDeque<Report>,
-    tick_alarm: Alarm,
-    health_alarm: Alarm,
-}
-
-struct Connection {
-    stream: UnixStream,
-    framer: Framer,
-    outbox: Outbox,
-    /// What was written cannot be taken back, so all of it counts as read by the daemon.
-    written: u64,
     close_when_flushed: bool,
-    next_health_check: Option<Instant>,
-    health_check: Option<Dialing>,
+    health: HealthCheck,
+    reports: VecDeque<Report>,
+    alarm: Alarm,
 }
 
 impl DaemonDriver {
@@ -82,8 +66,9 @@ impl DaemonDriver {
         log: Option<Arc<dyn Log>>,
     ) -> Self {
         Self {
-            journal: log
-                .map(|log| Journal::new(Launch::default().all_secrets().into(), 1, Some(log))),
+            journal: log.map(|log| {
+                Journal::new(Launch::default().all_secrets().into(), 1, Some(log)).into()
+            }),
             supervisor: Supervisor::new(settings),
             daemon,
             attach,
@@ -91,10 +76,10 @@ impl DaemonDriver {
             dialing: None,
             connection: None,
             error: None,
-            buffer: vec![0; READ_BYTES],
+            close_when_flushed: false,
+            health: HealthCheck::default(),
             reports: VecDeque::new(),
-            tick_alarm: Alarm::default(),
-            health_alarm: Alarm::default(),
+            alarm: Alarm::default(),
         }
     }
 
@@ -140,20 +125,14 @@ impl DaemonDriver {
         if !paused {
             self.read(cx);
         }
-        self.check_health(cx);
         loop {
             while let Some(action) = self.supervisor.next_action() {
                 self.perform(action);
             }
-            if let Some(Poll::Ready(outcome)) = self.dialing.as_mut().map(|it| it.as_mut().poll(cx))
-            {
-                self.dialing = None;
-                self.on_dialed(outcome);
-                cx.waker().wake_by_ref();
-            } else if self.tick_alarm.poll(cx, self.supervisor.wake_at()) {
-                let read = self.connection.as_ref().map_or(0, |connection| connection.written);
-                self.send(Event::Tick { read });
-            } else if self.write(cx).is_pending() {
+            let progressed = self.poll_dialing(cx).is_ready()
+                || self.poll_write(cx).is_ready()
+                || self.poll_deadlines(cx).is_ready();
+            if !progressed {
                 return;
             }
         }
@@ -162,7 +141,9 @@ impl DaemonDriver {
     /// Closes the connection, which cancels its calls.
     pub(crate) fn disconnect(&mut self) {
         if let Some(connection) = self.connection.take() {
-            self.send(Event::Ended { exit: None, read: connection.written });
+            self.health = HealthCheck::default();
+            self.close_when_flushed = false;
+            self.send(Event::Ended { exit: None, read: connection.taken_bytes() });
         }
     }
 
@@ -182,13 +163,8 @@ impl DaemonDriver {
                 self.reports.push_back(Report::Unavailable(self.reworded(failure)));
             }
             (Action::Report(report), _) => self.reports.push_back(report),
-            (Action::Write(message), Some(connection)) => {
-                if let Some(journal) = &self.journal {
-                    journal.trace(Source::Sent, &message);
-                }
-                connection.outbox.push(&message);
-            }
-            (Action::CloseStdin, Some(connection)) => connection.close_when_flushed = true,
+            (Action::Write(message), Some(connection)) => connection.push(&message),
+            (Action::CloseStdin, Some(_)) => self.close_when_flushed = true,
             (Action::TakeBack | Action::Signal(_) | Action::Abandon, Some(_)) => self.disconnect(),
             (Action::Note(_) | Action::Stray(_) | Action::Examine, _) | (_, None) => {}
         }
@@ -214,114 +190,63 @@ impl DaemonDriver {
         reworded.advise("The next call connects anew. See: sump status").into()
     }
 
-    fn on_dialed(&mut self, outcome: Result<Dialed, DaemonError>) {
-        let Dialed { stream, reply, rest } = match outcome {
-            Ok(dialed) => dialed,
-            Err(error) => {
-                self.send(Event::Spawned(Err(error.to_string())));
-                self.error = Some(error);
-                return;
-            }
-        };
-        // Merged lists and translated results can be larger than any one server's message.
-        let limits = &self.supervisor.settings().limits;
-        let connection = self.connection.insert(Connection {
-            stream,
-            framer: Framer::new(limits.max_buffered.max(2 * limits.max_message)),
-            outbox: Outbox::default(),
-            written: 0,
-            close_when_flushed: false,
-            next_health_check: None,
-            health_check: None,
+    fn poll_dialing(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let Some(dialing) = &mut self.dialing else { return Poll::Pending };
+        let outcome = ready!(dialing.as_mut().poll(cx));
+        self.dialing = None;
+        self.error = outcome.as_ref().err().cloned();
+        let pid = outcome.map_err(|error| error.to_string()).map(|dialed| {
+            let pid = number(&dialed.reply, "pid").unwrap_or_default();
+            // Merged lists and translated results can be larger than any one server's message.
+            let limits = &self.supervisor.settings().limits;
+            let max_line = limits.max_buffered.max(2 * limits.max_message);
+            self.connection = Some(Connection::new(dialed, max_line, self.journal.clone()));
+            pid
         });
-        self.error = None;
-        let pid = number(&reply, "pid").unwrap_or_default();
-        self.supervisor.step(Instant::now(), Event::Spawned(Ok(pid)));
-        connection.take_input(&rest, &mut self.supervisor, self.journal.as_ref());
+        self.send(Event::Spawned(pid));
+        // The new connection wakes this task only once it has been read.
+        cx.waker().wake_by_ref();
+        Poll::Ready(())
     }
 
     fn read(&mut self, cx: &mut Context<'_>) {
         while let Some(connection) = &mut self.connection {
-            let mut buffer = ReadBuf::new(&mut self.buffer);
-            match Pin::new(&mut connection.stream).poll_read(cx, &mut buffer) {
+            match connection.poll_read(cx, |event| self.supervisor.step(Instant::now(), event)) {
                 Poll::Pending => return,
-                Poll::Ready(Ok(())) if !buffer.filled().is_empty() => {
-                    connection.take_input(
-                        buffer.filled(),
-                        &mut self.supervisor,
-                        self.journal.as_ref(),
-                    );
-                }
-                Poll::Ready(_) => self.disconnect(),
+                Poll::Ready(Some(())) => self.health.on_read(),
+                Poll::Ready(None) => self.disconnect(),
             }
         }
     }
 
-    /// It is ready if the supervisor got an event. A failed write is left for the read to find.
-    fn write(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll_write(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         let Some(connection) = &mut self.connection else { return Poll::Pending };
-        if connection.outbox.is_empty() {
-            if !connection.close_when_flushed {
-                return Poll::Pending;
-            }
+        if self.close_when_flushed && connection.is_flushed() {
             self.disconnect();
-            return Poll::Ready(());
+        } else {
+            let written = ready!(connection.poll_write(cx));
+            self.health.on_written();
+            self.send(Event::Written(written));
         }
-        let write = Pin::new(&mut connection.stream).poll_write(cx, connection.outbox.front());
-        let Poll::Ready(Ok(written @ 1..)) = write else { return Poll::Pending };
-        connection.outbox.advance(written);
-        connection.written += written as u64;
-        if connection.next_health_check.is_none() {
-            connection.next_health_check = Some(Instant::now() + HEALTH_CHECK_INTERVAL);
-            cx.waker().wake_by_ref();
-        }
-        self.send(Event::Written(written));
         Poll::Ready(())
     }
 
-    /// The deadlines are the daemon's, so a frozen daemon would keep calls waiting for ever. While
-    /// any wait, it must answer on a second connection from time to time.
-    fn check_health(&mut self, cx: &mut Context<'_>) {
-        let Some(connection) = &mut self.connection else { return };
-        while self.health_alarm.poll(cx, connection.next_health_check) {
-            let (now, daemon) = (Instant::now(), self.daemon.clone());
-            let calls_wait = !self.supervisor.status(now).in_flight.is_empty();
-            let check = async move { daemon.ask(method::ATTACH, json!({})).await };
-            connection.next_health_check = calls_wait.then(|| now + HEALTH_CHECK_INTERVAL);
-            connection.health_check = calls_wait.then(|| Box::pin(check) as Dialing);
-        }
-        let check = connection.health_check.as_mut().map(|check| check.as_mut().poll(cx));
-        let Some(Poll::Ready(outcome)) = check else { return };
-        connection.health_check = None;
-        if let Err(frozen @ DaemonError::Failed(_)) = outcome {
+    fn poll_deadlines(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let calls_wait = || !self.supervisor.status(Instant::now()).in_flight.is_empty();
+        if let Poll::Ready(frozen) = self.health.poll(cx, &self.daemon, calls_wait) {
             self.error = Some(frozen);
             self.disconnect();
+            return Poll::Ready(());
         }
-    }
-}
-
-impl Connection {
-    fn take_input(
-        &mut self,
-        mut bytes: &[u8],
-        supervisor: &mut Supervisor,
-        journal: Option<&Journal>,
-    ) {
-        // A daemon that sends anything is not frozen.
-        self.health_check = None;
-        let now = Instant::now();
-        while let Some(frame) = self.framer.next(&mut bytes) {
-            match frame {
-                Frame::Line(line) => {
-                    let Ok(message) = Message::parse(line) else { continue };
-                    if let Some(journal) = journal {
-                        journal.trace(Source::Received, &message);
-                    }
-                    supervisor.step(now, Event::FromServer(message));
-                }
-                Frame::TooLarge(envelope) => supervisor.step(now, Event::TooLarge(envelope)),
-            }
+        let stop_deadline = self.connection.as_ref().and_then(Connection::stop_deadline);
+        if !self.alarm.poll(cx, self.supervisor.wake_at().into_iter().chain(stop_deadline).min()) {
+            return Poll::Pending;
         }
+        if stop_deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+            self.disconnect();
+        }
+        self.send(Event::Tick { read: self.connection.as_ref().map_or(0, Connection::written) });
+        Poll::Ready(())
     }
 }
 

@@ -15,3 +15,5 @@ pub const CONFIRM: &str = "sump/confirm";
 pub const QUESTION: &str = "sump/question";
 /// The notification that such a call waits no longer.
 pub const QUESTION_ENDED: &str = "sump/question_ended";
+/// The notification that the daemon takes no more requests, to a client that `reconnects`.
+pub const STOPPING: &str = "sump/stopping";

@@ -1,11 +1,14 @@
 //! The one client of the daemon: its control methods, and the connection that carries calls.
 
 mod attach;
+mod connection;
 mod dial;
 #[doc(hidden)]
 mod driver;
 mod error;
 mod handle;
+mod handover;
+mod health;
 #[doc(hidden)]
 pub mod method;
 mod pending;

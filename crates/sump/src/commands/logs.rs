@@ -52,12 +52,10 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 /// Whether it is a server that has yet to log anything.
 fn is_known(home: &Home, name: &str) -> bool {
     let (asked, wanted) = (home.clone(), name.to_owned());
-    let is_running = async move {
+    let is_listed = async move {
         Ok(crate::daemon::status(&asked).await?.servers.iter().any(|it| it.name == wanted))
     };
-    sump_gateway::config::load_for_user(home, None)
-        .is_ok_and(|config| config.server(name).is_some())
-        || crate::runtime::run(is_running).unwrap_or(false)
+    crate::runtime::run(is_listed).unwrap_or(false)
 }
 
 fn no_such_log(home: &Home, name: &str) -> String {

@@ -3,11 +3,10 @@
 use std::io::{self, Write};
 
 use sump_client::State;
-use sump_gateway::store::home::Home;
 use sump_wire::text::one_line;
 
 use crate::daemon::{explain, handle, wait_for};
-use crate::exit::{Exit, usage};
+use crate::exit::Exit;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,11 +18,9 @@ pub struct Args {
 }
 
 pub fn run(Args { server: name, json }: Args) -> anyhow::Result<Exit> {
-    let home = Home::from_env().map_err(usage)?;
     let server = crate::runtime::run(async move {
         handle()?.restart(&name).await.map_err(explain)?;
-        wait_for(&home, &name, |server| !matches!(server.state, State::Starting | State::Stopping))
-            .await
+        wait_for(&name, |server| !matches!(server.state, State::Starting | State::Stopping)).await
     })?;
     let name = &server.name;
     if json {

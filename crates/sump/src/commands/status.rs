@@ -62,18 +62,20 @@ fn render(overview: &Overview) -> Result<String, std::fmt::Error> {
                 overview.connections
             )?;
         }
-        _ => writeln!(out, "No daemon is running.")?,
+        _ => writeln!(out, "No daemon is running. A client's first call starts one.")?,
     }
     if let Some(problem) = &overview.config_error {
         let red = AnsiColor::Red.on_default();
-        writeln!(
-            out,
-            "{red}The config is broken, so the last good one is in force:{red:#}\n{}",
-            printable(problem)
-        )?;
+        let outcome = match overview.pid {
+            Some(_) => "the last good one is in force",
+            None => "no daemon can start",
+        };
+        writeln!(out, "{red}The config is broken, so {outcome}:{red:#}\n{}", printable(problem))?;
     }
     if overview.servers.is_empty() {
-        writeln!(out, "There are no servers. See: sump adopt --help")?;
+        if overview.config_error.is_none() {
+            writeln!(out, "There are no servers. See: sump adopt --help")?;
+        }
         return Ok(out);
     }
     table(&mut out, &overview.servers)?;

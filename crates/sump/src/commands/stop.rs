@@ -9,6 +9,7 @@ use sump_gateway::store::home::Home;
 
 use crate::daemon::{explain, handle, status, wait_for};
 use crate::exit::{Exit, usage};
+use crate::serving::record::Record;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,10 +39,12 @@ async fn stop(home: &Home, server: Option<&str>) -> anyhow::Result<bool> {
     let daemon = handle()?;
     if let Some(name) = server {
         daemon.stop_server(name).await.map_err(explain)?;
-        wait_for(home, name, |server| server.state != State::Stopping).await?;
+        wait_for(name, |server| server.state != State::Stopping).await?;
         return Ok(true);
     }
     let pid = status(home).await?.pid;
+    // A client may start the next daemon at once, and that must not keep this one's flags.
+    Record::forget(home);
     match daemon.stop().await {
         Err(DaemonError::NotRunning) => return Ok(false),
         stopped => stopped.map_err(explain)?,

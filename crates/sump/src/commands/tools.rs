@@ -9,6 +9,8 @@ use sump_client::{List, Server, Tool};
 use sump_core::policy::Effect;
 use sump_core::router::SEPARATOR;
 use sump_gateway::store::home::Home;
+use sump_language::Language;
+use sump_language::search::Index;
 use sump_wire::text::one_line;
 
 use crate::exit::{Exit, usage};
@@ -19,6 +21,9 @@ use crate::with_server::{Options, Output, Target, find_tool, or_empty, with_serv
 /// The usual rule of thumb for English and JSON. Each model's tokenizer differs.
 const BYTES_PER_TOKEN: usize = 4;
 
+/// How many tools `--find` shows.
+const MAX_FOUND: usize = 5;
+
 #[derive(clap::Args)]
 #[command(override_usage = "sump tools [OPTIONS] [SERVER[.TOOL]]\n       \
                             sump tools [OPTIONS] [TOOL] -- CMD...")]
@@ -26,12 +31,18 @@ pub struct Args {
     /// One of the daemon's servers, or one tool to show in full [default: all servers]
     #[arg(value_name = "SERVER[.TOOL]")]
     wanted: Option<String>,
+    /// List only the tools that best fit these words, the best first
+    #[arg(long, value_name = "WORDS")]
+    find: Option<String>,
     #[command(flatten)]
     options: Options,
 }
 
-pub fn run(Args { wanted, options }: Args) -> anyhow::Result<Exit> {
+pub fn run(Args { wanted, find, options }: Args) -> anyhow::Result<Exit> {
     let (target, tool) = Target::parse(wanted.as_deref(), &options);
+    if find.is_some() && tool.is_some() {
+        return Err(usage("--find searches a list; name a server, or none"));
+    }
     let command = options.command.iter().map(|word| word.to_string_lossy().into()).collect();
     let view = View { target: target.clone(), json: options.json, command };
     with_server(target, options, move |server, spinner| async move {
@@ -42,9 +53,10 @@ pub fn run(Args { wanted, options }: Args) -> anyhow::Result<Exit> {
             _ => server.fresh_tool_list().await,
         };
         let list = or_empty(list)?;
-        match tool {
-            Some(name) => Ok(view.one(find_tool(&server, &list, &name)?)),
-            None => view.all(&server, &list).await,
+        match (tool, find) {
+            (Some(name), _) => Ok(view.one(find_tool(&server, &list, &name)?)),
+            (None, Some(words)) => Ok(view.best(&list, &words)),
+            (None, None) => view.all(&server, &list).await,
         }
     })
 }
@@ -84,24 +96,50 @@ impl View {
             let json = json!({"tools": list.items, "missing": list.missing, "sizes": sizes});
             Output::fine(format!("{json:#}\n"))
         } else {
-            let page = Page::for_stdout(Detail::Brief);
-            let entry = |tool: &Tool| {
-                page.heading(&self.name(tool), &marks(tool), tool.description.as_deref())
-                    + &page.parameters(&tool.input_schema)
-            };
-            let entries: Vec<_> = list.items.iter().map(entry).collect();
-            Output { stderr: size_table(&sizes), ..Output::fine(entries.join("\n")) }
+            Output { stderr: size_table(&sizes), ..Output::fine(self.entries(&list.items)) }
         };
+        self.note_missing(list, &mut output);
+        if list.items.is_empty() && list.missing.is_empty() {
+            output.stderr += &self.why_empty(server).await?;
+        }
+        Ok(output)
+    }
+
+    fn best(&self, list: &List<Tool>, words: &str) -> Output {
+        let texts = list.items.iter().map(|tool| {
+            let name = self.name(tool).replacen('.', SEPARATOR, 1);
+            (name, tool.description.as_deref().unwrap_or_default())
+        });
+        let ranked = Index::new(Language::english(), texts).rank(words, MAX_FOUND);
+        let found: Vec<_> = ranked.into_iter().map(|index| list.items[index].clone()).collect();
+        let mut output = if self.json {
+            Output::fine(format!("{:#}\n", json!({"tools": found, "missing": list.missing})))
+        } else {
+            Output::fine(self.entries(&found))
+        };
+        self.note_missing(list, &mut output);
+        if found.is_empty() {
+            output.note("no tool has anything in common with those words");
+        }
+        output
+    }
+
+    fn entries(&self, tools: &[Tool]) -> String {
+        let page = Page::for_stdout(Detail::Brief);
+        let entry = |tool: &Tool| {
+            page.heading(&self.name(tool), &marks(tool), tool.description.as_deref())
+                + &page.parameters(&tool.input_schema)
+        };
+        tools.iter().map(entry).collect::<Vec<_>>().join("\n")
+    }
+
+    fn note_missing(&self, list: &List<Tool>, output: &mut Output) {
         for (name, cause) in &list.missing {
             let (shown, cause) = (name.replacen(SEPARATOR, ".", 1), cause.trim_end_matches('.'));
             let is_server = !name.contains(SEPARATOR) && self.target == Target::Daemon(None);
             let advice = if is_server { format!(" See: sump tools {name}") } else { String::new() };
             output.note(&one_line(&format!("{shown} is left out: {cause}.{advice}")));
         }
-        if list.items.is_empty() && list.missing.is_empty() {
-            output.stderr += &self.why_empty(server).await?;
-        }
-        Ok(output)
     }
 
     async fn why_empty(&self, server: &Server) -> anyhow::Result<String> {

@@ -79,3 +79,18 @@ fn every_link_between_the_pages_leads_to_a_file_and_a_heading() {
     }
     assert!(broken.is_empty(), "{broken:#?}");
 }
+
+#[test]
+fn the_help_lists_every_command_once_in_its_group() {
+    let home = Sandbox::new();
+    let help = home.run(&["--help"]).expect_code(0).stdout;
+    let manual = home.run(&["manual"]).stdout;
+    let commands = manual.lines().filter_map(|line| line.strip_prefix("## sump "));
+    for name in commands.filter(|name| !name.contains(' ')) {
+        assert_eq!(help.matches(&format!("\n  {name} ")).count(), 1, "{name} in {help}");
+    }
+    let ungrouped = help.split("\nMore:\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    let names: Vec<_> = ungrouped.lines().filter_map(|line| line[2..].split(' ').next()).collect();
+    assert_eq!(names, ["completions", "manual"], "give each new command a group in help.rs");
+    assert!(!home.run(&["call", "--help"]).stdout.contains("More:"));
+}

@@ -224,3 +224,15 @@ fn without_a_terminal_no_elicitation_is_offered() {
     })
     .expect_code(0);
 }
+
+#[test]
+fn find_lists_the_tools_that_fit_with_the_best_first() {
+    let tools = json!([
+        {"name": "play", "description": "Starts music."},
+        {"name": "count", "description": "Counts lamps."},
+        {"name": "dim_lamp", "description": "Dims a lamp."},
+    ]);
+    let found = listed("tools --find dim-lamps --json", tools).json();
+    let names: Vec<_> = found["tools"].as_array().unwrap().iter().map(|it| &it["name"]).collect();
+    assert_eq!(names, ["dim_lamp", "count"]);
+}

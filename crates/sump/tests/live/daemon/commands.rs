@@ -109,3 +109,14 @@ fn logs_shows_the_end_as_text_and_follows_across_rotations() {
     let shown = served.sandbox.run(&["logs", "hue", "-n", "2"]).expect_code(0).stdout;
     assert!(shown.lines().count() == 2 && shown.contains(r"Z 19 \u{1b}[2J"), "{shown}");
 }
+
+#[test]
+fn with_no_daemon_the_status_shows_the_configured_servers_or_why_it_cannot() {
+    let served = Served::configured(Sandbox::new(), &fault_table("hue", "none", "lane = \"home\""));
+    let hue = served.server("hue");
+    assert_eq!([&hue["state"], &hue["lane"]], ["idle", "home"]);
+    served.configure("\noops =\n");
+    let text = served.sandbox.run(&["status"]).expect_code(0).stdout;
+    assert!(text.contains("sump.toml:2") && !text.contains("no servers"), "{text}");
+    assert!(served.status()["pid"].is_null());
+}

@@ -8,6 +8,7 @@ mod lists;
 mod queues;
 mod real_peers;
 mod reload;
+mod replace;
 mod sharing;
 mod socket_file;
 

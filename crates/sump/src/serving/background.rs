@@ -26,6 +26,10 @@ pub fn start(config: &Config, flags: &[std::ffi::OsString]) -> anyhow::Result<Ex
     for name in PROJECT_VARIABLES.into_iter().chain(passed).filter(|name| !needed(name)) {
         command.env_remove(name);
     }
+    // A client may itself run under systemd, whose variables are then not meant for the daemon.
+    for name in ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"] {
+        command.env_remove(name);
+    }
     // A relative path would mean another folder once the directory has changed.
     if let Some(Ok(home)) = std::env::var_os("SUMP_HOME").map(std::path::absolute) {
         command.env("SUMP_HOME", home);
