@@ -167,6 +167,17 @@ impl ServerConfig {
         self.allow.as_deref().is_none_or(listed) && !listed(&self.deny)
     }
 
+    /// The name under which clients see one of its tools.
+    pub fn shown_name<'a>(&'a self, tool: &'a str) -> &'a str {
+        self.tools.get(tool).and_then(|own| own.name.as_deref()).unwrap_or(tool)
+    }
+
+    /// The server's own name for the tool that clients see as `shown`.
+    pub fn own_name<'a>(&'a self, shown: &'a str) -> &'a str {
+        let renamed = self.tools.iter().find(|(_, tool)| tool.name.as_deref() == Some(shown));
+        renamed.map_or(shown, |(own, _)| own)
+    }
+
     /// What the config says about this caller's calls of this tool.
     pub fn policy(&self, tool: &str, caller: Caller) -> ToolPolicy {
         let own = self.tools.get(tool).map(|tool| tool.rules).unwrap_or_default();
@@ -216,7 +227,8 @@ pub struct OAuthConfig {
 }
 
 /// Who shares one process of a server.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Scope {
     #[default]
     Shared,
@@ -229,6 +241,9 @@ pub enum Scope {
 /// One tool's own settings.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolConfig {
+    /// What clients see in place of the server's own name and description.
+    pub name: Option<String>,
+    pub description: Option<String>,
     pub timeout: Option<Duration>,
     pub max_timeout: Option<Duration>,
     pub rules: Rules,

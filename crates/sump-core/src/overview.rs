@@ -5,7 +5,9 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
+use crate::config::Scope;
 use crate::status::{State, Status};
 use crate::tally::{Latency, Tally};
 
@@ -23,10 +25,44 @@ pub struct Overview {
     pub max_connections: Option<usize>,
     /// Where the daemon serves HTTP, if it does.
     pub http: Option<SocketAddr>,
+    /// Whether the daemon is finishing its calls, and takes no new ones.
+    pub stopping: bool,
+    /// The path of the daemon's config.
+    pub config: Option<String>,
     /// Why the last edit of the config is not in force.
     pub config_error: Option<String>,
     pub servers: Vec<ServerStatus>,
     pub lanes: Vec<LaneStatus>,
+    /// The calls that wait for a yes, the oldest first.
+    pub pending: Vec<PendingCall>,
+    /// What is wrong but stops nothing, such as a `deny` that matches no tool.
+    pub warnings: Vec<String>,
+    /// How many calls the history had no time or room for.
+    pub history_dropped: u64,
+}
+
+/// A call that waits for a person's yes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PendingCall {
+    pub id: String,
+    /// The name that the client gave, or else the daemon's name for it.
+    pub client: String,
+    pub server: String,
+    pub tool: String,
+    /// As the client wrote them, and as the server will get them.
+    pub arguments: Box<RawValue>,
+    pub age_ms: u64,
+}
+
+/// One of a server's processes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProcessStatus {
+    pub pid: Option<u32>,
+    pub state: State,
+    /// Its clients' directory, unless the server is shared.
+    pub directory: Option<String>,
+    /// The daemon's names for the first of its clients.
+    pub clients: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,6 +72,11 @@ pub struct ServerStatus {
     /// Of its first process, if its scope gives it several.
     pub pid: Option<u32>,
     pub pids: Vec<u32>,
+    #[serde(default)]
+    pub processes: Vec<ProcessStatus>,
+    /// `shared`, `directory` or `client`, if the daemon runs it.
+    #[serde(default)]
+    pub scope: Option<Scope>,
     /// The `sump wrap` that runs it, unless the daemon does.
     pub wrap_pid: Option<u32>,
     pub lane: Option<String>,
@@ -54,6 +95,9 @@ pub struct ServerStatus {
     pub waiting: Vec<CallStatus>,
     /// How many calls ended in each way.
     pub outcomes: BTreeMap<String, u64>,
+    /// How many of those were answered with an equal call's result.
+    #[serde(default)]
+    pub cached: u64,
     pub latency_ms: Option<Latency>,
     /// Over the calls that ended in `result` or `error`. Two readings give the mean between them.
     #[serde(default)]
@@ -94,6 +138,8 @@ impl ServerStatus {
             state: State::Idle,
             pid: None,
             pids: Vec::new(),
+            processes: Vec::new(),
+            scope: None,
             wrap_pid: None,
             lane: None,
             uptime_ms: None,
@@ -106,6 +152,7 @@ impl ServerStatus {
             calls: Vec::new(),
             waiting: Vec::new(),
             outcomes: tally.outcomes.iter().map(|(name, count)| ((*name).into(), *count)).collect(),
+            cached: tally.cached,
             latency_ms: tally.latency.latency(),
             latency_sum_ms: tally.latency.sum.as_micros() as f64 / 1000.0,
             log_bytes: 0,

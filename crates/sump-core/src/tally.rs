@@ -75,6 +75,8 @@ const FAILURES: [FailureKind; 8] = [
 pub struct Tally {
     /// By `result`, `error` (the server's own), `cancelled`, or the kind of sump's error.
     pub outcomes: BTreeMap<&'static str, u64>,
+    /// How many calls were answered with an equal call's result.
+    pub cached: u64,
     /// From reaching the front of the queue to the answer.
     pub latency: Histogram,
     pub queue_wait: Histogram,

@@ -7,6 +7,7 @@ pub mod config;
 pub mod daemon;
 pub mod front;
 pub mod remote;
+pub mod serve;
 pub mod store;
 pub mod streamable;
 pub mod sys;

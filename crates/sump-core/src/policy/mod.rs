@@ -13,6 +13,7 @@ mod tool_call;
 
 pub use effect::Effect;
 pub(crate) use json::canonical;
+pub use json::canonical as canonical_json;
 pub use json::mask_secret_members;
 pub use profile::{Profile, ToolPattern};
 pub use question::{Question, accepts_forms, inert, is_yes};

@@ -1,351 +1,322 @@
-//! Many clients on many servers, with no I/O and no clock: fairness, lanes, and whose message is
-//! whose.
+//! Many clients on many servers, with no I/O and no clock: whose message is whose, what may run,
+//! and in which order.
 //!
-//! To its clients the router is a server of the handshake era; each has a bridge for the rest. To
-//! each supervisor it is the one client. An *instance* is one supervisor of a server: a shared
-//! server has one, and other scopes have one for each directory or client.
+//! [`Router`] is the whole interface. Its state is in [`parts`], each of which keeps its own tables
+//! private. What it does is in [`stages`], which lead every call along one path.
 
-mod address;
-mod calls;
-mod catalog;
-mod deadlines;
-mod from_server;
-mod gate;
-mod instance;
+mod ids;
 mod lists;
-mod overview;
-mod requests;
-mod subscriptions;
-mod tasks;
-mod waiting;
+mod origin;
+mod output;
+mod parts;
+mod stages;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use sump_wire::Message;
+
+pub use ids::{IdMap, InstanceId, SessionId};
+pub use lists::{CACHED, Catalog, FRESH, MISSING, SEPARATOR};
+pub use origin::{Directory, Origin, UnknownName};
+pub use output::{InstanceSpec, Output, must_drop};
+pub use parts::catalogs::MAX_STORED_CATALOGS;
+pub use stages::confirm::Answer;
+pub use stages::lifecycle::SHUTDOWN_GRACE;
+pub use stages::memory::{Reading, Room};
 
 use crate::bridge::{self, Bridge};
+use crate::config::Config;
+use crate::history::Saved;
 use crate::limits::Limits;
-use crate::supervisor::{CallOptions, Event, Settings};
-use sump_wire::era::ClientIdentity;
-use sump_wire::{Id, Kind, Message};
-
-pub use address::SEPARATOR;
-pub use catalog::Catalog;
-pub use lists::{MISSING, MOST_CATALOGS};
-
-use crate::config::{Config, ServerConfig};
+use crate::overview::{Overview, PendingCall};
+use crate::status::Status;
+use crate::supervisor::Report;
 use crate::tally::Tally;
-use calls::Call;
-use from_server::Ask;
-use gate::Gate;
-use instance::Instance;
-use lists::Gathering;
+use parts::calls::Stage;
+use parts::sessions::Session;
+use parts::{Parts, Step};
+use stages::resolve::{Arrival, resolve};
+use stages::{confirm, deadlines, deliver, from_client, lifecycle, memory, retire, send, status};
 
-pub type ClientId = u64;
-pub type InstanceId = u64;
-
-/// Also the call's id and progress token towards its supervisor.
-type CallId = u64;
-
-/// For tables that each call visits many times. Their keys are sump's own numbers, which no client
-/// can choose, so a weak hash will do. It has no seed, so the simulator's runs repeat.
-pub type ById<T> = rustc_hash::FxHashMap<u64, T>;
-
-/// The client of the calls that the router makes for itself.
-const ROUTER: ClientId = 0;
-
-/// How long a shutdown waits for live calls.
-pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
-
-/// Who a client is.
-#[derive(Clone, Debug, Default)]
-pub struct Origin {
-    /// What status and errors call it, such as `pid 812`.
-    pub label: Arc<str>,
-    /// The one server that it uses, under that server's own names. `None` is all as one.
-    pub server: Option<Arc<str>>,
-    pub directory: Option<PathBuf>,
-}
-
-#[derive(Debug)]
-pub enum Output {
-    ToClient(ClientId, Message),
-    /// The client may have room again.
-    Room(ClientId),
-    /// Make a supervisor, whose reports come back through [`Router::report`].
-    Create(InstanceId, Box<Blueprint>),
-    ToServer(InstanceId, Event),
-    /// A line for the server's log.
-    Note(InstanceId, String),
-    /// Keep a catalog on disk under this key.
-    Store(String, Catalog),
-}
-
-#[derive(Debug)]
-pub struct Blueprint {
-    pub settings: Settings,
-    pub config: Arc<ServerConfig>,
-    /// The clients' working directory, unless the server is shared.
-    pub directory: Option<PathBuf>,
-}
+/// A crowd's deadlines fall due together. The rest wait for the next tick, so that others get a turn.
+const MAX_TIMERS_PER_TICK: usize = 512;
 
 pub struct Router {
-    defaults: Limits,
-    servers: BTreeMap<Arc<str>, Server>,
-    instances: BTreeMap<InstanceId, Instance>,
-    clients: ById<Box<Client>>,
-    lanes: BTreeMap<Arc<str>, Gate>,
-    calls: ById<Box<Call>>,
-    /// The servers' requests that wait for a client, by the id that the client sees.
-    asks: BTreeMap<u64, Ask>,
-    gatherings: BTreeMap<u64, Gathering>,
-    catalogs: BTreeMap<String, Catalog>,
-    /// The cost of all calls, in bytes.
-    held: usize,
-    last_id: u64,
-    /// During a shutdown, when live calls run out of time.
-    closing_at: Option<Instant>,
-    wake_at: Option<Instant>,
-    outputs: VecDeque<Output>,
+    parts: Parts,
+    /// Every server has closed, so clients will get nothing more.
+    has_ended: bool,
 }
 
-struct Server {
-    config: Arc<ServerConfig>,
-    /// Its place in the config.
-    rank: usize,
-    instances: BTreeMap<instance::Key, InstanceId>,
-    /// The user has stopped it.
-    stopped: bool,
-    tally: Tally,
+/// What a session has for its client.
+#[derive(Debug)]
+pub enum Delivery {
+    Message(Message),
+    /// [`Output::WakeSession`] will say when there is more.
+    NothingYet,
+    /// Its input has ended and all is answered, or it was disconnected, or the daemon has ended.
+    End,
 }
 
-#[derive(Default)]
-struct Client {
-    origin: Origin,
-    /// What it declared in `initialize`.
-    capabilities: Option<Box<str>>,
-    /// The rank of the least severe log messages that it wants.
-    log_rank: Option<usize>,
-    /// Its live calls, by its own ids.
-    calls: BTreeMap<Id, CallId>,
-    /// The instances that it has used.
-    seats: BTreeSet<InstanceId>,
-    /// How many of its requests have yet to get a slot, and how many may.
-    backlog: usize,
-    most_backlog: usize,
-    /// The cost of its calls in bytes.
-    held: usize,
-}
+/// No call waits under the id that was approved or refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("no call with this id is pending: it has been answered, or has timed out")]
+pub struct NotPending;
 
 impl Router {
-    /// `catalogs` are those that earlier daemons stored.
-    pub fn new(now: Instant, config: &Config, catalogs: BTreeMap<String, Catalog>) -> Self {
-        let mut router = Self {
-            defaults: config.defaults.clone(),
-            servers: BTreeMap::new(),
-            instances: BTreeMap::new(),
-            clients: ById::default(),
-            lanes: BTreeMap::new(),
-            calls: ById::default(),
-            asks: BTreeMap::new(),
-            gatherings: BTreeMap::new(),
-            catalogs,
-            held: 0,
-            last_id: ROUTER,
-            closing_at: None,
-            wake_at: None,
-            outputs: VecDeque::new(),
-        };
-        router.configure(now, config);
-        router
+    /// `catalogs` are those that earlier daemons stored. `unguessable` gives a fresh secret of
+    /// letters and digits.
+    pub fn new(
+        now: Instant,
+        config: &Config,
+        catalogs: BTreeMap<String, Catalog>,
+        unguessable: fn() -> String,
+    ) -> Self {
+        Self { parts: Parts::new(now, config, catalogs, unguessable), has_ended: false }
     }
 
+    /// Handles one event, and then does all that follows from it.
+    fn turn<T>(&mut self, now: Instant, event: impl FnOnce(&mut Parts) -> T) -> T {
+        let parts = &mut self.parts;
+        parts.now = now;
+        let outcome = event(parts);
+        loop {
+            if let Some(step) = parts.steps.pop_front() {
+                take_step(parts, step);
+            } else if let Some(job) = parts.scheduler.next_admitted() {
+                send::send(parts, job);
+            } else {
+                break;
+            }
+        }
+        lifecycle::close_if_done(parts);
+        memory::review(parts);
+        parts.shapes.clear();
+        outcome
+    }
+
+    /// Take them all after each other call.
     pub fn next_output(&mut self) -> Option<Output> {
-        self.outputs.pop_front()
+        self.parts.outputs.pop_front()
     }
 
     /// When [`tick`](Self::tick) is due.
     pub fn wake_at(&self) -> Option<Instant> {
-        self.wake_at
+        self.parts.timers.earliest()
     }
 
-    /// Takes a new client, or says why there is no such server as it names.
-    pub fn connect(&mut self, origin: Origin) -> Result<ClientId, String> {
-        let most_backlog = self.limits_for(origin.server.as_deref())?.queue_size;
-        let id = self.fresh_id();
-        self.clients.insert(id, Client { origin, most_backlog, ..Client::default() }.into());
-        Ok(id)
+    pub fn tick(&mut self, now: Instant) {
+        self.turn(now, |parts| {
+            for _ in 0..MAX_TIMERS_PER_TICK {
+                let Some(timer) = parts.timers.pop_due(now) else { break };
+                deadlines::on_timer(parts, timer);
+            }
+        });
     }
 
-    /// The limits for a client of one server. For a client of all, `max_message` is the largest.
-    pub fn limits_for(&self, server: Option<&str>) -> Result<Limits, String> {
-        let Some(name) = server else {
-            let sizes = self.servers.values().map(|server| server.config.limits.max_message);
-            let mut limits = self.defaults.clone();
-            limits.max_message = sizes.max().unwrap_or(limits.max_message);
-            return Ok(limits);
+    // What fronts call.
+
+    /// The limits for a client, or why it cannot have the servers or the profile that it names.
+    pub fn limits_for(&self, origin: &Origin) -> Result<Limits, UnknownName> {
+        self.parts.servers.limits_for(origin)
+    }
+
+    pub fn connect(&mut self, now: Instant, origin: Origin) -> Result<SessionId, UnknownName> {
+        let limits = self.limits_for(&origin)?;
+        let bridge = Bridge::new(bridge::Settings {
+            max_parked: limits.queue_size,
+            park_time: limits.max_timeout,
+            unguessable: self.parts.unguessable,
+        });
+        Ok(self.parts.sessions.add(Session::new(now, origin, bridge, limits.queue_size)))
+    }
+
+    /// Takes a client's message. A request that there is no room for is answered with `busy`.
+    pub fn from_client(&mut self, now: Instant, session: SessionId, message: Message) {
+        self.turn(now, |parts| from_client::on_message(parts, session, message));
+    }
+
+    /// The client will send no more. Its calls are finished, and then its session ends.
+    pub fn input_ended(&mut self, now: Instant, id: SessionId) {
+        self.turn(now, |parts| {
+            if let Some(session) = parts.sessions.find_mut(id) {
+                session.input_ended = true;
+                deliver::to_bridge(parts, id, Bridge::input_ended);
+            }
+        });
+    }
+
+    /// Cancels the client's calls, and lets go of all that was held for it.
+    pub fn disconnect(&mut self, now: Instant, session: SessionId) {
+        self.turn(now, |parts| from_client::disconnect(parts, session));
+    }
+
+    pub fn is_connected(&self, session: SessionId) -> bool {
+        self.parts.sessions.find(session).is_some()
+    }
+
+    /// How much more a client may send. One that lacks room is woken when that may have changed.
+    pub fn room(&mut self, session: SessionId) -> Room {
+        memory::room(&mut self.parts, session)
+    }
+
+    /// The next message for a client. A front should take one only when it can pass it on.
+    pub fn take_message(&mut self, now: Instant, id: SessionId) -> Delivery {
+        let Some(session) = self.parts.sessions.find_mut(id) else { return Delivery::End };
+        let Some(message) = session.mailbox.pop(now) else {
+            let has_ended = self.has_ended || (session.input_ended && session.bridge.is_idle());
+            return if has_ended { Delivery::End } else { Delivery::NothingYet };
         };
-        Ok(self.server(name)?.config.limits.clone())
+        self.parts.budget.remove_message(&message);
+        self.turn(now, |parts| from_client::on_read(parts, id));
+        Delivery::Message(message)
     }
 
-    /// Cancels the client's calls, and lets go of all that it held.
-    pub fn disconnect(&mut self, now: Instant, id: ClientId) {
-        let Some(client) = self.clients.remove(&id) else { return };
-        self.gatherings.retain(|_, gathering| gathering.client != id);
-        // Waiting calls go first, or one of them could take the place that another gives up.
-        for call in client.calls.into_values().rev() {
-            self.cancel(now, call, "the client has gone");
+    /// Counts towards `max_buffered` what a front now holds for a client, in either direction.
+    pub fn front_holds(&mut self, now: Instant, id: SessionId, bytes: usize) {
+        self.turn(now, |parts| {
+            if let Some(session) = parts.sessions.find_mut(id) {
+                let before = session.mailbox.set_front_bytes(now, bytes);
+                parts.budget.change_front_bytes(before, bytes);
+            }
+        });
+    }
+
+    /// Whether a front may hold this much of a request that it is still reading.
+    pub fn has_room_for_upload(&self, session: SessionId, bytes: usize) -> bool {
+        memory::has_room_for_upload(&self.parts, session, bytes)
+    }
+
+    // What the drivers of the servers and of the history call.
+
+    pub fn report(&mut self, now: Instant, instance: InstanceId, report: Report) {
+        self.turn(now, |parts| lifecycle::on_report(parts, instance, report));
+    }
+
+    /// Keeps what must outlast an instance. Call it before reporting that the instance has closed.
+    pub fn keep_last_status(&mut self, instance: InstanceId, status: Status) {
+        let Parts { instances, servers, .. } = &mut self.parts;
+        if let Some(record) = instances.get(instance).and_then(|it| servers.record_mut(&it.name)) {
+            record.past_restarts += status.restarts;
+            record.past_failure = status.last_failure.or(record.past_failure.take());
         }
-        self.refuse_asks_of(id);
-        for instance in client.seats {
-            self.leave_seat(now, id, instance);
-        }
-        self.close_if_done(now);
     }
 
-    /// Whether the client may send more than responses and cancellations.
-    pub fn has_room(&self, client: ClientId) -> bool {
-        self.clients.get(&client).is_some_and(|client| match self.held >= self.budget() {
-            true => client.backlog == 0 && client.held <= calls::SMALL_REQUEST_BYTES,
-            false => client.backlog < client.most_backlog,
-        })
+    /// Counts towards `max_buffered` what a driver now holds for its server.
+    pub fn server_holds(&mut self, now: Instant, instance: InstanceId, bytes: usize) {
+        self.turn(now, |parts| parts.budget.set_server_bytes(instance, bytes));
     }
 
-    /// Takes a message. A request that there is no room for is refused.
-    pub fn from_client(
+    /// How much may be read from a server. [`Output::WakeServers`] says when a limit may have gone.
+    pub fn reading(&mut self, instance: InstanceId) -> Reading {
+        memory::reading(&mut self.parts, instance)
+    }
+
+    /// The history has written a confirmed call, or has failed to.
+    pub fn saved(&mut self, now: Instant, saved: Saved) {
+        self.turn(now, |parts| confirm::on_saved(parts, saved));
+    }
+
+    // What the daemon's owner can do.
+
+    pub fn configure(&mut self, now: Instant, config: &Config) {
+        self.turn(now, |parts| lifecycle::configure(parts, config));
+    }
+
+    pub fn config(&self) -> &Config {
+        self.parts.servers.config()
+    }
+
+    /// Replaces a server's processes, and starts the one that `asker` would use if there is none.
+    pub fn restart(
         &mut self,
         now: Instant,
-        client: ClientId,
-        message: Message,
-        identity: Option<Arc<ClientIdentity>>,
-    ) {
-        match (message.kind(), message.cancels()) {
-            (Kind::Request, _) => {
-                self.on_request(now, client, message, identity, self.has_room(client));
-            }
-            (Kind::Response, _) => self.on_ask_answered(client, message),
-            (Kind::Notification, None) => self.on_client_notification(client, &message),
-            (Kind::Notification, Some(id)) => {
-                self.cancel_gathering(client, &id);
-                let call = self.clients.get(&client).and_then(|client| client.calls.get(&id));
-                if let Some(&call) = call {
-                    let reason = message.get_str(&["reason"]).unwrap_or("cancelled".into());
-                    self.cancel(now, call, &reason);
-                }
-                self.close_if_done(now);
-            }
-        }
+        server: &str,
+        asker: &Origin,
+    ) -> Result<(), UnknownName> {
+        self.turn(now, |parts| lifecycle::restart(parts, server, asker))
     }
 
-    /// Takes all that a client's bridge has to send, and passes on what is for the client.
-    pub fn empty_bridge(
-        &mut self,
-        now: Instant,
-        client: ClientId,
-        bridge: &mut Bridge,
-        mut to_client: impl FnMut(Message),
-    ) {
-        while let Some(output) = bridge.next() {
-            match output {
-                bridge::Output::ToClient(message) => to_client(message),
-                bridge::Output::ToRouter(message, identity) => {
-                    self.from_client(now, client, message, identity);
-                }
-                bridge::Output::NextRound(round, identity) => {
-                    self.on_request(now, client, round, identity, true);
-                }
-                bridge::Output::GiveUp(error) => {
-                    bridge.from_router(now, error, &mut bridge::ShapeCache::default());
-                }
-            }
-        }
+    /// Stops a server's processes. Its calls fail until it is restarted.
+    pub fn stop(&mut self, now: Instant, server: &str) -> Result<(), UnknownName> {
+        self.turn(now, |parts| lifecycle::stop(parts, server))
     }
 
-    /// Gives a client's bridge a message that the router has for that client.
-    pub fn fill_bridge(now: Instant, bridge: &mut Bridge, message: Message) {
-        let number = message.id().and_then(Id::number).filter(|_| message.kind() == Kind::Response);
-        if number.is_some_and(|number| bridge.runs_rounds(number))
-            && message.body().contains("input_required")
-            && message.get(&["resultType"]) == Some(r#""input_required""#)
-        {
-            bridge.between_rounds(now, message);
-        } else {
-            bridge.from_router(now, message, &mut bridge::ShapeCache::default());
-        }
+    /// The calls that wait for a yes, the oldest first.
+    pub fn pending(&self, now: Instant) -> Vec<PendingCall> {
+        status::pending(&self.parts, now)
     }
 
-    /// The cost of the requests that are held, in bytes.
-    pub fn held_bytes(&self) -> usize {
-        self.held
-    }
-
-    /// Requests may fill half of `max_buffered`. The other half is for what goes to clients.
-    fn budget(&self) -> usize {
-        self.defaults.max_buffered.div_ceil(2)
-    }
-
-    /// Wakes every client that the budget may have held back.
-    fn announce_room(&mut self) {
-        let held_back = self.clients.iter().filter(|(_, it)| it.backlog > 0 || it.held > 0);
-        self.outputs.extend(held_back.map(|(id, _)| Output::Room(*id)));
+    /// Answers a pending call. The first answer counts.
+    pub fn answer(&mut self, now: Instant, id: &str, answer: Answer) -> Result<(), NotPending> {
+        let call = self.parts.confirmations.with_id(id).ok_or(NotPending)?;
+        self.turn(now, |parts| confirm::answer(parts, call, answer));
+        Ok(())
     }
 
     /// Refuses new calls, and closes every server once the live ones are done or out of time.
     pub fn shut_down(&mut self, now: Instant) {
-        let closing_at = *self.closing_at.get_or_insert(now + SHUTDOWN_GRACE);
-        self.wake_by(closing_at);
-        self.close_if_done(now);
+        self.turn(now, lifecycle::shut_down);
     }
 
     pub fn is_shut_down(&self) -> bool {
-        self.closing_at.is_some() && self.instances.is_empty()
+        self.parts.closing_at.is_some() && self.parts.instances.is_empty()
     }
 
-    fn server(&self, name: &str) -> Result<&Server, String> {
-        self.servers.get(name).ok_or_else(|| {
-            let names: Vec<&str> = self.in_order().map(|(name, _)| &**name).collect();
-            let name = sump_wire::text::cut(name, 80);
-            match names.is_empty() {
-                true => format!("there is no server {name:?}: the config has none"),
-                false => format!("there is no server {name:?}; there are: {}", names.join(", ")),
-            }
-        })
+    /// The daemon is about to exit. Each session ends once its client has taken what it has.
+    pub fn end(&mut self) {
+        self.has_ended = true;
+        let Parts { sessions, outputs, .. } = &mut self.parts;
+        outputs.extend(sessions.all().map(|(id, _)| Output::WakeSession(id)));
     }
 
-    fn in_order(&self) -> impl Iterator<Item = (&Arc<str>, &Server)> {
-        let mut servers: Vec<_> = self.servers.iter().collect();
-        servers.sort_by_key(|(_, server)| server.rank);
-        servers.into_iter()
+    // What can be seen of it.
+
+    /// The router's part of a status. `status_of` asks an instance's supervisor for the rest.
+    pub fn overview(
+        &self,
+        now: Instant,
+        status_of: impl Fn(InstanceId) -> Option<Status>,
+    ) -> Overview {
+        Overview {
+            stopping: self.parts.closing_at.is_some(),
+            servers: status::servers(&self.parts, now, status_of),
+            lanes: status::lanes(&self.parts, now),
+            pending: self.pending(now),
+            warnings: status::warnings(&self.parts),
+            ..Overview::default()
+        }
     }
 
-    /// The calls that `wanted` picks, the oldest first.
-    fn calls_where(&self, wanted: impl Fn(&Call) -> bool) -> Vec<CallId> {
-        let picked = self.calls.iter().filter(|(_, call)| wanted(call));
-        let mut ids: Vec<CallId> = picked.map(|(id, _)| *id).collect();
-        ids.sort_unstable();
-        ids
+    pub fn tallies(&self) -> Vec<(String, Tally)> {
+        self.parts
+            .servers
+            .in_order()
+            .map(|it| (it.name.to_string(), it.record.tally.clone()))
+            .collect()
     }
 
-    fn directory_of(&self, client: ClientId) -> Option<&Path> {
-        self.clients.get(&client)?.origin.directory.as_deref()
+    /// The bytes that count towards `max_buffered`.
+    pub fn held_bytes(&self) -> usize {
+        memory::total(&self.parts)
     }
 
-    fn fresh_id(&mut self) -> u64 {
-        self.last_id += 1;
-        self.last_id
+    /// The size of each thing that clients make grow, so that tests can see a leak.
+    pub fn tables(&self) -> Vec<(&'static str, usize)> {
+        status::tables(&self.parts)
     }
+}
 
-    fn wake_by(&mut self, time: Instant) {
-        self.wake_at = Some(self.wake_at.map_or(time, |earlier| earlier.min(time)));
-    }
-
-    fn tell(&mut self, client: ClientId, message: Message) {
-        self.outputs.push_back(Output::ToClient(client, message));
-    }
-
-    fn tell_server(&mut self, instance: InstanceId, message: Message) {
-        let event = Event::FromClient(message, CallOptions::default());
-        self.outputs.push_back(Output::ToServer(instance, event));
+fn take_step(parts: &mut Parts, step: Step) {
+    match step {
+        // The call may have been cancelled since, or been resolved by an earlier step.
+        Step::Resolve(id) if parts.calls.find(id).is_some_and(|it| it.stage() == Stage::Moving) => {
+            resolve(parts, id, Arrival::InTurn);
+        }
+        Step::Resolve(_) => {}
+        Step::FromBridge(session, output) => {
+            _ = from_client::on_bridge_output(parts, session, output)
+        }
+        Step::CloseIfUnused(id) => retire::close_if_unused(parts, id),
     }
 }

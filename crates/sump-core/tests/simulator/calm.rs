@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use sump_core::config::Scope;
-use sump_core::router::{ClientId, SHUTDOWN_GRACE};
+use sump_core::policy::Confirm;
+use sump_core::router::{Origin, SHUTDOWN_GRACE, SessionId};
 use sump_core::supervisor::Event;
 
 use crate::cast::{self, LONGEST_MAX_TIMEOUT, LONGEST_STOP_TIMEOUT, SECOND};
@@ -37,6 +38,9 @@ impl World {
     pub fn recover(&mut self) {
         self.scene.trace(format_args!("the faults stop"));
         self.scene.calm = true;
+        for id in self.hub.iter().flat_map(|hub| hub.stalled.clone()).collect::<Vec<_>>() {
+            self.disconnect(id);
+        }
         self.finish_requests();
         // Long enough for every ask to expire, and every process that will wake to do so.
         self.pass(LONGEST_MAX_TIMEOUT + LONGEST_BACKOFF);
@@ -52,21 +56,22 @@ impl World {
         self.expect_empty_tables();
     }
 
-    fn expect_service(&mut self, id: ClientId, server: usize) {
+    fn expect_service(&mut self, id: SessionId, server: usize) {
         let restarts = self.scene.ledger.servers[server].config.restart;
         if !restarts && self.hub.is_none() {
             return;
         }
+        // Nobody answers questions any more.
+        if self.scene.ledger.servers[server].config.rules.confirm >= Some(Confirm::Writes) {
+            return;
+        }
         for _ in 0..TRIES {
             if let Some(hub) = &mut self.hub {
-                let (status, _) = hub
-                    .router
-                    .servers(self.scene.now)
-                    .into_iter()
-                    .find(|it| it.0.name == cast::name(server))
-                    .unwrap();
+                let overview = hub.router.overview(self.scene.now, |_| None);
+                let status =
+                    overview.servers.iter().find(|it| it.name == cast::name(server)).unwrap();
                 if !restarts || status.state == sump_core::status::State::Stopped {
-                    hub.router.restart(&status.name).unwrap();
+                    hub.router.restart(self.scene.now, &status.name, &Origin::default()).unwrap();
                     self.scene.ledger.servers[server].steered = true;
                     self.pump();
                 }
@@ -79,7 +84,7 @@ impl World {
         panic!("s{server} does not serve client {id} again");
     }
 
-    fn is_served(&mut self, id: ClientId, server: usize) -> bool {
+    fn is_served(&mut self, id: SessionId, server: usize) -> bool {
         assert!(self.room(id).0, "client {id} has nothing pending, and no room");
         for _ in ["initialize", "initialized"] {
             let opening = self.clients.get_mut(&id).unwrap().open(&mut self.scene);
@@ -90,13 +95,13 @@ impl World {
         if !client.opened {
             return false;
         }
-        let (tag, request) = client.call(&mut self.scene, server, false);
+        let (tag, request) = client.call(&mut self.scene, server, cast::WRITE, false);
         self.send(id, request);
         self.finish_requests();
         self.scene.ledger.call(tag).result.is_some()
     }
 
-    fn expect_updates(&mut self, id: ClientId, server: usize) {
+    fn expect_updates(&mut self, id: SessionId, server: usize) {
         self.clients.get_mut(&id).unwrap().updates.clear();
         let processes = self.hosts.values_mut().filter_map(|host| host.process.as_mut());
         processes.for_each(|process| process.server.update_resources());
@@ -121,7 +126,8 @@ impl World {
         let Some(hub) = &self.hub else {
             return assert!(self.hosts.is_empty(), "wrap outlives its client's input");
         };
-        assert!(hub.bridges.values().all(|bridge| bridge.is_idle()), "a connection never ends");
+        assert!(self.clients.values().all(|client| client.has_ended), "a connection never ends");
+        assert!(hub.open_records.is_empty(), "a call's record never ends");
         for id in self.clients.keys().copied().collect::<Vec<_>>() {
             self.disconnect(id);
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use sump_core::config::{Scope, ServerConfig, Transport};
 use sump_core::limits::Limits;
+use sump_core::policy::{Confirm, Rules};
 use sump_wire::era::Era;
 
 use crate::scene::Scene;
@@ -74,12 +75,34 @@ pub fn limits(scene: &mut Scene) -> Limits {
     limits.stop_timeout = scene.pick(&[SECOND / 10, LONGEST_STOP_TIMEOUT]);
     limits.max_message = if scene.bulky { 80_000 } else { scene.pick(&[4000, 8000]) };
     limits.max_buffered = limits.max_message * scene.pick(&[4, 1000]);
+    limits.confirm_timeout = CONFIRM_TIMEOUT;
     limits.idle_timeout = scene.pick(&[None, None, Some(3 * SECOND)]);
     limits
 }
 
 pub fn lane(scene: &mut Scene) -> Option<String> {
     scene.pick(&[None, None, None, Some("a"), Some("a"), Some("b")]).map(str::to_owned)
+}
+
+/// The tools of every server: one that writes, one that is destructive, and one that reads.
+pub const WRITE: &str = "work";
+pub const DESTROY: &str = "wipe";
+pub const POLL: &str = "poll";
+
+pub const CONFIRM_TIMEOUT: Duration = Duration::from_secs(5);
+
+fn rules(scene: &mut Scene) -> Rules {
+    let confirm = [Confirm::Destructive, Confirm::Destructive, Confirm::Writes, Confirm::Always];
+    Rules {
+        confirm: scene.one_in(3).then(|| scene.pick(&confirm)),
+        cache: scene.one_in(3).then(|| scene.pick(&[SECOND, 20 * SECOND])),
+        ..Rules::default()
+    }
+}
+
+/// Whether its calls may wait for a list or for a yes.
+pub fn has_rules(config: &ServerConfig) -> bool {
+    config.rules != Rules::default()
 }
 
 pub fn config(scene: &mut Scene, server: usize) -> ServerConfig {
@@ -89,6 +112,8 @@ pub fn config(scene: &mut Scene, server: usize) -> ServerConfig {
         limits: limits(scene),
         restart: !scene.one_in(10),
         lane: lane(scene),
+        rules: rules(scene),
+        deny: scene.one_in(8).then(|| DESTROY.into()).into_iter().collect(),
         scope: scene.pick(&[Scope::Shared, Scope::Shared, Scope::Directory, Scope::Client]),
         ..ServerConfig::new(name(server), transport)
     }

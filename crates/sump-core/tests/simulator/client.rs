@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use serde_json::json;
-use sump_core::router::{ClientId, SEPARATOR};
-use sump_wire::era::{ClientIdentity, Era};
+use sump_core::router::{SEPARATOR, SessionId};
+use sump_wire::era::{Era, ClientIdentity};
 use sump_wire::{Id, Message};
 
 use crate::cast;
@@ -13,18 +13,23 @@ use crate::ledger::{Call, Tag};
 use crate::scene::Scene;
 
 pub struct Client {
-    pub id: ClientId,
+    pub id: SessionId,
     pub era: Era,
     /// `None` is all servers as one.
     pub server: Option<usize>,
     pub directory: u8,
     /// Under `wrap`, tokens reach the server as they are.
     pub wrapped: bool,
+    /// Which roots it has, if it declares any.
+    pub roots: Option<u8>,
     pub opened: bool,
+    /// The router has said that it will send nothing more.
+    pub has_ended: bool,
+    pub was_asked: bool,
     pub input_ended: bool,
     pub pending: BTreeMap<Id, Pending>,
-    /// The server's requests that it has yet to answer, each with its nonce.
-    pub asks: BTreeMap<Id, String>,
+    /// The requests that it has yet to answer.
+    pub asks: BTreeMap<Id, Ask>,
     /// Calls to send again, each with the result that asked for input.
     pub rounds: Vec<(Tag, Message)>,
     /// The URIs that it may hear of, and whether it must.
@@ -41,8 +46,18 @@ pub struct Pending {
     pub since: Instant,
 }
 
+pub enum Ask {
+    /// A server's question, with the nonce that the answer must repeat.
+    Server(String),
+    Roots,
+    /// sump's question whether this call may run. A poll has no tag.
+    Confirmation(Option<Tag>),
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Want {
+    /// With the writes that had ended when it was sent.
+    Poll(BTreeMap<u32, u64>),
     Opening,
     Call(Tag),
     Tools,
@@ -52,18 +67,17 @@ pub enum Want {
     Anything,
 }
 
-fn identity() -> ClientIdentity {
-    ClientIdentity::sump(r#"{"elicitation":{"form":{}}}"#)
-}
-
 impl Client {
-    pub fn new(id: ClientId, era: Era, server: Option<usize>, directory: u8) -> Self {
+    pub fn new(id: SessionId, era: Era, server: Option<usize>, directory: u8) -> Self {
         Self {
             id,
             era,
             server,
             directory,
             wrapped: false,
+            roots: None,
+            has_ended: false,
+            was_asked: false,
             opened: era == Era::Stateless,
             input_ended: false,
             pending: BTreeMap::new(),
@@ -76,6 +90,11 @@ impl Client {
         }
     }
 
+    fn identity(&self) -> ClientIdentity {
+        let roots = if self.roots.is_some() { r#","roots":{"listChanged":true}"# } else { "" };
+        ClientIdentity::sump(&format!(r#"{{"elicitation":{{"form":{{}}}}{roots}}}"#))
+    }
+
     /// The requests that must end.
     pub fn awaited(&self) -> impl Iterator<Item = &Pending> {
         self.pending.values().filter(|pending| !matches!(pending.want, Want::Listen(_)))
@@ -86,7 +105,7 @@ impl Client {
         let id = (0..).map(spell).find(|id| !self.pending.contains_key(id)).unwrap();
         self.pending.insert(id.clone(), Pending { want, since: scene.now });
         let request = Message::request(id, method, params);
-        if self.era == Era::Stateless { identity().stamp(&request) } else { request }
+        if self.era == Era::Stateless { self.identity().stamp(&request) } else { request }
     }
 
     /// Something that needs room in the queue.
@@ -103,9 +122,17 @@ impl Client {
             (4, Era::Handshake) => {
                 self.request(scene, Want::Anything, "logging/setLevel", r#"{"level":"info"}"#)
             }
-            (5, Era::Handshake) => Message::notification("notifications/roots/list_changed", "{}"),
+            (5, Era::Handshake) => {
+                self.roots = self.roots.map(|_| scene.random.u8(..2));
+                Message::notification("notifications/roots/list_changed", "{}")
+            }
             (4..9, _) if !self.rounds.is_empty() => self.next_round(scene, crowded)?,
-            _ => self.call(scene, server, crowded).1,
+            _ if self.wrapped => self.call(scene, server, cast::WRITE, crowded).1,
+            (9 | 10, _) => self.call(scene, server, cast::DESTROY, crowded).1,
+            (11..14, _) if scene.ledger.servers[server].config.rules.cache.is_some() => {
+                self.poll(scene, server)
+            }
+            _ => self.call(scene, server, cast::WRITE, crowded).1,
         })
     }
 
@@ -114,7 +141,7 @@ impl Client {
         if self.opened || self.awaited().any(|pending| pending.want == Want::Opening) {
             return self.owed.take();
         }
-        Some(self.request(scene, Want::Opening, "initialize", &identity().initialize_params()))
+        Some(self.request(scene, Want::Opening, "initialize", &self.identity().initialize_params()))
     }
 
     fn toggle_subscription(&mut self, scene: &mut Scene, uri: String) -> Option<Message> {
@@ -132,7 +159,22 @@ impl Client {
         })
     }
 
-    pub fn call(&mut self, scene: &mut Scene, server: usize, crowded: bool) -> (Tag, Message) {
+    fn poll(&mut self, scene: &mut Scene, server: usize) -> Message {
+        let params = json!({"name": self.tool_name(server, cast::POLL)}).to_string();
+        self.request(scene, Want::Poll(scene.ledger.ended_writes.clone()), "tools/call", &params)
+    }
+
+    fn tool_name(&self, server: usize, tool: &str) -> String {
+        if self.server.is_some() { tool.into() } else { cast::name(server) + SEPARATOR + tool }
+    }
+
+    pub fn call(
+        &mut self,
+        scene: &mut Scene,
+        server: usize,
+        tool: &'static str,
+        crowded: bool,
+    ) -> (Tag, Message) {
         let tag = scene.fresh();
         let in_use = |token: &u64| {
             let is_it = |tag| scene.ledger.calls[&tag].token == Some((*token).into());
@@ -144,7 +186,11 @@ impl Client {
         let call = Call {
             client: self.id,
             directory: self.directory,
+            capabilities: self.identity().capabilities,
             server,
+            tool,
+            has_yes: false,
+            write: None,
             edition: scene.ledger.servers[server].edition,
             token: token.filter(|_| scene.random.bool()).map(Id::Number),
             arguments: scene.payload(tag),
@@ -161,12 +207,11 @@ impl Client {
     }
 
     fn call_request(&mut self, scene: &mut Scene, tag: Tag) -> Message {
-        let Call { server, arguments, token, .. } = &scene.ledger.calls[&tag];
-        let prefix =
-            if self.server.is_some() { "".into() } else { cast::name(*server) + SEPARATOR };
+        let Call { server, tool, arguments, token, .. } = &scene.ledger.calls[&tag];
+        let name = self.tool_name(*server, tool);
         let meta = token.as_ref().map(|token| format!(r#","_meta":{{"progressToken":{token}}}"#));
         let meta = meta.unwrap_or_default();
-        let params = format!(r#"{{"name":"{prefix}work","arguments":{arguments}{meta}}}"#);
+        let params = format!(r#"{{"name":"{name}","arguments":{arguments}{meta}}}"#);
         self.request(scene, Want::Call(tag), "tools/call", &params)
     }
 
@@ -175,8 +220,10 @@ impl Client {
         scene.ledger.call(tag).crowded |= crowded;
         let mut retry = self.call_request(scene, tag);
         sump_wire::raw::members(result.get(&["inputRequests"])?, |key, question| {
-            let nonce = sump_wire::raw::get(question, &["params", "nonce"]).unwrap();
-            retry = retry.with(&["inputResponses", key.trim_matches('"'), "nonce"], nonce);
+            let ask = sump_wire::raw::get(question, &["params", "nonce"]);
+            let ask = ask.map_or(Ask::Confirmation(Some(tag)), |nonce| Ask::Server(nonce.into()));
+            retry =
+                retry.with(&["inputResponses", key.trim_matches('"')], &self.answer_to(scene, ask));
         })
         .unwrap();
         Some(retry.with(&["requestState"], result.get(&["requestState"])?))
@@ -184,8 +231,29 @@ impl Client {
 
     pub fn answer(&mut self, scene: &mut Scene) -> Option<Message> {
         let id = scene.random.choice(self.asks.keys())?.clone();
-        let nonce = self.asks.remove(&id)?;
-        Some(Message::result(&id, &format!(r#"{{"action":"accept","nonce":{nonce}}}"#)))
+        let ask = self.asks.remove(&id)?;
+        Some(Message::result(&id, &self.answer_to(scene, ask)))
+    }
+
+    fn answer_to(&self, scene: &mut Scene, ask: Ask) -> String {
+        match ask {
+            Ask::Server(nonce) => format!(r#"{{"action":"accept","nonce":{nonce}}}"#),
+            Ask::Roots => {
+                json!({"roots": [{"uri": format!("file:///{:?}", self.roots)}]}).to_string()
+            }
+            Ask::Confirmation(tag) => {
+                let (action, confirms) = scene.pick(&[
+                    ("accept", true),
+                    ("accept", true),
+                    ("accept", false),
+                    ("decline", true),
+                ]);
+                if let Some(tag) = tag {
+                    scene.ledger.call(tag).has_yes |= action == "accept" && confirms;
+                }
+                json!({"action": action, "content": {"confirm": confirms}}).to_string()
+            }
+        }
     }
 
     pub fn cancel(&mut self, scene: &mut Scene) -> Option<Message> {

@@ -1,13 +1,15 @@
 //! Passes messages between clients and supervisors: as the daemon's hub does, or as `wrap` does.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use sump_core::bridge::{self, Bridge};
 use sump_core::codec::Peer;
 use sump_core::config::Config;
 use sump_core::failure::{Failure, FailureKind};
-use sump_core::router::{ClientId, InstanceId, Origin, Output, Router};
+use sump_core::history::{Entry, RecordId};
+use sump_core::router::{
+    Delivery, Directory, InstanceId, Origin, Output, Room, Router, SessionId, must_drop,
+};
 use sump_core::supervisor::{CallOptions, Event, Report};
 use sump_wire::era::Era;
 use sump_wire::{Kind, Message};
@@ -15,18 +17,24 @@ use sump_wire::{Kind, Message};
 use crate::cast;
 use crate::client::Client;
 use crate::host::Host;
+use crate::ledger::tag_of;
 use crate::world::World;
 
-/// The id of the one client and the one supervisor under `wrap`.
-pub const WRAPPED: u64 = 0;
+/// The id of the one client under `wrap`, and of its one supervisor.
+pub const WRAPPED_CLIENT: SessionId = SessionId(0);
+pub const WRAPPED: InstanceId = InstanceId(0);
 
 pub struct Hub {
     pub router: Router,
-    pub bridges: BTreeMap<ClientId, Bridge>,
     pub config: Config,
+    /// The clients that have stopped reading for good, and are still connected.
+    pub stalled: BTreeSet<SessionId>,
+    /// The calls that the history has seen begin and not end, and those that wait to be saved.
+    pub open_records: BTreeSet<RecordId>,
+    pub unsaved: Vec<RecordId>,
 }
 
-fn unguessable() -> String {
+pub fn unguessable() -> String {
     static LAST: AtomicU64 = AtomicU64::new(0);
     format!("{:016}", LAST.fetch_add(1, Relaxed))
 }
@@ -34,28 +42,27 @@ fn unguessable() -> String {
 impl World {
     pub fn connect(&mut self, server: Option<usize>) {
         let Some(hub) = &mut self.hub else { return };
-        let (name, directory) = (server.map(cast::name), self.scene.random.u8(..2));
-        let Ok(limits) = hub.router.limits_for(name.as_deref()) else { return };
-        let (max_parked, park_time) = (limits.queue_size, limits.max_timeout);
+        let directory = self.scene.random.u8(..2);
         let origin = Origin {
             label: "a model".into(),
-            server: name.map(Into::into),
-            directory: Some(format!("/{directory}").into()),
+            server: server.map(|server| cast::name(server).into()),
+            directory: Some(Directory { path: format!("/{directory}").into(), fingerprint: None }),
+            env: BTreeMap::from([("PWD".into(), format!("/{directory}"))]),
+            ..Origin::default()
         };
-        let id = hub.router.connect(origin).unwrap();
-        hub.bridges
-            .insert(id, Bridge::new(bridge::Settings { max_parked, park_time, unguessable }));
+        let Ok(id) = hub.router.connect(self.scene.now, origin) else { return };
         let era = self.scene.pick(&[Era::Handshake, Era::Stateless]);
+        let roots = (era == Era::Handshake && self.scene.one_in(3)).then_some(0);
         self.scene.trace(format_args!("client {id} connects: {era:?}, {server:?}, /{directory}"));
-        self.clients.insert(id, Client::new(id, era, server, directory));
+        self.clients.insert(id, Client { roots, ..Client::new(id, era, server, directory) });
     }
 
-    pub fn disconnect(&mut self, id: ClientId) {
+    pub fn disconnect(&mut self, id: SessionId) {
         self.scene.trace(format_args!("client {id} disconnects"));
         self.clients.remove(&id);
         match &mut self.hub {
             Some(hub) => {
-                hub.bridges.remove(&id);
+                hub.stalled.remove(&id);
                 hub.router.disconnect(self.scene.now, id);
                 self.pump();
             }
@@ -63,13 +70,12 @@ impl World {
         }
     }
 
-    pub fn end_input(&mut self, id: ClientId) {
+    pub fn end_input(&mut self, id: SessionId) {
         self.scene.trace(format_args!("client {id} ends its input"));
         self.clients.get_mut(&id).unwrap().input_ended = true;
         match &mut self.hub {
             Some(hub) => {
-                hub.bridges.get_mut(&id).unwrap().input_ended();
-                self.empty_bridge(id);
+                hub.router.input_ended(self.scene.now, id);
                 self.pump();
             }
             None => self.tell_wrapped(Event::InputEnded),
@@ -77,19 +83,24 @@ impl World {
     }
 
     /// Whether the client's queue has room, and whether it owes an answer and so is read anyway.
-    pub fn room(&self, id: ClientId) -> (bool, bool) {
-        match (&self.hub, self.hosts.get(&WRAPPED)) {
-            (Some(hub), _) => (hub.router.has_room(id), hub.bridges[&id].awaits_client()),
+    pub fn room(&mut self, id: SessionId) -> (bool, bool) {
+        match (&mut self.hub, self.hosts.get(&WRAPPED)) {
+            (Some(hub), _) => {
+                let (is_read, client) = (hub.router.room(id) == Room::Plenty, &self.clients[&id]);
+                // The router does not say why it reads a client, and may still wait for one that
+                // has forgotten a question.
+                let may_owe = client.was_asked && !self.scene.calm;
+                (is_read && !may_owe, is_read)
+            }
             (None, Some(host)) => (!host.supervisor.is_full(), host.supervisor.awaits_client()),
             (None, None) => (false, false),
         }
     }
 
-    pub fn send(&mut self, id: ClientId, message: Message) {
+    pub fn send(&mut self, id: SessionId, message: Message) {
         self.scene.trace(format_args!("client {id} sends {message}"));
         if let Some(hub) = &mut self.hub {
-            hub.bridges.get_mut(&id).unwrap().from_client(self.scene.now, message);
-            self.empty_bridge(id);
+            hub.router.from_client(self.scene.now, id, message);
             self.pump();
         } else if self.room(id).0 || !Peer::needs_room(&message) {
             self.tell_wrapped(Event::FromClient(message, CallOptions::default()));
@@ -106,9 +117,8 @@ impl World {
         }
     }
 
-    fn deliver(&mut self, id: ClientId, message: Message) {
+    fn deliver(&mut self, id: SessionId, message: Message) {
         if let Some(client) = self.clients.get_mut(&id) {
-            client.blocked = false;
             client.receive(&mut self.scene, message);
         }
     }
@@ -128,9 +138,11 @@ impl World {
             match (&mut self.hub, report) {
                 (Some(hub), report) => hub.router.report(self.scene.now, id, report),
                 (None, Report::Answer { reply: message, .. } | Report::Message(message)) => {
-                    self.deliver(WRAPPED, message);
+                    self.deliver(WRAPPED_CLIENT, message);
                 }
-                (None, Report::Failed(id, why)) => self.deliver(WRAPPED, why.reply(Some(&id))),
+                (None, Report::Failed(id, why)) => {
+                    self.deliver(WRAPPED_CLIENT, why.reply(Some(&id)))
+                }
                 (None, _) => {}
             }
         }
@@ -138,38 +150,56 @@ impl World {
         busy
     }
 
-    pub fn empty_bridge(&mut self, id: ClientId) {
-        let Some(Hub { router, bridges, .. }) = &mut self.hub else { return };
-        let mut messages = Vec::new();
-        router.empty_bridge(self.scene.now, id, bridges.get_mut(&id).unwrap(), |it| {
-            messages.push(it)
-        });
-        messages.into_iter().for_each(|message| self.deliver(id, message));
-    }
-
+    /// Carries out the router's outputs. A client that is woken reads all that it has.
     pub fn pump(&mut self) {
         while let Some(hub) = &mut self.hub
             && let Some(output) = hub.router.next_output()
         {
             match output {
-                Output::ToClient(id, message) => {
-                    let Some(bridge) = hub.bridges.get_mut(&id) else { continue };
-                    Router::fill_bridge(self.scene.now, bridge, message);
-                    self.empty_bridge(id);
-                }
-                Output::Room(id) => _ = self.clients.entry(id).and_modify(|it| it.blocked = false),
-                Output::Create(id, plan) => {
-                    self.hosts.insert(id, Host::new(plan.settings, plan.config.scope));
+                Output::WakeSession(id) => self.read_all(id),
+                Output::Create(id, spec) => {
+                    let mut host = Host::new(spec.settings.clone(), spec.config.scope);
+                    host.watch.expect_clients_like(&spec);
+                    if spec.handshake_first {
+                        host.send(&mut self.scene, Event::ExpectHandshake);
+                    }
+                    self.hosts.insert(id, host);
                 }
                 Output::ToServer(id, event) => {
-                    let Some(host) = self.hosts.get_mut(&id) else { continue };
-                    let is_notice = matches!(&event, Event::FromClient(message, _)
-                        if message.kind() == Kind::Notification && message.cancels().is_none());
-                    if !(is_notice && host.supervisor.is_full()) {
+                    if let Event::FromClient(request, _) = &event
+                        && let Some(tag) = tag_of(request)
+                    {
+                        self.scene.ledger.check_permission(tag);
+                    }
+                    if let Some(host) = self.hosts.get_mut(&id)
+                        && !must_drop(&event, &host.supervisor)
+                    {
                         host.send(&mut self.scene, event);
                     }
                 }
-                Output::Note(..) | Output::Store(..) => {}
+                Output::Record(Entry::Began(call)) => _ = hub.open_records.insert(call.id),
+                Output::Record(Entry::Confirmed(call)) => hub.unsaved.push(call.id),
+                Output::Record(Entry::Ended(end)) => {
+                    assert!(
+                        hub.open_records.remove(&end.id),
+                        "a record ended twice, or never began"
+                    );
+                }
+                Output::Say(_) => self.scene.count("eviction"),
+                Output::WakeServers | Output::Note(..) | Output::Store(..) => {}
+            }
+        }
+    }
+
+    fn read_all(&mut self, id: SessionId) {
+        let (Some(hub), Some(client)) = (&mut self.hub, self.clients.get_mut(&id)) else { return };
+        client.blocked = false;
+        assert!(hub.router.is_connected(id), "client {id} reads, and was disconnected");
+        loop {
+            match hub.router.take_message(self.scene.now, id) {
+                Delivery::Message(message) => client.receive(&mut self.scene, message),
+                Delivery::NothingYet => return,
+                Delivery::End => return client.has_ended = true,
             }
         }
     }

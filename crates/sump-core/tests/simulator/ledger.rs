@@ -1,14 +1,15 @@
-//! What became of each tool call, as clients and processes saw it. Promise 5 and the lanes are
-//! checked here.
+//! What became of each tool call, as clients and processes saw it. Promises 5 and 11 and the
+//! lanes are checked here.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use sump_core::config::ServerConfig;
-use sump_core::router::ClientId;
+use sump_core::policy::Confirm;
+use sump_core::router::SessionId;
 use sump_wire::{Id, Message};
 
-use crate::cast::Character;
+use crate::cast::{self, Character};
 
 /// The number in a call's payload. It is unique, unlike ids and tokens.
 pub type Tag = u64;
@@ -20,6 +21,11 @@ pub struct Ledger {
     /// The calls that a living process was offered and has not replied to.
     pub attempts: BTreeMap<Tag, Attempt>,
     pub shutting_down: bool,
+    /// For each process, the newest write whose result a client has had. A write is known by a
+    /// number that rises, which polls then return.
+    pub ended_writes: BTreeMap<u32, u64>,
+    /// The numbers of the polls' results that some client has had.
+    pub polls_answered: BTreeSet<u64>,
 }
 
 pub struct Server {
@@ -36,12 +42,21 @@ pub struct Server {
     pub changed_at: Instant,
     /// The longest `max_timeout` that it has had.
     pub max_timeout: Duration,
+    /// Whether its calls could ever wait for a list or for a yes.
+    pub has_had_rules: bool,
 }
 
 pub struct Call {
-    pub client: ClientId,
+    pub client: SessionId,
     pub directory: u8,
+    /// The capabilities that its client declared.
+    pub capabilities: String,
     pub server: usize,
+    pub tool: &'static str,
+    /// A person has said yes to it.
+    pub has_yes: bool,
+    /// The process that ran it, and the number of its write.
+    pub write: Option<(u32, u64)>,
     pub edition: u32,
     pub token: Option<Id>,
     pub arguments: String,
@@ -91,6 +106,22 @@ impl Ledger {
         let call = &self.calls[&tag];
         let server = &self.servers[call.server];
         server.config.lane.as_deref().filter(|_| server.edition == call.edition)
+    }
+
+    /// Promise 11. The router is sending this call now, so the config of this moment counts.
+    pub fn check_permission(&self, tag: Tag) {
+        let call = &self.calls[&tag];
+        let config = &self.servers[call.server].config;
+        assert!(
+            !config.deny.iter().any(|tool| tool == call.tool),
+            "call {tag} is denied, and was sent"
+        );
+        let needs_yes = match config.rules.confirm.unwrap_or_default() {
+            Confirm::Never => false,
+            Confirm::Destructive => call.tool == cast::DESTROY,
+            Confirm::Writes | Confirm::Always => true,
+        };
+        assert!(call.has_yes || !needs_yes, "promise 11: call {tag} was sent without a yes");
     }
 
     pub fn offered(&mut self, now: Instant, tag: Tag, pid: u32, id: Id) {

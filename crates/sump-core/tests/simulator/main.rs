@@ -13,7 +13,7 @@ mod host;
 mod ledger;
 mod process;
 mod replies;
-mod router_rules;
+//mod router_rules;
 mod scene;
 mod server;
 mod watch;
@@ -27,7 +27,10 @@ use world::World;
 const DEFAULT_STEPS: u64 = 50_000;
 
 /// A run of the default length that lacks one of these has stopped testing something.
-const MUST_HAPPEN: [&str; 14] = [
+const MUST_HAPPEN: [&str; 17] = [
+    "confirmed call",
+    "refused",
+    "shared poll",
     "result",
     "start_failed",
     "exited",

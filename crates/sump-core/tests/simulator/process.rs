@@ -57,7 +57,7 @@ impl Process {
         let stubborn = [EndsOn::Eof, EndsOn::Terminate, EndsOn::Kill, EndsOn::Nothing];
         Self {
             pid,
-            server: Server::new(character),
+            server: Server::new(character, pid),
             stdin: VecDeque::new(),
             stdin_closed: false,
             read: 0,

@@ -1,18 +1,24 @@
 //! What a model client makes of what it is sent: promise 4, and the client's side of 2, 5, 8 and 9.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use sump_core::config::Scope;
 use sump_wire::era::{Era, meta};
 use sump_wire::{Id, Kind, Message, raw};
 
 use crate::cast::{self, LONGEST_MAX_TIMEOUT, SECOND};
-use crate::client::{Client, Want};
-use crate::ledger::Tag;
+use crate::client::{Ask, Client, Want};
+use crate::ledger::{Server, Tag};
 use crate::scene::Scene;
 
 fn tag_in(json: &str) -> Tag {
     raw::get(json, &["tag"]).unwrap().parse().unwrap()
+}
+
+/// The tag among the arguments that a question shows.
+fn tag_in_text(text: &str) -> Option<Tag> {
+    let rest = text.split_once(r#""tag""#)?.1.trim_start_matches([':', ' ']);
+    rest.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()
 }
 
 /// A server's consent to a subscription may cross its removal from the config.
@@ -23,8 +29,17 @@ fn lasts(scene: &Scene, uri: &str, asked_at: Instant) -> bool {
 impl Client {
     pub fn receive(&mut self, scene: &mut Scene, message: Message) {
         scene.trace(format_args!("client {} gets {message}", self.id));
+        self.was_asked |=
+            message.kind() == Kind::Request || message.body().contains("inputRequests");
         match message.kind() {
             Kind::Response => self.on_reply(scene, message),
+            Kind::Request if message.get(&["nonce"]).is_none() => {
+                let ask = match message.get_str(&["message"]) {
+                    Some(text) => Ask::Confirmation(tag_in_text(&text)),
+                    None => Ask::Roots,
+                };
+                self.asks.insert(message.id().unwrap().clone(), ask);
+            }
             Kind::Request => {
                 self.check_question(scene, message.body());
                 // The bridge's wait for the client, and the round after it, each have their own time.
@@ -36,7 +51,7 @@ impl Client {
                     waiting.for_each(|it| it.since = scene.now + LONGEST_MAX_TIMEOUT);
                 }
                 let nonce = message.get(&["nonce"]).unwrap().to_owned();
-                let known = self.asks.insert(message.id().unwrap().clone(), nonce);
+                let known = self.asks.insert(message.id().unwrap().clone(), Ask::Server(nonce));
                 assert!(known.is_none(), "two asks with one id");
             }
             Kind::Notification => self.on_notification(scene, &message),
@@ -45,6 +60,9 @@ impl Client {
 
     /// Nothing names the call of an ask, so one that comes after its call has ended may go astray.
     fn check_question(&self, scene: &Scene, params: &str) {
+        if raw::get(params, &["nonce"]).is_none() {
+            return;
+        }
         let tag = tag_in(params);
         let held = scene.ledger.attempts.get(&tag).is_some_and(|it| it.holds(scene.now));
         let call = &scene.ledger.calls[&tag];
@@ -104,6 +122,20 @@ impl Client {
             (Want::Call(tag), true) => self.on_error(scene, tag, &reply),
             (Want::Listen(uri), _) => drop(self.subscriptions.remove(&uri)),
             (_, true) | (Want::Anything, _) => {}
+            (Want::Poll(ended_writes), false) => {
+                let number = |key| {
+                    reply.get(&["structuredContent", key]).map(|it| it.parse::<u64>().unwrap())
+                };
+                if let Some((pid, write)) = number("pid").zip(number("write")) {
+                    let newest = ended_writes.get(&pid.try_into().unwrap()).copied().unwrap_or(0);
+                    assert!(
+                        write >= newest,
+                        "a poll got write {write}, from before write {newest}"
+                    );
+                    let is_first = scene.ledger.polls_answered.insert(number("poll").unwrap());
+                    scene.count(if is_first { "poll" } else { "shared poll" });
+                }
+            }
             (Want::Opening, false) => {
                 assert!(reply.get(&["protocolVersion"]).is_some(), "promise 4: {reply}");
                 self.opened = true;
@@ -135,6 +167,13 @@ impl Client {
         assert!(sent.is_some() && sent == got, "promises 4 and 8: call {tag} got {reply:.300}");
         scene.ledger.call(tag).ended_at = Some(scene.now);
         scene.count("result");
+        if scene.ledger.call(tag).has_yes {
+            scene.count("confirmed call");
+        }
+        if let Some((pid, write)) = scene.ledger.call(tag).write {
+            let newest = scene.ledger.ended_writes.entry(pid).or_default();
+            *newest = write.max(*newest);
+        }
     }
 
     fn on_error(&mut self, scene: &mut Scene, tag: Tag, error: &Message) {
@@ -156,6 +195,11 @@ impl Client {
         let shares = server.config.lane.is_some() || server.config.scope != Scope::Client;
         let behind_others = shares && !self.wrapped && waited >= limits.queue_timeout;
         let justified = match (&*kind, error.get_str(&["data", "phase"]).as_deref()) {
+            ("refused" | "busy", _) | ("timeout", Some("confirm" | "queue"))
+                if server.has_had_rules =>
+            {
+                true
+            }
             ("busy", _) => call.crowded,
             ("too_large", _) => call.ran || call.arguments.len() + 600 > limits.max_message,
             ("timeout", _) if waited >= limits.max_timeout => true,
@@ -176,9 +220,13 @@ impl Client {
             let servers = scene.ledger.servers.iter();
             let deadlines =
                 servers.filter(|it| server.is_none_or(|own| own == it.character.server));
-            let deadline = deadlines.map(|it| pending.since.max(it.changed_at) + it.max_timeout);
-            // The router counts its share in whole seconds, and may first gather lists for three.
-            let slack = if server.is_some() { SECOND } else { 4 * SECOND };
+            // Under rules a call may wait for three lists, and twice for a yes, before it is queued.
+            let in_all = |it: &Server| it.max_timeout * if it.has_had_rules { 6 } else { 1 };
+            let deadline = deadlines.map(|it| pending.since.max(it.changed_at) + in_all(it));
+            // The router counts its share in whole seconds. It may first wait for roots, and
+            // gather lists.
+            let for_roots = if self.roots.is_some() { 3 * SECOND } else { Duration::ZERO };
+            let slack = for_roots + if server.is_some() { SECOND } else { 9 * SECOND };
             let late = deadline.max().unwrap() + slack < scene.now;
             assert!(!late, "promise 2: client {} still waits for {:?}", self.id, pending.want);
         }

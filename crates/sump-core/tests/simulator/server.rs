@@ -20,6 +20,11 @@ pub struct Server {
     character: Character,
     inbox: VecDeque<Message>,
     jobs: Vec<Job>,
+    /// The answers to polls, which were read when the polls came, and when each is sent.
+    polls: VecDeque<(Instant, Id, String)>,
+    /// The number of its last write, and its own.
+    last_write: u64,
+    pid: u32,
     ids: BTreeSet<Id>,
     opened: bool,
     initialized: bool,
@@ -43,13 +48,16 @@ struct Job {
 }
 
 impl Server {
-    pub fn new(character: Character) -> Self {
+    pub fn new(character: Character, pid: u32) -> Self {
         Self {
             output: Vec::new(),
             crashed: false,
             character,
             inbox: VecDeque::new(),
             jobs: Vec::new(),
+            polls: VecDeque::new(),
+            last_write: 0,
+            pid,
             ids: BTreeSet::new(),
             opened: false,
             initialized: false,
@@ -61,7 +69,12 @@ impl Server {
     }
 
     pub fn wake_at(&self) -> Option<Instant> {
-        self.jobs.iter().filter(|job| job.awaits.is_none()).map(|job| job.due).min()
+        self.jobs
+            .iter()
+            .filter(|job| job.awaits.is_none())
+            .map(|job| job.due)
+            .chain(self.polls.front().map(|poll| poll.0))
+            .min()
     }
 
     pub fn reads(&self) -> bool {
@@ -69,7 +82,7 @@ impl Server {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.jobs.is_empty()
+        self.jobs.is_empty() && self.polls.is_empty()
     }
 
     pub fn receive(&mut self, scene: &mut Scene, message: Message) {
@@ -88,6 +101,10 @@ impl Server {
 
     /// Does one thing, and says whether there was one to do.
     pub fn work(&mut self, scene: &mut Scene) -> bool {
+        if let Some((_, id, result)) = self.polls.pop_front_if(|poll| poll.0 <= scene.now) {
+            self.reply(&id, &result);
+            return true;
+        }
         let is_due = |job: &Job| job.awaits.is_none() && job.due <= scene.now;
         if let Some(at) = self.jobs.iter().position(is_due) {
             let job = self.jobs.remove(at);
@@ -134,8 +151,19 @@ impl Server {
             (Era::Handshake, _) if !(self.opened && self.initialized) => {
                 panic!("a request before the opening: {request}")
             }
+            (_, "tools/call") if request.get_str(&["name"]).unwrap() == cast::POLL => {
+                let read =
+                    json!({"pid": self.pid, "write": self.last_write, "poll": scene.fresh()});
+                let result = json!({"content": [], "structuredContent": read}).to_string();
+                return self.polls.push_back((scene.now + scene.up_to(SECOND / 4), id, result));
+            }
             (_, "tools/call") => return self.begin(scene, id, request),
-            (_, "tools/list") => json!({"tools": [{"name": "work", "of": server}]}).to_string(),
+            (_, "tools/list") => json!({"tools": [
+                {"name": cast::WRITE, "of": server, "annotations": {"destructiveHint": false}},
+                {"name": cast::DESTROY, "of": server},
+                {"name": cast::POLL, "of": server, "annotations": {"readOnlyHint": true}},
+            ]})
+            .to_string(),
             (_, "resources/list") => match (request.get(&["cursor"]), cast::uris(server)) {
                 (None, [uri, _]) => json!({"resources": [{"uri": uri}], "nextCursor": "2"}),
                 (Some(_), [_, uri]) => json!({"resources": [{"uri": uri}]}),
@@ -209,6 +237,8 @@ impl Server {
                 let payload = scene.payload(tag);
                 let result = format!(r#"{{"content":[],"structuredContent":{payload}}}"#);
                 scene.ledger.call(tag).result = Some(payload);
+                self.last_write = scene.fresh();
+                scene.ledger.call(tag).write = Some((self.pid, self.last_write));
                 result
             }
         };

@@ -1,12 +1,14 @@
 //! Checks what a supervisor does to its process, from what passes between them.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use sump_core::config::Scope;
 use sump_core::failure::FailureKind;
 use sump_core::limits::Limits;
-use sump_core::supervisor::{Action, Event, Report};
+use sump_core::router::{InstanceSpec, SessionId};
+use sump_core::supervisor::{Action, Event, Opener, Report};
 use sump_wire::{Kind, Message};
 
 use crate::cast;
@@ -17,8 +19,10 @@ pub struct Watch {
     pub server: usize,
     pub limits: Limits,
     scope: Scope,
-    /// The client or directory of its first call.
-    owner: Option<u64>,
+    /// The client of its first call.
+    owner: Option<SessionId>,
+    /// Unless it is shared: the directory, `PWD` and capabilities that its processes get.
+    view: Option<(PathBuf, String, String)>,
     /// Its client has ended it for good.
     closing: bool,
     run: Run,
@@ -42,7 +46,15 @@ struct Run {
 
 impl Watch {
     pub fn new(server: usize, limits: Limits, scope: Scope) -> Self {
-        Self { server, limits, scope, owner: None, closing: false, run: Run::default() }
+        Self { server, limits, scope, owner: None, view: None, closing: false, run: Run::default() }
+    }
+
+    pub fn expect_clients_like(&mut self, spec: &InstanceSpec) {
+        if let (Opener::Sump(identity), Some(directory)) = (&spec.settings.opener, &spec.directory)
+        {
+            let pwd = spec.variables["PWD"].clone();
+            self.view = Some((directory.clone(), pwd, identity.capabilities.clone()));
+        }
     }
 
     pub fn is_ready(&self) -> bool {
@@ -117,12 +129,12 @@ impl Watch {
 
     fn on_call(&mut self, scene: &mut Scene, tag: Tag, request: &Message) {
         let (call, pid) = (&scene.ledger.calls[&tag], self.run.pid.unwrap());
-        let owner = match self.scope {
-            Scope::Shared => 0,
-            Scope::Directory => call.directory.into(),
-            Scope::Client => call.client,
-        };
-        let belongs = call.server == self.server && *self.owner.get_or_insert(owner) == owner;
+        let directory = format!("/{}", call.directory);
+        let own_view = (directory.clone().into(), directory, call.capabilities.clone());
+        let sees_its_client = self.scope == Scope::Shared || self.view == Some(own_view);
+        assert!(sees_its_client, "promise 10: {self} sees another client than that of call {tag}");
+        let is_owner = *self.owner.get_or_insert(call.client) == call.client;
+        let belongs = call.server == self.server && (is_owner || self.scope != Scope::Client);
         assert!(belongs, "call {tag} was misrouted to {self}");
         if call.offers > 0 {
             scene.count("second process");

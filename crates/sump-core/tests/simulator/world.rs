@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use sump_core::config::{Config, Scope};
-use sump_core::router::{ClientId, InstanceId, Router};
+use sump_core::config::{Config, Scope, ServerConfig};
+use sump_core::history::Saved;
+use sump_core::router::{Answer, InstanceId, Origin, Router, SessionId};
 use sump_core::supervisor::{Event, Opener, Settings};
 
 use crate::cast::{self, SECOND};
 use crate::client::{Client, Want};
-use crate::front::{Hub, WRAPPED};
+use crate::front::{Hub, WRAPPED, WRAPPED_CLIENT, unguessable};
 use crate::host::Host;
 use crate::ledger;
 use crate::scene::Scene;
@@ -24,7 +25,7 @@ pub struct World {
     /// `None` under `wrap`.
     pub hub: Option<Hub>,
     pub hosts: BTreeMap<InstanceId, Host>,
-    pub clients: BTreeMap<ClientId, Client>,
+    pub clients: BTreeMap<SessionId, Client>,
     pub steps: u64,
 }
 
@@ -32,7 +33,7 @@ type Move = fn(&mut World);
 
 /// Each move with its usual weight. A seed leaves some out and favours others, since an even mix
 /// hides what needs a long run of one kind.
-const MOVES: [(u32, Move); 14] = [
+const MOVES: [(u32, Move); 17] = [
     (20, World::run_process),
     (20, World::poll_any),
     (10, World::move_time),
@@ -47,6 +48,9 @@ const MOVES: [(u32, Move); 14] = [
     (1, World::steer),
     (1, World::reload),
     (1, World::tick_early),
+    (3, World::answer_as_owner),
+    (5, World::save),
+    (1, World::stop_reading),
 ];
 const ALWAYS: usize = 4;
 
@@ -86,13 +90,18 @@ impl World {
             let (character, mut config) =
                 (cast::character(scene, server), cast::config(scene, server));
             if wrapped {
-                (config.lane, config.scope) = (None, Scope::Shared);
+                config = ServerConfig {
+                    limits: config.limits,
+                    restart: config.restart,
+                    ..ServerConfig::new(config.name, config.transport)
+                };
             }
             scene.trace(format_args!("{character:?} {:?} {:?}", config.lane, config.scope));
             scene.trace(format_args!("restart {} {:?}", config.restart, config.limits));
             scene.ledger.servers.push(ledger::Server {
                 character,
                 max_timeout: config.limits.max_timeout,
+                has_had_rules: cast::has_rules(&config),
                 config,
                 configured: true,
                 removed_at: None,
@@ -106,13 +115,15 @@ impl World {
             let (limits, restart) = (servers[0].limits.clone(), servers[0].restart);
             let settings = Settings { name: "s0".into(), limits, restart, opener: Opener::Client };
             self.hosts.insert(WRAPPED, Host::new(settings, Scope::Shared));
-            let client = Client::new(WRAPPED, scene.ledger.servers[0].character.era, Some(0), 0);
-            self.clients.insert(WRAPPED, Client { wrapped, ..client });
+            let client =
+                Client::new(WRAPPED_CLIENT, scene.ledger.servers[0].character.era, Some(0), 0);
+            self.clients.insert(WRAPPED_CLIENT, Client { wrapped, ..client });
             return self.tell_wrapped(Event::Start);
         }
         let config = Config { defaults: cast::limits(scene), servers, ..Config::default() };
-        let router = Router::new(scene.now, &config, BTreeMap::new());
-        self.hub = Some(Hub { router, bridges: BTreeMap::new(), config });
+        let router = Router::new(scene.now, &config, BTreeMap::new(), unguessable);
+        let (stalled, open_records, unsaved) = Default::default();
+        self.hub = Some(Hub { router, config, stalled, open_records, unsaved });
         (0..self.scene.random.usize(1..=3)).for_each(|_| self.connect_any());
     }
 
@@ -126,9 +137,9 @@ impl World {
             assert!(host.outbox.len() <= most, "promise 3: {} has too much unwritten", host.watch);
         }
         let Some(hub) = &self.hub else { return };
-        // Past the budget each client may have one call, and the router its own small ones.
-        let largest = hub.router.limits_for(None).unwrap().max_message.max(80_000);
-        let most = hub.config.defaults.max_buffered / 2 + (MOST_CLIENTS + 1) * largest;
+        // A client that has stopped reading may be left with a burst of answers.
+        let largest = hub.router.limits_for(&Origin::default()).unwrap().max_message.max(80_000);
+        let most = hub.config.defaults.max_buffered + hub.stalled.len() * 64 * largest;
         assert!(hub.router.held_bytes() <= most, "promise 3: the router holds too much");
     }
 
@@ -136,7 +147,7 @@ impl World {
         Some((self.scene.random.choice(self.hosts.values_mut())?, &mut self.scene))
     }
 
-    fn any_client(&mut self) -> Option<ClientId> {
+    fn any_client(&mut self) -> Option<SessionId> {
         let (id, client) = self.scene.random.choice(&self.clients)?;
         (!client.input_ended).then_some(*id)
     }
@@ -192,7 +203,7 @@ impl World {
         (0..self.scene.random.u8(2..12)).for_each(|_| self.request_from(id));
     }
 
-    fn request_from(&mut self, id: ClientId) {
+    fn request_from(&mut self, id: SessionId) {
         let (has_room, owes) = self.room(id);
         let others = self.clients.len() > 1 || self.scene.seen.contains_key("disconnect");
         let client = self.clients.get_mut(&id).unwrap();
@@ -244,7 +255,12 @@ impl World {
         let (name, stops) = (cast::name(server), self.scene.one_in(4));
         self.scene
             .trace(format_args!("the user {} {name}", if stops { "stops" } else { "restarts" }));
-        let outcome = if stops { hub.router.stop(&name) } else { hub.router.restart(&name) };
+        let (router, now) = (&mut hub.router, self.scene.now);
+        let outcome = if stops {
+            router.stop(now, &name)
+        } else {
+            router.restart(now, &name, &Origin::default())
+        };
         let server = &mut self.scene.ledger.servers[server];
         assert_eq!(outcome.is_ok(), server.configured);
         server.steered = true;
@@ -259,10 +275,12 @@ impl World {
         match change {
             _ if !server.configured => server.configured = true,
             0 => (server.configured, server.removed_at) = (false, Some(scene.now)),
-            1 | 2 => server.config.lane = new.lane,
+            1 => server.config.lane = new.lane,
+            2 | 3 => (server.config.rules, server.config.deny) = (new.rules, new.deny),
             _ => server.config = new,
         }
         (server.steered, server.edition) = (true, server.edition + 1);
+        server.has_had_rules |= cast::has_rules(&server.config);
         server.max_timeout = server.max_timeout.max(server.config.limits.max_timeout);
         let (configured, config) = (server.configured, server.config.clone());
         if !configured {
@@ -278,6 +296,44 @@ impl World {
         hub.config.servers = servers.map(|server| server.config.clone()).collect();
         hub.router.configure(scene.now, &hub.config);
         self.pump();
+    }
+
+    fn answer_as_owner(&mut self) {
+        let (Some(hub), scene) = (&mut self.hub, &mut self.scene) else { return };
+        let Some(call) = scene.random.choice(hub.router.pending(scene.now)) else { return };
+        let answer = scene.pick(&[Answer::Yes, Answer::Yes, Answer::No]);
+        scene.trace(format_args!("the owner says {answer:?} to {}", call.arguments));
+        if let Some(tag) = sump_wire::raw::get(call.arguments.get(), &["tag"]) {
+            scene.ledger.call(tag.parse().unwrap()).has_yes |= answer == Answer::Yes;
+        }
+        hub.router.answer(scene.now, &call.id, answer).unwrap();
+        assert!(
+            hub.router.answer(scene.now, &call.id, Answer::Yes).is_err(),
+            "a second answer counts"
+        );
+        self.pump();
+    }
+
+    /// The history answers for a confirmed call. Left out of a seed, this is a disk that hangs.
+    fn save(&mut self) {
+        let (Some(hub), scene) = (&mut self.hub, &mut self.scene) else { return };
+        let Some(id) = hub.unsaved.pop() else { return };
+        let outcome = if scene.one_in(10) { Err("the disk is full".into()) } else { Ok(()) };
+        hub.router.saved(scene.now, Saved { id, outcome });
+        self.pump();
+    }
+
+    /// A client sends a burst, and then neither reads nor leaves.
+    fn stop_reading(&mut self) {
+        let has_none = self.hub.as_ref().is_some_and(|hub| hub.stalled.is_empty());
+        let Some(id) = self.any_client().filter(|_| has_none && self.scene.one_in(3)) else {
+            return;
+        };
+        (0..8).for_each(|_| self.request_from(id));
+        self.scene.trace(format_args!("client {id} stops reading"));
+        self.scene.count("disconnect");
+        self.clients.remove(&id);
+        self.hub.as_mut().unwrap().stalled.insert(id);
     }
 
     fn move_time(&mut self) {
@@ -300,8 +356,7 @@ impl World {
     fn wake_at(&self) -> Option<Instant> {
         let hosts = self.hosts.values().map(|host| host.wake_at(self.scene.now));
         let router = self.hub.iter().map(|hub| hub.router.wake_at());
-        let bridges = self.hub.iter().flat_map(|hub| hub.bridges.values()).map(|it| it.wake_at());
-        hosts.chain(router).chain(bridges).flatten().min()
+        hosts.chain(router).flatten().min()
     }
 
     pub fn settle(&mut self) {
@@ -321,27 +376,23 @@ impl World {
 
     fn tick_hub(&mut self) -> bool {
         let (Some(hub), now) = (&mut self.hub, self.scene.now) else { return false };
-        let is_due = |at: Option<Instant>| at.is_some_and(|at| at <= now);
-        if is_due(hub.router.wake_at()) {
-            hub.router.tick(now);
-        } else if let Some((&id, bridge)) = hub.bridges.iter_mut().find(|it| is_due(it.1.wake_at()))
-        {
-            bridge.tick(now);
-            self.empty_bridge(id);
-        } else {
+        if hub.router.wake_at().is_none_or(|at| now < at) {
             return false;
         }
+        hub.router.tick(now);
         self.pump();
         true
     }
 
     /// Promise 9: no time passes while a call waits for a healthy server that has nothing to do,
     /// or a client for room that is there.
-    fn check_nothing_is_held_up(&self) {
+    fn check_nothing_is_held_up(&mut self) {
+        let blocked = self.clients.values().filter(|client| client.blocked).map(|client| client.id);
+        for id in blocked.collect::<Vec<_>>() {
+            assert!(!self.room(id).0, "client {id} was not told of room");
+        }
         let (ledger, now) = (&self.scene.ledger, self.scene.now);
         for client in self.clients.values() {
-            let id = client.id;
-            assert!(!client.blocked || !self.room(id).0, "client {id} was not told of room");
             for pending in client.awaited() {
                 let Want::Call(tag) = pending.want else { continue };
                 let call = &ledger.calls[&tag];
@@ -349,7 +400,7 @@ impl World {
                 let alone =
                     server.character.healthy && !server.steered && server.config.lane.is_none();
                 // A call with a question open is in the bridge.
-                if !alone || call.offers > 0 || !client.asks.is_empty() {
+                if !alone || server.has_had_rules || call.offers > 0 || !client.asks.is_empty() {
                     continue;
                 }
                 let is_idle = |host: &Host| {

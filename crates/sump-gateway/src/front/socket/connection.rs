@@ -2,18 +2,17 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::path::PathBuf;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use sump_client::Failure;
-use sump_client::internal::Alarm;
+use sump_client::internal::{Timer, continue_later, method, now};
 use sump_wire::{Kind, Message, code};
 use tokio::net::UnixStream;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{control, method};
+use super::{attach, control};
 use crate::daemon::{Daemon, Link, Origin, Room, Ticket};
 use crate::front::stream::{Endpoint, Incoming, Peer, READ_BYTES};
 
@@ -21,7 +20,7 @@ use crate::front::stream::{Endpoint, Incoming, Peer, READ_BYTES};
 const FIRST_REQUEST_WAIT: Duration = Duration::from_secs(10);
 
 /// After this many messages the task yields, so that a greedy client delays nobody else.
-const MESSAGES_PER_TURN: usize = 256;
+const MESSAGES_PER_TURN: usize = 128;
 
 /// More stays in the link's mailbox, where notifications can still be dropped.
 const OUTBOX_BYTES: usize = 64 * 1024;
@@ -43,6 +42,26 @@ pub(super) enum Admission {
     },
 }
 
+/// What a request waits for before it can be answered or passed on.
+type Wait = Pin<Box<dyn Future<Output = Waited> + Send>>;
+
+enum Waited {
+    /// The answer to one of sump's own methods.
+    Reply(Message),
+    /// Who the client is, with the first request, which may be `sump/attach`.
+    Identified(Result<Origin, String>, Message),
+}
+
+/// What a client has said of itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    /// It has made no request yet, apart from those that steer the daemon.
+    Unknown,
+    Owner,
+    /// It relays for an MCP client that has a profile, so it reaches nothing but that profile's tools.
+    Confined,
+}
+
 pub(super) struct Connection {
     daemon: Daemon,
     socket: Endpoint,
@@ -51,10 +70,9 @@ pub(super) struct Connection {
     peer: Peer,
     /// Made when first needed, which is also when something must count towards `max_buffered`.
     link: Option<Link>,
-    /// Whether the link has carried a request, and so can no longer be bound to another server.
-    used: bool,
-    /// The answer to one of sump's own methods. Nothing more is read until it is there.
-    control: Option<Pin<Box<dyn Future<Output = Message> + Send>>>,
+    standing: Standing,
+    /// Nothing more is read until this has ended.
+    wait: Option<Wait>,
     reading: bool,
     /// Until the first request, the time by which that must come.
     speak_by: Option<Instant>,
@@ -65,7 +83,7 @@ pub(super) struct Connection {
     /// How much of the outbox did not come through the link: answers to bad lines and to sump's
     /// own methods.
     unlinked_bytes: usize,
-    alarm: Alarm,
+    timer: Timer,
 }
 
 impl Connection {
@@ -75,7 +93,7 @@ impl Connection {
         pid: Option<i32>,
         admission: Admission,
     ) -> io::Result<Self> {
-        let limits = daemon.limits_for(None).map_err(io::Error::other)?;
+        let limits = daemon.limits_for(&Origin::default()).map_err(io::Error::other)?;
         let wait = match &admission {
             Admission::Admitted { .. } => FIRST_REQUEST_WAIT.min(limits.write_timeout),
             Admission::InLobby { wait, .. } => *wait,
@@ -87,26 +105,16 @@ impl Connection {
             admission,
             peer: Peer::new("sump".into(), limits.max_message),
             link: None,
-            used: false,
-            control: None,
+            standing: Standing::Unknown,
+            wait: None,
             reading: true,
-            speak_by: Some(Instant::now() + wait),
+            speak_by: Some(now() + wait),
             read_by: None,
             write_timeout: limits.write_timeout,
             held: 0,
             unlinked_bytes: 0,
-            alarm: Alarm::default(),
+            timer: Timer::default(),
         })
-    }
-
-    fn origin(&self, server: Option<String>, directory: Option<PathBuf>) -> Origin {
-        let its_own = || std::fs::read_link(format!("/proc/{}/cwd", self.pid?)).ok();
-        let label = self.pid.map_or("a client".into(), |pid| format!("pid {pid}"));
-        Origin {
-            label: label.into(),
-            server: server.map(Into::into),
-            directory: directory.or_else(its_own),
-        }
     }
 
     fn room(&self) -> Room {
@@ -121,7 +129,7 @@ impl Connection {
     fn take_input(&mut self, cx: &mut Context<'_>) -> Room {
         for _ in 0..MESSAGES_PER_TURN {
             let room = self.room();
-            if !self.reading || self.control.is_some() || room == Room::BackedUp {
+            if !self.reading || self.wait.is_some() || room == Room::BackedUp {
                 return room;
             }
             let before = self.peer.outbox.len();
@@ -135,7 +143,7 @@ impl Connection {
             }
             self.unlinked_bytes += self.peer.outbox.len() - before;
         }
-        cx.waker().wake_by_ref();
+        continue_later(cx);
         Room::Plenty
     }
 
@@ -152,7 +160,8 @@ impl Connection {
 
     fn take_message(&mut self, message: Message) {
         let is_request = message.kind() == Kind::Request;
-        let is_control = is_request && control::serves(message.method());
+        let is_control =
+            is_request && control::serves(message.method()) && self.standing != Standing::Confined;
         if is_request {
             self.speak_by = None;
             if let Admission::InLobby { busy, .. } = &self.admission {
@@ -166,78 +175,94 @@ impl Connection {
                 }
             }
         }
+        let (daemon, pid) = (&self.daemon, self.pid);
+        let is_attach = is_request && message.method() == method::ATTACH;
         if is_control {
-            self.control = Some(Box::pin(control::answer(self.daemon.clone(), message)));
-        } else if is_request && message.method() == method::ATTACH {
-            let reply = match self.attach(&message) {
-                Ok(result) => message.answer(&result),
-                Err(problem) => Message::error(message.id(), code::INVALID_PARAMS, &problem, None),
-            };
-            self.peer.send(&reply);
+            let reply = control::answer(daemon.clone(), pid, message);
+            self.wait = Some(Box::pin(async { Waited::Reply(reply.await) }));
+        } else if is_request && self.standing == Standing::Unknown {
+            let daemon = daemon.clone();
+            self.wait = Some(Box::pin(async move {
+                let origin = attach::origin(&daemon, pid, is_attach.then_some(&message)).await;
+                Waited::Identified(origin, message)
+            }));
+        } else if is_attach {
+            let problem = format!("{} must be the connection's first request", method::ATTACH);
+            self.peer.send(&Message::error(message.id(), code::INVALID_PARAMS, &problem, None));
         } else if let Some(link) = self.link() {
             link.send(message);
-            self.used |= is_request;
         }
     }
 
     fn link(&mut self) -> Option<&Link> {
         if self.link.is_none() {
-            self.link = self.daemon.connect(self.origin(None, None)).ok();
+            self.link = Link::open(&self.daemon, attach::unattached(self.pid)).ok();
         }
         self.link.as_ref()
     }
 
-    fn attach(&mut self, request: &Message) -> Result<String, String> {
-        if self.used {
-            return Err(format!("{} must be the connection's first request", method::ATTACH));
-        }
-        let server = control::text_param(request, "server")?;
-        let directory = control::text_param(request, "directory")?.map(PathBuf::from);
-        let limits = self.daemon.limits_for(server.as_deref())?;
-        self.peer.bind(server.as_deref().unwrap_or("sump").into(), limits.max_message);
-        self.link = Some(self.daemon.connect(self.origin(server, directory))?);
-        (self.used, self.held) = (true, 0);
-        Ok(format!(r#"{{"pid":{},"max_message":{}}}"#, std::process::id(), limits.max_message))
+    fn end_wait(&mut self, waited: Waited) {
+        let reply = match waited {
+            Waited::Reply(reply) => reply,
+            Waited::Identified(origin, request) => match origin.and_then(|it| self.identify(it)) {
+                Err(problem) => Message::error(request.id(), code::INVALID_PARAMS, &problem, None),
+                Ok(result) if request.method() == method::ATTACH => request.answer(&result),
+                Ok(_) => return self.take_message(request),
+            },
+        };
+        self.unlinked_bytes += reply.size();
+        self.peer.send(&reply);
+    }
+
+    /// Opens the client's own link. Gives the result of `sump/attach`.
+    fn identify(&mut self, origin: Origin) -> Result<String, String> {
+        let max_message = self.daemon.limits_for(&origin).map_err(|it| it.to_string())?.max_message;
+        let (result, name) = (attach::result(&origin, max_message), origin.server.clone());
+        let is_confined = origin.profile.is_some() && !origin.is_guest;
+        self.link = Some(Link::open(&self.daemon, origin).map_err(|it| it.to_string())?);
+        self.peer.bind(name.unwrap_or("sump".into()), max_message);
+        self.standing = if is_confined { Standing::Confined } else { Standing::Owner };
+        self.held = 0;
+        Ok(result)
     }
 
     /// Writes what there is room for. Says whether all is written and no more will come.
     fn send_output(&mut self, cx: &mut Context<'_>) -> io::Result<bool> {
-        if let Some(Poll::Ready(reply)) =
-            self.control.as_mut().map(|answer| answer.as_mut().poll(cx))
-        {
-            self.control = None;
-            self.unlinked_bytes += reply.size();
-            self.peer.send(&reply);
+        if let Some(Poll::Ready(waited)) = self.wait.as_mut().map(|wait| wait.as_mut().poll(cx)) {
+            self.wait = None;
+            self.end_wait(waited);
             cx.waker().wake_by_ref();
         }
         let mut ended = self.link.is_none() && !self.reading;
-        loop {
-            let mut more = false;
-            while let Some(link) = self.link.as_mut().filter(|_| !ended) {
-                more = self.peer.outbox.len() >= OUTBOX_BYTES;
-                match if more { Poll::Pending } else { link.poll_recv(cx) } {
-                    Poll::Ready(Some(message)) => self.peer.send(&message),
-                    Poll::Ready(None) => ended = true,
-                    Poll::Pending => break,
-                }
-            }
-            let unwritten = self.peer.outbox.len();
-            self.socket.poll_flush(cx, &mut self.peer.outbox)?;
-            if self.peer.outbox.len() < unwritten {
-                self.read_by = None;
-                self.unlinked_bytes = self.unlinked_bytes.min(self.peer.outbox.len());
-            }
-            if !more || self.peer.outbox.len() >= OUTBOX_BYTES {
-                return Ok(ended && self.control.is_none() && self.peer.outbox.is_empty());
+        let mut more = false;
+        while let Some(link) = self.link.as_mut().filter(|_| !ended) {
+            more = self.peer.outbox.len() >= OUTBOX_BYTES;
+            match if more { Poll::Pending } else { link.poll_recv(cx) } {
+                Poll::Ready(Some(message)) => self.peer.send(&message),
+                Poll::Ready(None) => ended = true,
+                Poll::Pending => break,
             }
         }
+        let unwritten = self.peer.outbox.len();
+        self.socket.poll_flush(cx, &mut self.peer.outbox)?;
+        if self.peer.outbox.len() < unwritten {
+            self.read_by = None;
+            self.unlinked_bytes = self.unlinked_bytes.min(self.peer.outbox.len());
+        }
+        // A client that reads as fast as it is written to must not keep the thread to itself.
+        if more && self.peer.outbox.len() < OUTBOX_BYTES {
+            continue_later(cx);
+        }
+        Ok(ended && self.wait.is_none() && self.peer.outbox.is_empty())
     }
 
     /// Counts what is held here towards `max_buffered`. Says whether the client may stay.
     fn account(&mut self, cx: &mut Context<'_>) -> bool {
         let held = self.peer.outbox.len() + self.peer.held_bytes();
-        if std::mem::replace(&mut self.held, held) != held {
-            self.link().into_iter().for_each(|link| link.hold(held));
+        if std::mem::replace(&mut self.held, held) != held
+            && let Some(link) = self.link()
+        {
+            link.hold(held);
         }
         self.link.as_mut().is_none_or(|link| link.poll_watch(cx))
     }
@@ -256,12 +281,12 @@ impl Future for Connection {
             match this.room() {
                 room if room != lacked => cx.waker().wake_by_ref(),
                 Room::BackedUp => {
-                    this.read_by.get_or_insert(Instant::now() + this.write_timeout);
+                    this.read_by.get_or_insert(now() + this.write_timeout);
                 }
                 Room::Full | Room::Plenty => {}
             }
         }
-        if !this.alarm.poll(cx, this.speak_by.or(this.read_by)) {
+        if !this.timer.poll(cx, this.speak_by.or(this.read_by)) {
             return Poll::Pending;
         }
         match (&this.admission, this.speak_by) {
@@ -271,7 +296,7 @@ impl Future for Connection {
             }
             (Admission::Admitted { .. }, Some(_)) => {}
             (Admission::Admitted { .. }, None) => {
-                let label = this.origin(None, None).label;
+                let label = attach::unattached(this.pid).label;
                 this.daemon.say(&format!("disconnected {label}, which has stopped reading"));
             }
         }

@@ -1,36 +1,49 @@
 //! The methods that watch and steer the daemon. They are answered even when it is full.
 
-use sump_wire::{Message, code, raw};
+use serde::Serialize;
+use sump_wire::{Message, code};
 
-use super::method;
-use crate::daemon::Daemon;
+use super::attach::{self, text_param};
+use crate::daemon::{Answer, Daemon};
+use sump_client::internal::method::{APPROVE, PENDING, REFUSE, RESTART, STATUS, STOP};
 
 pub(super) fn serves(method: &str) -> bool {
-    [method::STATUS, method::RESTART, method::STOP].contains(&method)
+    [STATUS, RESTART, STOP, PENDING, APPROVE, REFUSE].contains(&method)
 }
 
-pub(super) async fn answer(daemon: Daemon, request: Message) -> Message {
-    let done = |()| "{}".to_owned();
-    let result = match (request.method(), text_param(&request, "server")) {
-        (_, Err(problem)) => Err(problem),
-        (method::STATUS, _) => {
-            serde_json::to_string(&*daemon.status().await).map_err(|it| it.to_string())
-        }
-        (method::RESTART, Ok(Some(server))) => daemon.restart(&server).map(done),
-        (method::RESTART, Ok(None)) => Err("`server` must name the server to restart".into()),
-        (_, Ok(Some(server))) => daemon.stop(&server).map(done),
-        (_, Ok(None)) => {
-            daemon.shut_down();
-            Ok(done(()))
-        }
-    };
-    match result {
+pub(super) async fn answer(daemon: Daemon, pid: Option<i32>, request: Message) -> Message {
+    match result(&daemon, pid, &request).await {
         Ok(result) => request.answer(&result),
         Err(problem) => Message::error(request.id(), code::INVALID_PARAMS, &problem, None),
     }
 }
 
-pub(super) fn text_param(request: &Message, name: &str) -> Result<Option<String>, String> {
-    let Some(json) = request.get(&[name]).filter(|json| *json != "null") else { return Ok(None) };
-    raw::string(json).map(|text| Some(text.into())).ok_or(format!("`{name}` must be a string"))
+async fn result(daemon: &Daemon, pid: Option<i32>, request: &Message) -> Result<String, String> {
+    let server = text_param(request, "server")?;
+    match (request.method(), server) {
+        (STATUS, _) => {
+            daemon.refresh(None).await;
+            return to_json(&*daemon.status().await);
+        }
+        (PENDING, _) => return Ok(format!(r#"{{"pending":{}}}"#, to_json(&daemon.pending())?)),
+        (APPROVE | REFUSE, _) => {
+            let id = text_param(request, "id")?.ok_or("`id` must name the pending call")?;
+            let answer = if request.method() == APPROVE { Answer::Yes } else { Answer::No };
+            daemon.answer(&id, answer).map_err(|problem| problem.to_string())?;
+        }
+        (RESTART, None) => return Err("`server` must name the server to restart".into()),
+        (RESTART, Some(server)) => {
+            // Only a client that names a directory wants a process started there.
+            let mut asker = attach::origin(daemon, pid, Some(request)).await?;
+            asker.directory.take_if(|_| request.get_str(&["directory"]).is_none());
+            daemon.restart(&server, &asker).map_err(|unknown| unknown.to_string())?;
+        }
+        (_, Some(server)) => daemon.stop(&server).map_err(|unknown| unknown.to_string())?,
+        (_, None) => daemon.shut_down(),
+    }
+    Ok("{}".into())
+}
+
+fn to_json(value: &impl Serialize) -> Result<String, String> {
+    serde_json::to_string(value).map_err(|error| error.to_string())
 }

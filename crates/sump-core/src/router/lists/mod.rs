@@ -1,0 +1,15 @@
+//! The lists of tools, prompts and resources: as servers give them, and as clients are shown them.
+//! Nothing here has state.
+
+mod catalog;
+mod mend;
+mod names;
+mod offer;
+mod uri;
+mod warnings;
+
+pub use catalog::{Catalog, Introduction, Item, Listing};
+pub use names::{SEPARATOR, may_be_shortened, short_name};
+pub use offer::{CACHED, FRESH, MISSING, Offer, Source, Viewer, filter_page};
+pub use uri::{UriClaim, claim};
+pub use warnings::warnings;

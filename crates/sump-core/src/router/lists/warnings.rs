@@ -1,0 +1,50 @@
+//! What a user should know about a server's tools, once it has listed them.
+
+use sump_wire::text::{cut, one_line};
+use wildmatch::WildMatch;
+
+use super::catalog::Item;
+use super::mend::{Fitness, fitness};
+use super::names::{MAX_NAME_BYTES, short_name};
+use crate::config::{Config, ServerConfig};
+
+/// A status stays small, however many tools are bad.
+const MAX_WARNINGS: usize = 20;
+
+pub fn warnings(config: &Config, server: &ServerConfig, tools: &[Item]) -> Vec<String> {
+    let names: Vec<&str> = tools.iter().map(|tool| tool.key.as_str()).collect();
+    let mut warnings = unmatched_entries(server, &names);
+    warnings.extend(config.profile_warnings(&server.name, &names));
+    let offered = tools.iter().filter(|tool| server.offers(&tool.key));
+    warnings
+        .extend(offered.filter_map(|tool| change_in_merged_list(server, tool)).take(MAX_WARNINGS));
+    warnings
+}
+
+/// A mistyped `deny` would silently leave its tool within reach.
+fn unmatched_entries(server: &ServerConfig, tools: &[&str]) -> Vec<String> {
+    let is_unmatched = |pattern: &&String| {
+        let pattern = WildMatch::new(pattern);
+        !tools.iter().any(|tool| pattern.matches(tool))
+    };
+    let allowed = server.allow.iter().flatten().filter(is_unmatched).map(|it| ("allow", it));
+    let denied = server.deny.iter().filter(is_unmatched).map(|it| ("deny", it));
+    let configured = server.tools.keys().filter(|tool| !tools.contains(&tool.as_str()));
+    let warn = |(key, entry): (&str, &String)| {
+        let place = server.lines.get(entry).map(|place| format!("{place}: ")).unwrap_or_default();
+        format!("{place}`{key}` names {entry:?}, which matches no tool of {}", server.name)
+    };
+    allowed.chain(denied).chain(configured.map(|it| ("tools", it))).map(warn).collect()
+}
+
+fn change_in_merged_list(server: &ServerConfig, tool: &Item) -> Option<String> {
+    let change = match fitness(&tool.json) {
+        Fitness::Unfit(cause) => format!("{cause}. All servers as one leave it out"),
+        Fitness::Mended(_) => "is no valid MCP tool. All servers as one list it mended".into(),
+        Fitness::Fit => {
+            let short = short_name(&server.name, server.shown_name(&tool.key))?;
+            format!("is {short} in all servers as one, to stay within {MAX_NAME_BYTES} characters")
+        }
+    };
+    Some(one_line(&format!("{}.{} {change}", server.name, cut(&tool.key, 200))).into_owned())
+}
