@@ -29,7 +29,7 @@ pub const SERVER_KEYS: &[&str] = &[
     "deny",
     "tools",
 ];
-pub const TOOL_KEYS: &[&str] = &["timeout", "max_timeout"];
+pub const TOOL_KEYS: &[&str] = &["name", "description", "timeout", "max_timeout"];
 
 /// Every key that a server's entry may have.
 pub fn server_keys() -> Vec<&'static str> {
@@ -280,7 +280,15 @@ fn tools(table: &Table<'_>) -> Result<BTreeMap<String, ToolConfig>, ConfigError>
         for member in ["timeout", "max_timeout"].into_iter().filter_map(|key| tool.get(key)) {
             tool.set_limit(member, &mut limits)?;
         }
+        let text = |key| tool.get(key).map(|it| tool.text(it).map(str::to_owned)).transpose();
+        let name = text("name")?;
+        let is_taken = |other: &ToolConfig| other.name.is_some() && other.name == name;
+        if name.as_deref() == Some("") || tools.values().any(is_taken) {
+            return Err(table.error(member, "needs a `name` that is not empty and no other tool's"));
+        }
         let limits = ToolConfig {
+            name,
+            description: text("description")?,
             timeout: tool.get("timeout").map(|_| limits.timeout),
             max_timeout: tool.get("max_timeout").map(|_| limits.max_timeout),
             rules: policy::tool_rules(table, member)?,

@@ -2,6 +2,7 @@
 
 pub mod descriptors;
 pub(crate) mod heap;
+pub(crate) mod limits;
 pub(crate) mod random;
 pub mod signals;
 pub(crate) mod stream;

@@ -6,11 +6,11 @@ use std::time::Duration;
 use sump_wire::Message;
 
 use super::finish::{Ending, finish, resume};
-use super::jobs;
+use super::{jobs, memory};
 use super::schedule::schedule;
 use crate::history::Outcome;
 use crate::policy::ToolCall;
-use crate::router::ids::{CallId, InstanceId, JobId};
+use crate::router::ids::{CallId, Done, InstanceId, JobId};
 use crate::router::parts::Parts;
 use crate::router::parts::calls::{Call, Stage};
 use crate::router::parts::job::JobKind;
@@ -32,7 +32,7 @@ pub fn serve(parts: &mut Parts, id: CallId, instance: InstanceId, cache_time: Op
     };
     match parts.polls.find(parts.now, instance, &key).cloned() {
         Some(Poll::Answered(reply, _)) => _ = finish(parts, id, Ending::Shared(reply)),
-        Some(Poll::Running(job, _)) => join(parts, id, job),
+        Some(Poll::Running(job, _)) => _ = join(parts, id, job),
         None => {
             let Some(id) = schedule(parts, id, instance, JobKind::Ordinary) else { return };
             parts.polls.insert(instance, key.clone(), Poll::Running(id, keep_for));
@@ -57,12 +57,12 @@ fn key(call: &Call) -> Option<Arc<str>> {
     (!is_private).then(|| (name + &params.canonical_arguments()).into())
 }
 
-fn join(parts: &mut Parts, call: CallId, id: JobId) {
+fn join(parts: &mut Parts, call: CallId, id: JobId) -> Done {
     let is_sent = parts.scheduler.find(id).is_some_and(|(_, progress)| progress.stage.is_sent());
-    if let Some(job) = parts.scheduler.job_mut(id) {
-        job.calls.push(call);
-        parts.calls.set_stage(call, if is_sent { Stage::Running(id) } else { Stage::Queued(id) });
-    }
+    parts.scheduler.job_mut(id)?.calls.push(call);
+    parts.calls.set_stage(call, if is_sent { Stage::Running(id) } else { Stage::Queued(id) });
+    memory::wake_if_waiting(parts, parts.calls.get(call)?.session);
+    Some(())
 }
 
 /// Keeps a job's result for later polls, unless it is an error or may be out of date already.

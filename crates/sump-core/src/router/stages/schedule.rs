@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::finish::finish;
-use super::memory::SMALL_MESSAGE_BYTES;
+use super::memory::{self, SMALL_MESSAGE_BYTES};
 use super::{jobs, record};
 use crate::failure::{Failure, FailureKind};
 use crate::router::ids::{CallId, InstanceId, JobId};
@@ -39,7 +39,10 @@ pub fn schedule(parts: &mut Parts, id: CallId, at: InstanceId, kind: JobKind) ->
         // A task does its work after its call has ended, and is known to be done only through these.
         empties_cache: call.request.method().starts_with("tasks/"),
     };
-    parts.sessions.find_mut(call.session)?.max_backlog = instance.config.limits.queue_size;
+    let (session, queue_size) = (call.session, instance.config.limits.queue_size);
+    if std::mem::replace(&mut parts.sessions.find_mut(session)?.max_backlog, queue_size) < queue_size {
+        memory::wake_if_waiting(parts, session);
+    }
     record::begin(parts, id);
     let job = jobs::add(parts, job);
     parts.calls.set_stage(id, Stage::Queued(job));

@@ -27,7 +27,7 @@ pub async fn restart(
     State(front): State<Arc<Front>>,
     Path(server): Path<String>,
 ) -> Result<Response, Refusal> {
-    front.daemon.restart(&server).map_err(reply::not_found)?;
+    front.daemon.restart(&server, &Default::default()).map_err(reply::not_found)?;
     Ok(reply::json(StatusCode::OK, "{}"))
 }
 

@@ -50,8 +50,8 @@ pub fn cut_off() -> Failure {
     Failure::new(FailureKind::Stopped, &"sump".into(), cause).maybe_delivered()
 }
 
-pub fn not_found(problem: String) -> Refusal {
-    Refusal::new(StatusCode::NOT_FOUND, problem)
+pub fn not_found(problem: impl ToString) -> Refusal {
+    Refusal::new(StatusCode::NOT_FOUND, problem.to_string())
 }
 
 pub fn json(status: StatusCode, body: impl Into<Body>) -> Response {
