@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use sump_core::config::{Config, ServerConfig, Transport};
 use sump_core::failure::{Failure, FailureKind};
 use sump_core::history::Entry;
-use sump_core::router::{Delivery, InstanceId, InstanceSpec, Origin, Output, Room, Router, SessionId};
+use sump_core::router::{
+    Delivery, InstanceId, InstanceSpec, Origin, Output, Room, Router, SessionId,
+};
 use sump_core::supervisor::{Event, Greeting, Report};
 use sump_wire::era::{Era, HANDSHAKE_VERSIONS, STATELESS_VERSION};
 use sump_wire::{Kind, Message};
@@ -48,7 +50,21 @@ impl Bench {
         let now = Instant::now();
         let router = Router::new(now, &config, BTreeMap::new(), unguessable);
         let (instances, specs, closed, sent, told, woken, stalled, history) = Default::default();
-        Self { router, config, began: now, now, instances, specs, closed, sent, told, woken, stalled, history, last_id: 0 }
+        Self {
+            router,
+            config,
+            began: now,
+            now,
+            instances,
+            specs,
+            closed,
+            sent,
+            told,
+            woken,
+            stalled,
+            history,
+            last_id: 0,
+        }
     }
 
     pub fn pump(&mut self) {
@@ -58,7 +74,9 @@ impl Bench {
                     self.instances.push(id);
                     self.specs.push(*spec);
                 }
-                Output::ToServer(id, Event::FromClient(message, _)) => self.sent.push((id, message)),
+                Output::ToServer(id, Event::FromClient(message, _)) => {
+                    self.sent.push((id, message))
+                }
                 Output::ToServer(id, Event::Close) => self.closed.push(id),
                 Output::WakeSession(id) => {
                     self.woken.push(id);
@@ -72,7 +90,9 @@ impl Bench {
 
     /// Says whether there was a message to read.
     pub fn read_one(&mut self, id: SessionId) -> bool {
-        let Delivery::Message(message) = self.router.take_message(self.now, id) else { return false };
+        let Delivery::Message(message) = self.router.take_message(self.now, id) else {
+            return false;
+        };
         self.told.push(((self.now - self.began).as_secs(), id, message));
         true
     }
@@ -106,7 +126,11 @@ impl Bench {
 
     /// A request that fits every method, with this many bytes of padding.
     pub fn send(&mut self, client: SessionId, method: &str, bytes: usize) {
-        self.request(client, method, &json!({"name": "work", "uri": "x:1", "pad": "x".repeat(bytes)}));
+        self.request(
+            client,
+            method,
+            &json!({"name": "work", "uri": "x:1", "pad": "x".repeat(bytes)}),
+        );
     }
 
     pub fn call(&mut self, client: SessionId) {
@@ -127,7 +151,8 @@ impl Bench {
         let version = if era == Era::Stateless { STATELESS_VERSION } else { HANDSHAKE_VERSIONS[0] };
         let capabilities = r#"{"tools":{},"resources":{}}"#.into();
         let instructions = Some(format!("Advice {place}."));
-        let greeting = Greeting { era, version: version.into(), capabilities, info: None, instructions };
+        let greeting =
+            Greeting { era, version: version.into(), capabilities, info: None, instructions };
         self.report(self.instances[place], Report::Ready(Some(greeting.into())));
     }
 
@@ -177,7 +202,8 @@ impl Bench {
 
     /// The last message of this kind that a client has read.
     pub fn last(&self, client: SessionId, kind: Kind) -> Message {
-        let is_it = |(_, to, message): &&(u64, SessionId, Message)| *to == client && message.kind() == kind;
+        let is_it =
+            |(_, to, message): &&(u64, SessionId, Message)| *to == client && message.kind() == kind;
         self.told.iter().rfind(is_it).unwrap().2.clone()
     }
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde_json::json;
 use sump_core::router::{SEPARATOR, SessionId};
-use sump_wire::era::{Era, ClientIdentity};
+use sump_wire::era::{ClientIdentity, Era};
 use sump_wire::{Id, Message};
 
 use crate::cast;

@@ -5,6 +5,7 @@
 
 #![allow(clippy::unwrap_used, clippy::disallowed_methods, reason = "all of this is a test")]
 
+mod bench;
 mod calm;
 mod cast;
 mod client;
@@ -13,7 +14,7 @@ mod host;
 mod ledger;
 mod process;
 mod replies;
-//mod router_rules;
+mod router_rules;
 mod scene;
 mod server;
 mod watch;

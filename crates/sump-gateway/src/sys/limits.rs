@@ -29,4 +29,3 @@ pub fn grow_descriptor_table(limit: usize) {
     let highest = i32::try_from(limit.min(4096)).unwrap_or_default() - 1;
     drop(rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), highest));
 }
-

@@ -6,8 +6,8 @@ use std::time::Duration;
 use sump_wire::Message;
 
 use super::finish::{Ending, finish, resume};
-use super::{jobs, memory};
 use super::schedule::schedule;
+use super::{jobs, memory};
 use crate::history::Outcome;
 use crate::policy::ToolCall;
 use crate::router::ids::{CallId, Done, InstanceId, JobId};

@@ -40,7 +40,9 @@ pub fn schedule(parts: &mut Parts, id: CallId, at: InstanceId, kind: JobKind) ->
         empties_cache: call.request.method().starts_with("tasks/"),
     };
     let (session, queue_size) = (call.session, instance.config.limits.queue_size);
-    if std::mem::replace(&mut parts.sessions.find_mut(session)?.max_backlog, queue_size) < queue_size {
+    if std::mem::replace(&mut parts.sessions.find_mut(session)?.max_backlog, queue_size)
+        < queue_size
+    {
         memory::wake_if_waiting(parts, session);
     }
     record::begin(parts, id);

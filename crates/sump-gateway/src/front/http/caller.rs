@@ -20,7 +20,9 @@ pub struct Caller {
 impl Caller {
     /// It fails if there is no such server.
     pub fn new(daemon: &Daemon, peer: &Peer, server: Option<Arc<str>>) -> Result<Self, Refusal> {
-        let limits = daemon.limits_for(&Origin { server: server.clone(), ..Origin::default() }).map_err(reply::not_found)?;
+        let limits = daemon
+            .limits_for(&Origin { server: server.clone(), ..Origin::default() })
+            .map_err(reply::not_found)?;
         Ok(Self { daemon: daemon.clone(), peer: peer.clone(), server, limits })
     }
 
@@ -31,7 +33,8 @@ impl Caller {
 
     pub fn connect_unmetered(&self) -> Result<Link, Refusal> {
         let (label, server) = (self.peer.label.clone(), self.server.clone());
-        Link::open(&self.daemon, Origin { label, server, ..Origin::default() }).map_err(reply::not_found)
+        Link::open(&self.daemon, Origin { label, server, ..Origin::default() })
+            .map_err(reply::not_found)
     }
 
     /// How many sessions, and how many parked calls, may outlive their connections.

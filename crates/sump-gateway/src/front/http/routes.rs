@@ -33,7 +33,7 @@ impl Routes {
             .route("/api/servers/{server}/tools/{tool}", post(api::call))
             .route("/metrics", get(metrics::serve))
             .merge(dashboard::routes())
-            .fallback(async || reply::not_found("there is no such route; MCP is at /mcp".into()))
+            .fallback(async || reply::not_found("there is no such route; MCP is at /mcp"))
             .with_state(front.clone());
         Self { front, others: TowerToHyperService::new(others) }
     }

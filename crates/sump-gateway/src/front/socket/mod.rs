@@ -1,7 +1,7 @@
 //! The daemon's Unix socket. Its client is in `sump-client`.
 
-mod claim;
 mod attach;
+mod claim;
 mod connection;
 mod control;
 mod listener;
