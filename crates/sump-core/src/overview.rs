@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::config::Scope;
+use crate::policy::Effect;
 use crate::status::{State, Status};
 use crate::tally::{Latency, Tally};
 
@@ -51,6 +52,9 @@ pub struct PendingCall {
     pub tool: String,
     /// As the client wrote them, and as the server will get them.
     pub arguments: Box<RawValue>,
+    pub effect: Effect,
+    /// Whether the server or the config has stated that effect. If neither has, it is destructive.
+    pub annotated: bool,
     pub age_ms: u64,
 }
 

@@ -12,11 +12,15 @@ mod client;
 mod front;
 mod host;
 mod ledger;
+mod list_rules;
+mod memory_rules;
+mod policy_rules;
 mod process;
 mod replies;
 mod router_rules;
 mod scene;
 mod server;
+mod sharing_rules;
 mod watch;
 mod world;
 

@@ -181,6 +181,7 @@ pub(super) fn launch(config: &ServerConfig) -> Launch {
             program: program.into(),
             args: args.iter().map(Into::into).collect(),
             env: env.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+            env_remove: crate::sys::systemd::VARIABLES.map(Into::into).into(),
             cwd: cwd.clone(),
             ..Launch::default()
         },

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use crate::policy::Effect;
 use crate::router::ids::{CallId, SessionId};
 
 /// A scene has no more steps than this.
@@ -25,6 +26,8 @@ pub struct Pending {
     pub id: String,
     pub subject: Subject,
     pub since: Instant,
+    /// The tool's effect, if the server or the config has stated one.
+    pub stated_effect: Option<Effect>,
 }
 
 #[derive(Default)]

@@ -9,7 +9,7 @@ use super::schedule::shutting_down;
 use super::{deliver, record};
 use crate::history::{Entry, SAVE_TIMEOUT, Saved};
 use crate::overview::{PendingCall, millis};
-use crate::policy::{ConfirmBy, Effect, Question, ToolCall, is_yes, refusal};
+use crate::policy::{Caller, ConfirmBy, Effect, Question, ToolCall, is_yes, refusal};
 use crate::router::ids::{CallId, Done, InstanceId};
 use crate::router::lists::Listing;
 use crate::router::output::Output;
@@ -63,11 +63,22 @@ pub fn ask(parts: &mut Parts, id: CallId, instance: InstanceId, by: ConfirmBy) -
         return finish(parts, id, refusal::too_many(&server));
     }
     parts.timers.set(Timer::Call(id), parts.now + limits.confirm_timeout);
-    let pending = Pending { id: fresh_id(parts), subject, since: parts.now };
+    let stated_effect = stated_effect(parts, instance, &subject);
+    let pending = Pending { id: fresh_id(parts), subject, since: parts.now, stated_effect };
     let shown = describe(parts, parts.now, id, &pending)?;
     parts.confirmations.add(id, pending);
     parts.calls.set_stage(id, Stage::Pending);
-    ask_caller(parts, id, instance, by, &shown)
+    ask_caller(parts, id, by, &shown)
+}
+
+/// It is only shown, so a list from the cache will do.
+fn stated_effect(parts: &Parts, instance: InstanceId, subject: &Subject) -> Option<Effect> {
+    let config = &parts.servers.find(&subject.server)?.config;
+    config.policy(&subject.tool, Caller::default()).configured_effect.or_else(|| {
+        let tools = parts.catalogs.get(instance)?.catalog().items(Listing::Tools);
+        let listed = tools.iter().find(|tool| *tool.key == *subject.tool)?;
+        Effect::is_annotated(&listed.json).then(|| Effect::of_tool(&listed.json))
+    })
 }
 
 fn fresh_id(parts: &Parts) -> String {
@@ -81,34 +92,18 @@ fn fresh_id(parts: &Parts) -> String {
 }
 
 /// The owner can always answer. This also asks the call's own client, if that may answer.
-fn ask_caller(
-    parts: &mut Parts,
-    id: CallId,
-    instance: InstanceId,
-    by: ConfirmBy,
-    shown: &PendingCall,
-) -> Done {
+fn ask_caller(parts: &mut Parts, id: CallId, by: ConfirmBy, shown: &PendingCall) -> Done {
     let call = parts.calls.get(id)?;
     let (session_id, number, session) =
         (call.session, call.number, parts.sessions.get(call.session)?);
-    let tools = parts.catalogs.get(instance)?.catalog().items(Listing::Tools);
-    let listed = tools.iter().find(|tool| tool.key == shown.tool).map(|tool| &*tool.json);
-    let effect = call.tool()?.effect.or(listed.map(Effect::of_tool));
-    let effect = effect.unwrap_or(Effect::Destructive);
     if session.origin.is_guest {
-        let config = &parts.servers.find(&shown.server)?.config;
-        let is_configured =
-            config.policy(&shown.tool, Default::default()).configured_effect.is_some();
-        let is_annotated = is_configured || listed.is_some_and(Effect::is_annotated);
-        let notification = Message::notification(QUESTION, &serde_json::to_string(shown).ok()?)
-            .with(&["effect"], &serde_json::json!(effect).to_string())
-            .with(&["annotated"], &is_annotated.to_string());
+        let notification = Message::notification(QUESTION, &serde_json::to_string(shown).ok()?);
         deliver::to_client(parts, session_id, notification);
     } else if by == ConfirmBy::Client
         && !session.origin.holds_profile_token
         && session.bridge.accepts_forms(number)
     {
-        let PendingCall { client, server, tool, arguments, .. } = shown;
+        let &PendingCall { ref client, ref server, ref tool, ref arguments, effect, .. } = shown;
         let (arguments, whole_at) = (arguments.get(), "sump status --json");
         let params = Question { client, server, tool, arguments, effect, whole_at }.params();
         let question = parts.questions.ask(session_id, Asker::Confirmation(id));
@@ -128,6 +123,8 @@ pub fn describe(parts: &Parts, now: Instant, id: CallId, pending: &Pending) -> O
         server: server.to_string(),
         tool: tool.to_string(),
         arguments: serde_json::from_str(arguments).ok()?,
+        effect: pending.stated_effect.unwrap_or(Effect::Destructive),
+        annotated: pending.stated_effect.is_some(),
         age_ms: millis(now - pending.since),
     })
 }
