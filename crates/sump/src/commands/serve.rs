@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use sump_core::config::Config;
 use sump_gateway::config::load_for_user;
-use sump_gateway::serve::{Plan, Serving};
 use sump_gateway::front::http;
+use sump_gateway::serve::{Plan, Serving};
 use sump_gateway::store::home::Home;
 
 use crate::exit::{Exit, usage};

@@ -8,9 +8,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::lines::{Lines, echo, text_of};
+use crate::support::lines::{Lines, echo, request, text_of};
 use crate::support::served::{Served, fault_table};
 use crate::support::site::Site;
 use crate::support::{SUMP, Sandbox, finish, repository, wait_until};
@@ -89,7 +89,9 @@ fn the_old_config_is_served_and_the_old_token_is_accepted() {
 #[test]
 fn the_old_cache_gives_a_list_without_starting_the_server() {
     let site = old_site();
-    let listed = site.sandbox.run(&["tools", "hue"]).expect_code(0).stdout;
+    let (_connect, mut client) = Lines::start(&mut site.sandbox.sump(&["connect", "hue"]));
+    client.open();
+    let listed = client.ask(request(1, "tools/list", json!({}))).to_string();
     assert!(listed.contains("Returns the text that it is given."), "{listed}");
     assert_eq!(site.sandbox.read("started"), "");
 }

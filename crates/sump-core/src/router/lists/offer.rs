@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use sump_wire::era::meta::SERVER_INFO;
 use sump_wire::{Id, Message, raw};
 
 use super::catalog::{Item, Listing};
@@ -51,6 +52,8 @@ pub struct Offer {
     /// The servers that have no list to give, each with the cause.
     pub missing: Vec<(String, String)>,
     pub is_cached: bool,
+    /// The JSON of the `serverInfo` that a stateless client of one server expects in each result.
+    pub server_info: Option<String>,
 }
 
 impl Offer {
@@ -72,6 +75,9 @@ impl Offer {
                 |(name, cause): &(String, String)| [raw::quote(name), raw::quote(cause)].join(":");
             let members: Vec<String> = missing.iter().map(member).collect();
             meta.push(format!(r#""{MISSING}":{{{}}}"#, members.join(",")));
+        }
+        if let Some(info) = &self.server_info {
+            meta.push(format!(r#""{SERVER_INFO}":{info}"#));
         }
         if self.is_cached && self.viewer.is_guest {
             meta.push(format!(r#""{CACHED}":true"#));

@@ -152,7 +152,9 @@ fn by_uri(parts: &mut Parts, id: CallId, uri: &str) -> Option<Address> {
         || !(owner.as_ref().is_some_and(is_sure)
             || knows_all_resources(parts, id) && owner.is_some())
     {
-        if listing::gather(parts, id, &[Listing::Resources, Listing::Templates])? == Gathered::NotYet {
+        if listing::gather(parts, id, &[Listing::Resources, Listing::Templates])?
+            == Gathered::NotYet
+        {
             return Some(Address::NotYet);
         }
         owner = owner_of(parts, parts.calls.get(id)?, uri);

@@ -34,7 +34,7 @@ pub fn on_answer(parts: &mut Parts, id: JobId, reply: Message, took: Duration) -
     note_subscription(parts, &job, &reply);
     note_links(parts, &job, &reply);
     for (place, &call) in job.calls.iter().enumerate() {
-        if wants_input && has_more_rounds(parts, call) {
+        if wants_input && has_more_rounds(parts, call, job.instance) {
             await_input(parts, call, reply.clone());
             continue;
         }
@@ -79,12 +79,15 @@ fn wants_input(reply: &Message) -> bool {
         && reply.get_str(&["resultType"]).is_some_and(|kind| kind == "input_required")
 }
 
-/// A stateless client makes each round a call of its own. Only a confirmed call is kept for it, so
-/// that its later rounds are not asked about again, and cannot change its arguments.
-fn has_more_rounds(parts: &Parts, id: CallId) -> bool {
+/// A stateless client makes each round a call of its own, so a call is kept for it only where
+/// something would be lost: a yes, or a process that ends with the session and alone knows the state.
+fn has_more_rounds(parts: &Parts, id: CallId, instance: InstanceId) -> bool {
     let Some(call) = parts.calls.get(id) else { return false };
     let session = parts.sessions.get(call.session);
-    call.has_consent() || session.is_some_and(|session| session.bridge.runs_rounds(call.number))
+    let is_private = parts.instances.get(instance).is_some_and(|it| it.key.is_private());
+    call.has_consent()
+        || is_private
+        || session.is_some_and(|session| session.bridge.runs_rounds(call.number))
 }
 
 fn await_input(parts: &mut Parts, id: CallId, result: Message) -> Done {

@@ -33,7 +33,8 @@ pub fn to_bridge(parts: &mut Parts, id: SessionId, tell: impl FnOnce(&mut Bridge
 
 fn empty_bridge(parts: &mut Parts, id: SessionId) {
     let Some(session) = parts.sessions.find_mut(id) else { return };
-    let drops_at = (parts.budget.limit() / DROPS_NOTIFICATIONS_AT_SHARE).max(MIN_NOTIFICATION_BYTES);
+    let drops_at =
+        (parts.budget.limit() / DROPS_NOTIFICATIONS_AT_SHARE).max(MIN_NOTIFICATION_BYTES);
     let was_empty = session.mailbox.unread_bytes() == 0;
     while let Some(output) = session.bridge.next() {
         let bridge::Output::ToClient(message) = output else {

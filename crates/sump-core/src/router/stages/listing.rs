@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use sump_wire::era::Era;
+
 use super::attach::attach;
 use super::finish::{Ending, finish};
 use super::{fetch, roots};
@@ -47,8 +49,14 @@ pub fn from_cache(parts: &mut Parts, id: CallId, at: InstanceId) -> Option<Endin
     let config = parts.servers.find(&instance.name)?.config.clone();
     let sources = vec![Source { config, items: parts.catalogs.get(at)?.list(listing)?.clone() }];
     let viewer = viewer(&parts.sessions.get(call.session)?.origin);
+    let introduction = parts.catalogs.get(at)?.catalog().introduction.as_ref();
+    let is_stateless = Era::of_request(&call.request) == Era::Stateless;
+    let server_info = introduction.filter(|_| is_stateless).and_then(|it| it.info.clone());
     parts.catalogs.get_mut(at)?.mark_unverified(listing);
-    Some(build(parts, Offer { listing, viewer, sources, missing: Vec::new(), is_cached: true }))
+    Some(build(
+        parts,
+        Offer { listing, viewer, sources, missing: Vec::new(), is_cached: true, server_info },
+    ))
 }
 
 fn build(parts: &mut Parts, offer: Offer) -> Ending {
@@ -108,7 +116,8 @@ fn visible_servers(parts: &Parts, call: &Call) -> Option<Vec<Arc<str>>> {
 fn refresh_all(parts: &mut Parts, id: CallId, listings: &[Listing]) -> Option<Vec<AwaitedList>> {
     let (session, mut awaited) = (parts.calls.get(id)?.session, Vec::new());
     // A profile hides a server by its tools.
-    let needs_tools = parts.sessions.get(session)?.origin.profile.is_some() && !listings.contains(&Listing::Tools);
+    let needs_tools = parts.sessions.get(session)?.origin.profile.is_some()
+        && !listings.contains(&Listing::Tools);
     for server in visible_servers(parts, parts.calls.get(id)?)? {
         let accepts_cache = accepts_cache(parts, parts.calls.get(id)?, &server);
         let Ok(instance) = attach(parts, session, &server) else { continue };
@@ -175,8 +184,14 @@ pub fn merge(parts: &mut Parts, id: CallId, listing: Listing) -> Done {
 fn merged_offer(parts: &mut Parts, id: CallId, listing: Listing) -> Option<Offer> {
     let session = parts.calls.get(id)?.session;
     let viewer = viewer(&parts.sessions.get(session)?.origin);
-    let mut offer =
-        Offer { listing, viewer, sources: Vec::new(), missing: Vec::new(), is_cached: false };
+    let mut offer = Offer {
+        listing,
+        viewer,
+        sources: Vec::new(),
+        missing: Vec::new(),
+        is_cached: false,
+        server_info: None,
+    };
     for server in visible_servers(parts, parts.calls.get(id)?)? {
         let instance = match attach(parts, session, &server) {
             Ok(instance) => instance,
