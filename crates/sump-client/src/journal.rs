@@ -74,9 +74,10 @@ impl Journal {
             self.keep(&mut kept.tail, &self.secrets.mask(&kept.unfinished[..end]));
             kept.unfinished.drain(..=end);
         }
-        if kept.unfinished.len() >= PIECE_BYTES + self.secrets.longest() {
+        let longest = self.secrets.longest();
+        if kept.unfinished.len() >= PIECE_BYTES + longest {
             // The last bytes may be the start of a secret, so they wait for the rest.
-            let ready = kept.unfinished.len() - self.secrets.longest();
+            let ready = kept.unfinished.len() - longest;
             let (masked, covered) = self.secrets.mask_start(&kept.unfinished, ready);
             self.keep(&mut kept.tail, &masked);
             kept.unfinished.drain(..covered);

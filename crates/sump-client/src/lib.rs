@@ -65,7 +65,9 @@ pub mod internal {
     pub use crate::daemon::{DaemonDriver, daemon_limits, method, socket_address};
     pub use crate::driver::{Driver, Examine};
     pub use crate::journal::{Log, Source};
-    pub use crate::process::{Launch, reap_orphans, wait_for_ended_processes};
+    pub use crate::process::{
+        Ending, HelperOutput, LateEnv, Launch, reap_orphans, run_helper, wait_for_ended_processes,
+    };
     pub use crate::sys::pipe::READ_BYTES;
     pub use crate::sys::thread::small_thread;
 }

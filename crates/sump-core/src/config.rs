@@ -116,6 +116,9 @@ pub struct ServerConfig {
     /// Whether its `url` is known to speak the HTTP+SSE transport of 2024-11-05.
     pub uses_sse: bool,
     pub oauth: OAuthConfig,
+    /// The values of its `env` or `headers` that come from commands. The transport has each of
+    /// these names with an empty value.
+    pub value_commands: BTreeMap<String, ValueCommand>,
     /// The defaults, overridden by the server's own keys.
     pub limits: Limits,
     pub restart: bool,
@@ -146,6 +149,7 @@ impl ServerConfig {
             transport,
             uses_sse: false,
             oauth: OAuthConfig::default(),
+            value_commands: BTreeMap::new(),
             limits: Limits::default(),
             restart: true,
             lane: None,
@@ -206,6 +210,17 @@ pub enum Transport {
         url: String,
         headers: BTreeMap<String, String>,
     },
+}
+
+/// A command whose output is the value of a variable or header.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ValueCommand {
+    pub program: String,
+    pub args: Vec<String>,
+    /// Where it runs.
+    pub folder: PathBuf,
+    /// Put before the output, as `Bearer ` is.
+    pub prefix: String,
 }
 
 /// What sump cannot find out by itself about logging in to a remote server.

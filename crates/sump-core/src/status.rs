@@ -23,6 +23,8 @@ pub enum State {
     Failed,
     /// It was stopped on purpose, and calls do not start it.
     Stopped,
+    /// A remote server has turned sump away, and its calls fail until `sump login`.
+    NeedsLogin,
 }
 
 impl State {
@@ -36,6 +38,7 @@ impl State {
             Self::Backoff => "backoff",
             Self::Failed => "failed",
             Self::Stopped => "stopped",
+            Self::NeedsLogin => "needs_login",
         }
     }
 }

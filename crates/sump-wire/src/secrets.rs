@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard};
 
 use memchr::memmem::Finder;
 
@@ -142,6 +143,29 @@ fn push_credential(found: &mut Vec<String>, value: &str) {
 pub struct Secrets {
     finders: Vec<Finder<'static>>,
     longest: usize,
+    late: Option<Arc<LateSecrets>>,
+}
+
+/// Secrets that become known after the masks that must hide them have been made.
+#[derive(Default)]
+pub struct LateSecrets(RwLock<(Vec<String>, Secrets)>);
+
+impl LateSecrets {
+    /// Values are replaced again and again, so only this many of the latest are kept.
+    const MAX_VALUES: usize = 256;
+
+    pub fn add<'a>(&self, new: impl IntoIterator<Item = &'a String>) {
+        let (values, secrets) = &mut *self.0.write().unwrap_or_else(PoisonError::into_inner);
+        for value in new {
+            push_credential(values, value);
+        }
+        values.drain(..values.len().saturating_sub(Self::MAX_VALUES));
+        *secrets = Secrets::new(&*values);
+    }
+
+    fn read(&self) -> RwLockReadGuard<'_, (Vec<String>, Secrets)> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl Secrets {
@@ -162,7 +186,13 @@ impl Secrets {
         Self {
             longest: spellings.iter().map(String::len).max().unwrap_or(0),
             finders: spellings.iter().map(|value| Finder::new(value).into_owned()).collect(),
+            late: None,
         }
+    }
+
+    /// Also masks whatever `late` holds at the time.
+    pub fn with_late(self, late: Option<Arc<LateSecrets>>) -> Self {
+        Self { late, ..self }
     }
 
     /// Masks the secrets of one environment.
@@ -172,7 +202,7 @@ impl Secrets {
 
     /// The length of the longest secret, which is what must be held back of an unfinished line.
     pub fn longest(&self) -> usize {
-        self.longest
+        self.longest.max(self.late.as_ref().map_or(0, |late| late.read().1.longest))
     }
 
     /// Replaces every secret in `text` with `***`.
@@ -188,7 +218,7 @@ impl Secrets {
     /// gives how many bytes of `text` that covers. What comes later is not searched.
     pub fn mask_start<'a>(&self, text: &'a [u8], bytes: usize) -> (Cow<'a, [u8]>, usize) {
         let bytes = bytes.min(text.len());
-        let found = self.find(&text[..text.len().min(bytes + self.longest)]);
+        let found = self.find(&text[..text.len().min(bytes + self.longest())]);
         let (mut masked, mut covered) = (Vec::new(), 0);
         for secret in found.into_iter().take_while(|secret| secret.start < bytes) {
             // Secrets that overlap share one mask.
@@ -208,20 +238,21 @@ impl Secrets {
     /// Masks `text`, and then shortens it to `most` bytes. However long the text is, only its two
     /// ends are searched.
     pub fn excerpt(&self, text: &str, most: usize) -> String {
-        if text.len() <= 2 * (most + self.longest) {
+        let longest = self.longest();
+        if text.len() <= 2 * (most + longest) {
             return text::cut(&self.mask_text(text), most).into_owned();
         }
         let (start, _) = self.mask_start(text.as_bytes(), most);
         // The first bytes of this end may be the rest of a secret, so they are left out.
-        let end = &text.as_bytes()[text.len() - most - self.longest..];
-        let (_, skipped) = self.mask_start(end, self.longest);
+        let end = &text.as_bytes()[text.len() - most - longest..];
+        let (_, skipped) = self.mask_start(end, longest);
         let ends = [&start[..], "…".as_bytes(), &self.mask(&end[skipped..])].concat();
         text::cut(&String::from_utf8_lossy(&ends), most).into_owned()
     }
 
     /// Where the secrets are, in the order of their starts.
     fn find(&self, text: &[u8]) -> Vec<Range<usize>> {
-        let mut found = Vec::new();
+        let mut found = self.late.as_ref().map_or_else(Vec::new, |late| late.read().1.find(text));
         for finder in &self.finders {
             found.extend(finder.find_iter(text).map(|start| start..start + finder.needle().len()));
         }

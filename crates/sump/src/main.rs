@@ -2,6 +2,7 @@
 
 mod adopt;
 mod approval;
+mod browser;
 mod check;
 mod commands;
 mod content;

@@ -5,12 +5,22 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::RawFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use sump_wire::secrets::{self, Secrets};
+use sump_wire::secrets::{self, LateSecrets, Secrets};
 
 use crate::sys::spawn::Program;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+/// Variables whose values are found out only when a process starts.
+pub trait LateEnv: Send + Sync {
+    /// It is called on the thread that starts the process, and may block. An error fails the start.
+    fn variables(&self) -> Result<Vec<(OsString, OsString)>, String>;
+
+    /// Holds the secrets among the values by the time that they are given.
+    fn secrets(&self) -> Arc<LateSecrets>;
+}
+
+#[derive(Clone, Default)]
 pub struct Launch {
     pub program: OsString,
     pub args: Vec<OsString>,
@@ -21,6 +31,8 @@ pub struct Launch {
     pub cwd: Option<PathBuf>,
     /// Values to mask, besides those that the variables and arguments show to be secret.
     pub secrets: Vec<String>,
+    /// Variables on top of `env`.
+    pub late_env: Option<Arc<dyn LateEnv>>,
 }
 
 impl Launch {
@@ -51,6 +63,15 @@ impl Launch {
             .unwrap_or("server".into())
     }
 
+    /// The launch with its late variables in `env`. It may block.
+    pub(crate) fn completed(&self) -> Result<Self, String> {
+        let mut launch = self.clone();
+        if let Some(late_env) = launch.late_env.take() {
+            launch.env.extend(late_env.variables()?);
+        }
+        Ok(launch)
+    }
+
     pub(crate) fn program(&self) -> Program {
         let inherited = std::env::vars_os().filter(|(name, _)| !self.env_remove.contains(name));
         let env: BTreeMap<_, _> = inherited.chain(self.env.iter().cloned()).collect();
@@ -71,7 +92,8 @@ impl Launch {
         let mut values =
             secrets::in_variables(variables.map(|(name, value)| (text(name), text(value))));
         values.extend(self.secret_arguments());
-        Secrets::new(values.iter().chain(&self.secrets))
+        let late = self.late_env.as_ref().map(|late_env| late_env.secrets());
+        Secrets::new(values.iter().chain(&self.secrets)).with_late(late)
     }
 
     fn secret_arguments(&self) -> Vec<String> {

@@ -2,12 +2,14 @@
 
 mod drain;
 mod group;
+mod helper;
 mod launch;
 mod orphans;
 mod running;
 mod starting;
 
-pub use launch::Launch;
+pub use helper::{Ending, HelperOutput, run_helper};
+pub use launch::{LateEnv, Launch};
 pub use orphans::{reap_orphans, wait_for_ended_processes};
 pub use running::{Process, Stdout};
 pub use starting::Starting;

@@ -33,6 +33,10 @@ impl Starting {
         let watchdog_pipe = (lifeline.clone(), watched);
         let (sender, outcome) = oneshot::channel();
         small_thread("sump-stderr").spawn(move || {
+            let launch = match launch.completed() {
+                Ok(launch) => launch,
+                Err(problem) => return drop(sender.send(Err(problem))),
+            };
             let mut reaper = Reaper::default();
             match start(&launch, journal, watchdog_pipe, &mut reaper) {
                 Ok((spawned, stderr)) => {

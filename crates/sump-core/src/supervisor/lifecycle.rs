@@ -126,7 +126,7 @@ impl Supervisor {
                 let pause = self.failures.retry_at.map_or(0.0, |at| (at - now).as_secs_f64());
                 last().advise(&format!("It keeps failing; a call after {pause:.1}s tries again."))
             }
-            State::Idle | State::Starting | State::Ready | State::Stopping => {
+            State::Idle | State::Starting | State::Ready | State::Stopping | State::NeedsLogin => {
                 return self.start_if_needed(now);
             }
         };

@@ -165,10 +165,19 @@ impl Supervisor {
         else {
             return false;
         };
-        let wrong_era = reply.error_code() == Some(code::UNSUPPORTED_VERSION);
+        // Over HTTP, a stateless server may miss its headers before it looks at the version.
+        let wrong_era =
+            matches!(reply.error_code(), Some(code::UNSUPPORTED_VERSION | code::HEADER_MISMATCH));
         if discover == Some(id) {
             match discovered(reply) {
                 Some(greeting) => self.greet(now, greeting),
+                None if probe != Probe::FellBack && has_no_handshake(reply) => {
+                    // `initialize` would be refused as well. The version that sump asked for is the
+                    // only other that it knows, so the probe is tried once more, and that decides.
+                    let discover = self.send_discover();
+                    let probe = Probe::FellBack;
+                    self.set_opening(Opening::Own { discover, initialize: None, probe });
+                }
                 None if probe != Probe::FellBack => self.fall_back(None),
                 None if initialize.is_none() => self.refused(now, reply),
                 None => self.set_opening(Opening::Own { discover: None, initialize, probe }),
@@ -230,7 +239,16 @@ impl Supervisor {
 fn is_unknown_opening(reply: &Message) -> bool {
     use code::{INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, UNSUPPORTED_VERSION};
     let codes = [UNSUPPORTED_VERSION, METHOD_NOT_FOUND, INVALID_REQUEST, INVALID_PARAMS];
-    reply.error_code().is_some_and(|code| codes.contains(&code))
+    reply.error_code().is_some_and(|it| it == code::HEADER_MISMATCH || codes.contains(&it))
+}
+
+/// Whether the server has refused a version, and lists none of the handshake era among its own.
+fn has_no_handshake(reply: &Message) -> bool {
+    let is_old = |version: &&str| raw::string(version).is_none_or(|it| *it < *STATELESS_VERSION);
+    let supported = reply.get(&["data", "supported"]).and_then(raw::items).unwrap_or_default();
+    reply.error_code() == Some(code::UNSUPPORTED_VERSION)
+        && !supported.is_empty()
+        && !supported.iter().any(is_old)
 }
 
 fn discovered(reply: &Message) -> Option<Greeting> {

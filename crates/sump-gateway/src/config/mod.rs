@@ -7,6 +7,7 @@ mod error;
 mod expand;
 mod load;
 mod name;
+mod oauth;
 mod policy;
 #[cfg(test)]
 mod policy_tests;

@@ -5,18 +5,19 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use sump_client::Limits;
-use sump_core::config::{Scope, ServerConfig, ToolConfig, Transport};
+use sump_core::config::{Scope, ServerConfig, ToolConfig, Transport, ValueCommand};
 
-use super::document::{Member, read_text};
+use super::document::{Member, Value, read_text};
 use super::env_file;
 use super::error::ConfigError;
 use super::expand::{Lookup, is_variable_name, too_large};
 use super::name::{NAME_RULE, is_valid_name};
+use super::oauth;
 use super::policy::{self, RULE_KEYS};
 use super::table::{Table, limit_keys};
 
 pub const COMMAND_KEYS: &[&str] = &["command", "args", "env", "env_file", "cwd"];
-pub const URL_KEYS: &[&str] = &["url", "headers", "type"];
+pub const URL_KEYS: &[&str] = &["url", "headers", "type", "oauth"];
 pub const SERVER_KEYS: &[&str] = &[
     "enabled",
     "restart",
@@ -58,7 +59,13 @@ impl<'a> ServerReader<'a> {
         files: &mut Vec<PathBuf>,
     ) -> Result<ServerConfig, ConfigError> {
         let limits = limit_keys();
-        let mut server = ServerConfig::new(name, self.transport(files)?);
+        let from_file = self.env_file(files)?;
+        let mut server = ServerConfig::new(name, self.transport(&from_file)?);
+        server.value_commands = self.value_commands(&from_file)?;
+        if let Some(member) = self.get("oauth") {
+            let expand = |text: &str| self.expand(text, &from_file);
+            server.oauth = oauth::read(&self.table.table(member)?, &expand)?;
+        }
         server.uses_sse = self.uses_sse()?;
         server.limits = defaults.clone();
         for member in self.table.members.iter().filter(|member| limits.contains(&&*member.key)) {
@@ -154,8 +161,36 @@ impl<'a> ServerReader<'a> {
         Ok(Some(globs.into_iter().map(str::to_owned).collect()))
     }
 
-    fn transport(&self, files: &mut Vec<PathBuf>) -> Result<Transport, ConfigError> {
-        let from_file = self.env_file(files)?;
+    /// The values of `env` or `headers` that are written `{ command = […] }`.
+    fn value_commands(
+        &self,
+        from_file: &Variables,
+    ) -> Result<BTreeMap<String, ValueCommand>, ConfigError> {
+        let mut commands = BTreeMap::new();
+        let Some(member) = self.get("env").or(self.get("headers")) else { return Ok(commands) };
+        let values = self.table.table(member)?;
+        for &member in values.members.iter().filter(|member| is_table(member)) {
+            let table = values.table(member)?;
+            table.allow_only(&["command", "prefix"])?;
+            let wrong = || table.own_error(r#"needs a `command`, such as ["pass", "show", "hue"]"#);
+            let mut words = Vec::new();
+            for word in table.list(table.get("command").ok_or_else(wrong)?)? {
+                words.push(self.expand(word, from_file).map_err(|e| values.error(member, e))?);
+            }
+            let (program, args) = words.split_first().ok_or_else(wrong)?;
+            let prefix = table.get("prefix").map(|member| table.text(member)).transpose()?;
+            let command = ValueCommand {
+                program: program.clone(),
+                args: args.to_vec(),
+                folder: self.folder.join("."),
+                prefix: prefix.unwrap_or_default().to_owned(),
+            };
+            commands.insert(member.key.clone(), command);
+        }
+        Ok(commands)
+    }
+
+    fn transport(&self, from_file: &Variables) -> Result<Transport, ConfigError> {
         let refuse_any = |keys: &[&str], problem| match keys.iter().find_map(|key| self.get(key)) {
             Some(member) => Err(self.table.error(member, problem)),
             None => Ok(()),
@@ -163,12 +198,12 @@ impl<'a> ServerReader<'a> {
         match (self.get("command"), self.get("url")) {
             (Some(command), _) => {
                 let problem = "is for a remote server, and this one has a `command`";
-                refuse_any(&["url", "headers"], problem)?;
-                self.command(command, from_file)
+                refuse_any(&["url", "headers", "oauth"], problem)?;
+                self.command(command, from_file.clone())
             }
             (None, Some(url)) => {
                 refuse_any(&["args", "env", "cwd"], "is for a `command`, and this is a `url`")?;
-                self.url(url, &from_file)
+                self.url(url, from_file)
             }
             (None, None) => Err(self.table.own_error("needs a `command` or a `url`")),
         }
@@ -240,7 +275,9 @@ impl<'a> ServerReader<'a> {
         let Some(member) = self.get(key) else { return Ok(Variables::new()) };
         let table = self.table.table(member)?;
         let pair = |member: &&'a Member| {
-            let value = self.expand(table.scalar(member)?, from_file);
+            // A value from a command is empty here, until the command has run.
+            let text = if is_table(member) { "" } else { table.scalar(member)? };
+            let value = self.expand(text, from_file);
             let value = value.map_err(|problem| table.error(member, problem))?;
             match problem(&member.key, &value) {
                 Some(problem) => Err(table.error(member, problem)),
@@ -269,6 +306,10 @@ impl<'a> ServerReader<'a> {
         self.bytes_left.set(left.unwrap_or(0));
         left.map(drop).ok_or_else(too_large)
     }
+}
+
+fn is_table(member: &Member) -> bool {
+    matches!(member.node.value, Value::Table(_))
 }
 
 fn tools(table: &Table<'_>) -> Result<BTreeMap<String, ToolConfig>, ConfigError> {

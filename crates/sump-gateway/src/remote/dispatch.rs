@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use sump_wire::era::Era;
+use reqwest::StatusCode;
+use sump_wire::era::{Era, STATELESS_VERSION};
 use sump_wire::{Kind, Message, code};
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, mpsc};
 
 use super::error::RemoteError;
 use super::exchange::Link;
@@ -32,6 +33,9 @@ pub struct Dispatcher {
     pause: Pause,
     /// Whether the server has answered anything with a result.
     is_open: AtomicBool,
+    /// The error with which the probe failed for want of a login. The supervisor follows any
+    /// failed probe with `initialize`, which gets the same error without asking the server.
+    login_error: Mutex<Option<RemoteError>>,
     /// Takes an error after which the relay must exit.
     fatal: mpsc::Sender<RemoteError>,
 }
@@ -49,6 +53,7 @@ impl Dispatcher {
             sse: OnceLock::new(),
             uses_sse: settings.uses_sse,
             is_open: false.into(),
+            login_error: Mutex::default(),
             link,
             pause,
             fatal,
@@ -86,6 +91,10 @@ impl Dispatcher {
                     self.link.output.log(&error.problem);
                 }
                 self.link.output.fail(message.id(), &error).await;
+                // The server no longer knows the session, even if its stream is still open.
+                if self.sse.get().is_some() && error.status == Some(StatusCode::NOT_FOUND) {
+                    let _ = self.fatal.try_send(error);
+                }
             }
         }
     }
@@ -119,6 +128,9 @@ impl Dispatcher {
         if let Some(wait) = self.pause.time_left() {
             return Err(RemoteError::paused(wait));
         }
+        if let Some(error) = self.login_error.lock().await.take() {
+            return Err(error);
+        }
         let opened = match request.method() {
             PROBE => self.probe(request).await,
             _ => self.initialize(request).await,
@@ -138,7 +150,16 @@ impl Dispatcher {
         if self.uses_sse {
             return unknown("HTTP+SSE is older than this method");
         }
-        match self.send(request).await {
+        let mut outcome = self.send(request).await;
+        // The supervisor would ask again too, but on a slow network it has already moved on.
+        if matches!(&outcome, Ok(Some(reply)) if invites_retry(reply)) {
+            outcome = self.send(request).await;
+        }
+        match outcome {
+            Err(error) if error.needs_login => {
+                *self.login_error.lock().await = Some(error.clone());
+                Err(error)
+            }
             // A server of the handshake era turns the probe away with any status that it likes.
             Err(error)
                 if (error.status.is_some() || error.may_have_run)
@@ -180,4 +201,10 @@ impl Dispatcher {
         tokio::spawn(async move { reader.await.map(|error| fatal.try_send(error)) });
         Ok(())
     }
+}
+
+/// Whether the server has refused the version, and yet lists it among those that it supports.
+fn invites_retry(reply: &Message) -> bool {
+    reply.error_code() == Some(code::UNSUPPORTED_VERSION)
+        && reply.get(&["data", "supported"]).is_some_and(|list| list.contains(STATELESS_VERSION))
 }

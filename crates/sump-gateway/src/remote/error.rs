@@ -94,7 +94,8 @@ impl RemoteError {
     /// Whether the same request could well succeed a little later.
     pub fn is_temporary(&self) -> bool {
         // For a GET, 409 means that the server has yet to notice the end of the last stream.
-        self.status.is_none_or(|status| matches!(status.as_u16(), 408 | 409 | 429 | 500..))
+        let passes = |status: StatusCode| matches!(status.as_u16(), 408 | 409 | 429 | 500..);
+        !self.needs_login && self.status.is_none_or(passes)
     }
 
     /// The JSON-RPC error that tells a client.

@@ -9,8 +9,10 @@ mod endpoint;
 mod error;
 mod events;
 mod exchange;
+mod headers;
 mod http;
 mod mask;
+pub mod oauth;
 mod output;
 mod pause;
 mod relay;
@@ -18,8 +20,11 @@ mod session;
 mod settings;
 mod sse;
 mod stateless;
+mod status;
 #[cfg(not(target_os = "macos"))]
 mod tls;
 
 pub use relay::{RelayError, run};
-pub use settings::launch;
+pub(crate) use settings::headers_variable;
+pub use settings::{Settings, is_url, launch, server_at};
+pub use status::Logins;

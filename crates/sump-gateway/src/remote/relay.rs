@@ -47,7 +47,7 @@ pub async fn run() -> Result<(), RelayError> {
     let settings = Settings::from_env().map_err(RelayError::Settings)?;
     let home = Home::from_env()?;
     let mask = settings.mask();
-    let endpoint = Endpoint::new(&settings, mask.clone()).map_err(RelayError::Settings)?;
+    let endpoint = Endpoint::new(&settings, &home, mask.clone()).map_err(RelayError::Settings)?;
     let (output, writer) = Output::new(&settings, mask);
     let budget = Budget::new(settings.limits.max_message, settings.limits.max_buffered);
     let link = Arc::new(Link { endpoint, output, budget });
@@ -67,6 +67,7 @@ pub async fn run() -> Result<(), RelayError> {
         };
         dispatcher.session().close().await;
         link.output.flush().await;
+        link.endpoint.finish().await;
         ended.map_err(|error| RelayError::Server(link.output.sentence(&error.problem)))
     };
     tokio::select! {

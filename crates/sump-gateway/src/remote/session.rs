@@ -162,6 +162,7 @@ impl Session {
         for failures in 0.. {
             match self.link.post(initialized, headers.clone()).await.and_then(Outcome::into_reply) {
                 Ok(_) => break,
+                Err(error) if error.needs_login => return Err(error),
                 // A server that does not know the notification can do without it.
                 Err(error) if !error.is_temporary() => {
                     self.link.output.log(&error.problem);
@@ -282,7 +283,7 @@ impl Session {
         let delete = async {
             let (headers, _) = self.current().await;
             if headers.contains_key(SESSION_HEADER) {
-                let _ = self.link.endpoint.delete(headers).await;
+                self.link.endpoint.delete(headers).await;
             }
         };
         let _ = timeout(DELETE_TIMEOUT, delete).await;

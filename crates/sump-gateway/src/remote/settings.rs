@@ -2,22 +2,28 @@
 //! cannot read it as they could a command line.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::sync::Arc;
 
+use reqwest::header::{HeaderMap, HeaderName};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use sump_client::Limits;
 use sump_client::internal::Launch;
-use sump_core::config::{OAuthConfig, ServerConfig, Transport};
+use sump_core::config::{OAuthConfig, ServerConfig, Transport, ValueCommand};
 use url::Url;
 
+use super::http::host_of;
 use super::mask::{self, Mask};
+use crate::config::is_valid_name;
 
 // A daemon of an earlier release starts the new program as its relay, so these names stay, and
 // all but the URL are optional.
 const URL: &str = "SUMP_RELAY_URL";
 const NAME: &str = "SUMP_RELAY_NAME";
 const HEADERS: &str = "SUMP_RELAY_HEADERS_SECRET";
+const HEADER_COMMANDS: &str = "SUMP_RELAY_HEADER_COMMANDS";
+const START_TIMEOUT: &str = "SUMP_RELAY_START_TIMEOUT";
 const OAUTH: &str = "SUMP_RELAY_OAUTH_SECRET";
 const USES_SSE: &str = "SUMP_RELAY_SSE";
 const MAX_MESSAGE: &str = "SUMP_RELAY_MAX_MESSAGE";
@@ -30,6 +36,7 @@ pub struct Settings {
     pub name: String,
     pub url: Url,
     pub headers: BTreeMap<String, String>,
+    pub header_commands: BTreeMap<String, ValueCommand>,
     pub oauth: OAuthConfig,
     /// Whether it is known to speak the HTTP+SSE transport of 2024-11-05.
     pub uses_sse: bool,
@@ -37,10 +44,29 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn of(config: &ServerConfig) -> Result<Self, String> {
+        let Transport::Url { url, headers } = &config.transport else {
+            return Err("it is a `command`, and only a server with a `url` has a login".into());
+        };
+        Ok(Self {
+            name: config.name.clone(),
+            url: parse_url(url)?,
+            headers: headers.clone(),
+            header_commands: config.value_commands.clone(),
+            oauth: config.oauth.clone(),
+            uses_sse: config.uses_sse,
+            limits: config.limits.clone(),
+        })
+    }
+
     pub(super) fn from_env() -> Result<Self, String> {
         let variable = |name| std::env::var(name).ok();
         let mut limits = Limits::default();
-        for (name, key) in [(MAX_MESSAGE, "max_message"), (MAX_BUFFERED, "max_buffered")] {
+        for (name, key) in [
+            (MAX_MESSAGE, "max_message"),
+            (MAX_BUFFERED, "max_buffered"),
+            (START_TIMEOUT, "start_timeout"),
+        ] {
             if let Some(value) = variable(name) {
                 limits.set(key, &value).map_err(|error| error.to_string())?;
             }
@@ -49,10 +75,32 @@ impl Settings {
             name: variable(NAME).unwrap_or_else(|| "relay".into()),
             url: parse_url(&variable(URL).ok_or_else(|| format!("{URL} is not set"))?)?,
             headers: json_variable(HEADERS)?,
+            header_commands: json_variable(HEADER_COMMANDS)?,
             oauth: json_variable(OAUTH)?,
             uses_sse: json_variable(USES_SSE)?,
             limits,
         })
+    }
+
+    /// An `Authorization` from the config takes the place of a login.
+    pub fn may_use_oauth(&self) -> bool {
+        !self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"))
+    }
+
+    /// The command that logs in. It does not spell out a URL, which may hold a key.
+    pub(super) fn login_command(&self) -> String {
+        let has_name = is_valid_name(&self.name);
+        format!("sump login {}", if has_name { &self.name } else { "URL" })
+    }
+
+    pub(super) fn header_map(&self) -> Result<HeaderMap, String> {
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.headers {
+            let bad = |part| format!("the header {name:?} has a {part} that HTTP does not allow");
+            let name: HeaderName = name.parse().map_err(|_| bad("name"))?;
+            headers.insert(name, value.trim().parse().map_err(|_| bad("value"))?);
+        }
+        Ok(headers)
     }
 
     /// A mask for all that is said by or about the server.
@@ -60,6 +108,10 @@ impl Settings {
         let mask = Mask::new(secrets(self.url.as_str(), &self.headers, &self.oauth));
         if let Some(secret) = &self.oauth.client_secret {
             mask.add_token(secret);
+        }
+        for (name, command) in &self.header_commands {
+            let value = self.headers.get(name).map_or("", String::as_str);
+            mask.add_token(value.strip_prefix(&command.prefix).unwrap_or(value));
         }
         Arc::new(mask)
     }
@@ -88,6 +140,22 @@ fn parse_url(url: &str) -> Result<Url, String> {
     Ok(url)
 }
 
+/// Whether a word of a command line is meant as a URL, and not as a server's name.
+pub fn is_url(word: &str) -> bool {
+    word.contains("://")
+}
+
+/// A server that is in no config. Its host stands for its name.
+pub fn server_at(url: &str) -> Result<ServerConfig, String> {
+    let name = host_of(&parse_url(url)?).to_owned();
+    Ok(ServerConfig::new(name, Transport::Url { url: url.into(), headers: BTreeMap::new() }))
+}
+
+/// The variable that gives a relay these headers, in place of those from [`launch`].
+pub fn headers_variable(headers: &BTreeMap<String, String>) -> (OsString, OsString) {
+    (HEADERS.into(), json!(headers).to_string().into())
+}
+
 /// The command that runs `sump relay` for a server that has a `url`.
 pub fn launch(config: &ServerConfig) -> Launch {
     let mut launch = Launch {
@@ -100,6 +168,8 @@ pub fn launch(config: &ServerConfig) -> Launch {
             (NAME, config.name.clone()),
             (URL, url.clone()),
             (HEADERS, json!(headers).to_string()),
+            (HEADER_COMMANDS, serde_json::to_string(&config.value_commands).unwrap_or_default()),
+            (START_TIMEOUT, humantime::format_duration(config.limits.start_timeout).to_string()),
             (OAUTH, json!(config.oauth).to_string()),
             (USES_SSE, config.uses_sse.to_string()),
             (MAX_MESSAGE, format!("{}B", config.limits.max_message)),

@@ -89,6 +89,11 @@ impl Home {
         self.state.join("cache")
     }
 
+    /// The lock that lets one command at a time give a value of `env` or `headers`.
+    pub fn value_commands_lock(&self) -> PathBuf {
+        self.state.join("value-commands.lock")
+    }
+
     /// The folder of remote servers' logins, and of the pauses that they have asked for.
     pub fn remote(&self) -> PathBuf {
         self.state.join("remote")

@@ -25,6 +25,7 @@ Values:
 #[derive(clap::Args)]
 #[command(
     override_usage = "sump call [OPTIONS] SERVER.TOOL [NAME=VALUE]...\n       \
+                      sump call [OPTIONS] TOOL [NAME=VALUE]... --url URL\n       \
                       sump call [OPTIONS] TOOL [NAME=VALUE]... -- CMD...",
     after_help = FORMS
 )]
@@ -44,6 +45,9 @@ pub struct Args {
 }
 
 pub fn run(Args { tool: typed, words, args, saving, options }: Args) -> anyhow::Result<Exit> {
+    if sump_gateway::remote::is_url(&typed) {
+        return Err(usage("a URL names no tool; write TOOL --url URL"));
+    }
     let (target, Some(name)) = Target::parse(Some(&typed), &options) else {
         return Err(usage(format!(
             "`{typed}` names no server; write SERVER.{typed}, or give a command after --"

@@ -1,15 +1,12 @@
 //! `sump dashboard`: prints and opens a link that logs in.
 
-use std::env::var_os;
-use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
 
 use anyhow::Context;
 use sump_gateway::front::http::{load_token, login_link};
 use sump_gateway::store::home::Home;
 
+use crate::browser::Browser;
 use crate::exit::{Exit, usage};
 
 #[derive(clap::Args)]
@@ -38,14 +35,9 @@ pub fn run(Args { no_open, json }: Args) -> anyhow::Result<Exit> {
         }
         writeln!(io::stdout(), "{url}")?;
         writeln!(io::stderr(), "This link logs one browser in, within five minutes.")?;
-        if let Some(program) = opener().filter(|_| !no_open) {
+        if let Some(browser) = Browser::find().filter(|_| !no_open) {
             // The browser gets a link of its own, so that the printed one stays good.
-            let mut browser = Command::new(&program);
-            browser.arg(link().await?).process_group(0);
-            browser.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-            if let Err(error) = browser.spawn() {
-                writeln!(io::stderr(), "Open it yourself: {}: {error}", program.display())?;
-            }
+            browser.open(&link().await?)?;
         }
         Ok(Exit::Fine)
     })
@@ -64,14 +56,4 @@ fn no_http(home: &Home, is_running: bool) -> anyhow::Error {
         config.display()
     );
     if is_running { usage(problem) } else { anyhow::Error::msg(problem) }
-}
-
-/// The program that opens links, where there is a screen to open them on.
-fn opener() -> Option<OsString> {
-    let set = |variable| var_os(variable).filter(|value| !value.is_empty());
-    let has_screen = set("DISPLAY").or(set("WAYLAND_DISPLAY")).is_some();
-    set("BROWSER").or(match cfg!(target_os = "macos") {
-        true => Some("open".into()),
-        false => has_screen.then(|| "xdg-open".into()),
-    })
 }

@@ -12,6 +12,7 @@ mod demo;
 mod doctor;
 mod fault;
 mod history;
+mod login;
 mod logs;
 mod manual;
 mod prompt;
@@ -86,6 +87,13 @@ pub enum Command {
     Add(add::Args),
     /// Remove a server from your sump.toml, and from the clients that connect to it
     Remove(remove::Args),
+    /// Log in to a remote server by OAuth, once for all clients
+    ///
+    /// It opens the provider's page in a browser, which BROWSER can name. With no browser on this
+    /// machine, open the link elsewhere and paste the address that it ends on.
+    Login(login::Args),
+    /// Revoke and delete the tokens of a remote server
+    Logout(login::Server),
     /// Put sump in front of the servers in other programs' configs
     ///
     /// Finds your configs of Claude Desktop, Claude Code, Cursor, VS Code, Windsurf, Zed, Codex CLI,
@@ -131,6 +139,8 @@ impl Command {
             Self::Service(action) => service::run(action),
             Self::Add(args) => add::run(args),
             Self::Remove(args) => remove::run(args),
+            Self::Login(args) => login::login(args),
+            Self::Logout(args) => login::logout(args),
             Self::Adopt(args) => adopt::run(args),
             Self::Completions(args) => completions::run(args),
             Self::Manual(args) => manual::run(args),

@@ -32,7 +32,9 @@ pub struct Args {
 }
 
 pub fn run(Args { server, uri, saving, options }: Args) -> anyhow::Result<Exit> {
-    let (target, uri) = if options.command.is_empty() {
+    let (target, uri) = if let Some(url) = &options.url {
+        (Target::Url(url.clone()), server)
+    } else if options.command.is_empty() {
         (Target::Daemon(server), uri)
     } else {
         (Target::Command, server)

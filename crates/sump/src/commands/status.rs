@@ -123,7 +123,7 @@ fn color(state: State) -> Style {
     match state {
         State::Ready => AnsiColor::Green.on_default(),
         State::Starting | State::Stopping | State::Stopped => AnsiColor::Yellow.on_default(),
-        State::Backoff | State::Failed => AnsiColor::Red.on_default(),
+        State::Backoff | State::Failed | State::NeedsLogin => AnsiColor::Red.on_default(),
         _ => Style::new(),
     }
 }

@@ -25,10 +25,10 @@ const BYTES_PER_TOKEN: usize = 4;
 const MAX_FOUND: usize = 5;
 
 #[derive(clap::Args)]
-#[command(override_usage = "sump tools [OPTIONS] [SERVER[.TOOL]]\n       \
+#[command(override_usage = "sump tools [OPTIONS] [SERVER[.TOOL] | URL]\n       \
                             sump tools [OPTIONS] [TOOL] -- CMD...")]
 pub struct Args {
-    /// One of the daemon's servers, or one tool to show in full [default: all servers]
+    /// One of the daemon's servers, a remote server's URL, or one tool to show in full [default: all servers]
     #[arg(value_name = "SERVER[.TOOL]")]
     wanted: Option<String>,
     /// List only the tools that best fit these words, the best first
@@ -86,7 +86,10 @@ impl View {
                 text += &format!("\n  {title}:\n{table}");
             }
         }
-        let call = sample_call(&name, &tool.input_schema, &self.command);
+        let mut call = sample_call(&name, &tool.input_schema, &self.command);
+        if let Target::Url(_) = self.target {
+            call += " --url URL";
+        }
         Output::fine(format!("{text}\n  To call it:\n    {call}\n"))
     }
 

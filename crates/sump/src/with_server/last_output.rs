@@ -26,7 +26,7 @@ pub enum LogMark {
 impl LogMark {
     pub fn now(server: &Server, target: &Target) -> Self {
         match target {
-            Target::Command => Self::Tail(server.tail()),
+            Target::Command | Target::Url(_) => Self::Tail(server.tail()),
             Target::Daemon(_) => {
                 Self::Time(humantime::format_rfc3339_millis(SystemTime::now()).to_string())
             }

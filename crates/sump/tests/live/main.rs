@@ -23,7 +23,7 @@ mod manual;
 mod policy;
 mod promises;
 mod real_servers;
-mod relay;
+mod remote;
 #[cfg(target_os = "linux")]
 mod service;
 mod support;

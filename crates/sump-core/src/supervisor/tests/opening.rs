@@ -64,3 +64,23 @@ fn a_server_that_has_changed_its_era_is_probed_again() {
     bench.discovered();
     assert_eq!(bench.era, Some(Era::Stateless));
 }
+
+#[test]
+fn a_server_that_lists_no_handshake_version_is_probed_once_more_and_never_initialized() {
+    let again = vec!["server/discover", "server/discover"];
+    for (supported, methods) in [
+        (r#"["2026-07-28"]"#, again.clone()),
+        (r#"["2030-01-01"]"#, again),
+        (r#"["2030-01-01","2025-11-25"]"#, vec!["server/discover", "initialize"]),
+    ] {
+        let mut bench = Bench::new();
+        bench.step(Event::Start);
+        for _ in 0..2 {
+            let (id, data) =
+                (bench.id_of("server/discover"), format!(r#"{{"supported":{supported}}}"#));
+            let refusal = Message::error(Some(&id), code::UNSUPPORTED_VERSION, "no", Some(&data));
+            bench.step(Event::FromServer(refusal));
+        }
+        assert_eq!(bench.methods(), methods);
+    }
+}
