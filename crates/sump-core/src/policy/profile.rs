@@ -45,6 +45,8 @@ pub struct Profile {
     pub deny: Vec<ToolPattern>,
     /// Its `confirm` and `confirm_by`.
     pub rules: Rules,
+    /// Whether its clients are offered `find_tools` and `call_tool` in place of the whole list.
+    pub search: bool,
 }
 
 impl Profile {

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use sump_core::config::Scope;
-use sump_core::policy::Confirm;
 use sump_core::router::{Origin, SHUTDOWN_GRACE, SessionId};
 use sump_core::supervisor::Event;
 
@@ -44,6 +43,7 @@ impl World {
         self.finish_requests();
         // Long enough for every ask to expire, and every process that will wake to do so.
         self.pass(LONGEST_MAX_TIMEOUT + LONGEST_BACKOFF);
+        self.stop_asking();
         self.connect(None);
         let servers = self.scene.ledger.servers.iter().filter(|server| server.configured);
         let servers: Vec<usize> = servers.map(|server| server.character.server).collect();
@@ -56,13 +56,20 @@ impl World {
         self.expect_empty_tables();
     }
 
+    /// Nobody answers questions in the calm, so no call may need a yes.
+    fn stop_asking(&mut self) {
+        let Some(hub) = &mut self.hub else { return };
+        let in_ledger = self.scene.ledger.servers.iter_mut().map(|server| &mut server.config);
+        for config in hub.config.servers.iter_mut().chain(in_ledger) {
+            config.rules.confirm = None;
+        }
+        hub.router.configure(self.scene.now, &hub.config);
+        self.pump();
+    }
+
     fn expect_service(&mut self, id: SessionId, server: usize) {
         let restarts = self.scene.ledger.servers[server].config.restart;
         if !restarts && self.hub.is_none() {
-            return;
-        }
-        // Nobody answers questions any more.
-        if self.scene.ledger.servers[server].config.rules.confirm >= Some(Confirm::Writes) {
             return;
         }
         for _ in 0..TRIES {

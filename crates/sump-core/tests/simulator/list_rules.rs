@@ -1,7 +1,7 @@
 //! Exact rules of all servers as one. Times are in seconds.
 
 use serde_json::{Value, json};
-use sump_core::policy::{Profile, ToolPattern};
+use sump_core::policy::{Confirm, Profile, ToolPattern};
 use sump_core::router::{MISSING, Origin, SessionId};
 use sump_core::supervisor::Report;
 use sump_wire::{Kind, Message, raw};
@@ -171,4 +171,44 @@ fn an_entry_that_matches_no_tool_is_warned_of_until_it_is_mended() {
     );
     bench.reload(|server| server.deny = vec!["reset".into()]);
     assert!(warnings(&bench).is_empty());
+}
+
+#[test]
+fn a_search_profile_finds_and_calls_only_its_own_tools_under_their_rules() {
+    let mut bench = Bench::new(|server| {
+        server.tools.entry("delete_file".into()).or_default().rules.confirm = Some(Confirm::Always);
+    });
+    let deny = vec![ToolPattern::parse("b.*_file").unwrap()];
+    bench
+        .config
+        .profiles
+        .insert("lean".into(), Profile { deny, search: true, ..Profile::default() });
+    bench.reload(|_| {});
+    let client = bench.connect_as(Origin { profile: Some("lean".into()), ..Origin::default() });
+    bench.request(client, "tools/list", &json!({}));
+    let list = bench.last(client, Kind::Response);
+    assert_eq!(names(&list), ["find_tools", "call_tool"]);
+    assert!(list.size() < 4 * 500 && bench.instances.is_empty());
+
+    bench.request(
+        client,
+        "tools/call",
+        &json!({"name": "find_tools", "arguments": {"query": "reading files"}}),
+    );
+    (0..2).for_each(|place| bench.ready(place));
+    answer_lists(&mut bench, |_, _| tools(&["get_time", "delete_file", "read_file"]));
+    let result: Value = serde_json::from_str(bench.last(client, Kind::Response).body()).unwrap();
+    let found = list.with_body(result["content"][0]["text"].as_str().unwrap());
+    assert_eq!(names(&found), ["a__read_file", "a__delete_file"]);
+
+    for name in ["a__read_file", "b__read_file", "a__delete_file", "call_tool"] {
+        let arguments = json!({"name": name, "arguments": {"path": "x"}});
+        bench.request(client, "tools/call", &json!({"name": "call_tool", "arguments": arguments}));
+    }
+    let [(_, sent)] = &bench.sent[..] else { panic!("{:?}", bench.sent) };
+    assert_eq!(
+        [sent.get(&["name"]), sent.get(&["arguments"])],
+        [Some(r#""read_file""#), Some(r#"{"path":"x"}"#)]
+    );
+    assert_eq!((bench.errors().len(), bench.router.pending(bench.now).len()), (2, 1));
 }

@@ -15,7 +15,7 @@ use super::table::Table;
 /// The rules that a server or a tool may set.
 pub const RULE_KEYS: &[&str] = &["confirm", "confirm_by", "effect", "cache", "history"];
 pub const DEFAULT_RULE_KEYS: &[&str] = &["confirm", "confirm_by", "history"];
-pub const PROFILE_KEYS: &[&str] = &["allow", "deny", "confirm", "confirm_by"];
+pub const PROFILE_KEYS: &[&str] = &["allow", "deny", "confirm", "confirm_by", "search"];
 
 /// Less than this would be spent on the file's own structure.
 const MIN_HISTORY_BYTES: usize = 1 << 20;
@@ -104,6 +104,7 @@ fn profile(
         allow: read("allow")?,
         deny: read("deny")?.unwrap_or_default(),
         rules: rules(table)?,
+        search: table.get("search").map(|member| table.flag(member)).transpose()?.unwrap_or(false),
     })
 }
 

@@ -91,7 +91,9 @@ impl Servers {
         let shows = |name: &Arc<str>| {
             self.config.profiles.get(&**name).is_some_and(|profile| !profile.hides(server))
         };
-        origin.servers.as_ref().is_none_or(is_chosen) && origin.profile.as_ref().is_none_or(shows)
+        origin.server.as_deref().is_none_or(|only| only == server)
+            && origin.servers.as_ref().is_none_or(is_chosen)
+            && origin.profile.as_ref().is_none_or(shows)
     }
 
     /// A server that is hidden from a client gets the same error as one that does not exist.
@@ -123,7 +125,7 @@ impl Servers {
             self.named_by(&unchosen, name)?;
         }
         if let Some(name) = &origin.server {
-            return Ok(self.named_by(origin, name)?.config.limits.clone());
+            return Ok(self.named_by(&unchosen, name)?.config.limits.clone());
         }
         let mut limits = self.config.defaults.clone();
         let sizes = self.in_order().map(|server| server.config.limits.max_message);

@@ -7,7 +7,7 @@ use sump_wire::{Message, code, raw};
 
 use super::finish::Ending;
 use super::listing::{self, Gathered};
-use super::tasks;
+use super::{search, tasks};
 use crate::policy::{HistoryLevel, ToolCall};
 use crate::router::ids::{CallId, InstanceId};
 use crate::router::lists::{self, Listing, SEPARATOR, UriClaim};
@@ -104,11 +104,24 @@ fn by_name(parts: &mut Parts, id: CallId, path: &[&str]) -> Option<Address> {
 fn address_tool(parts: &mut Parts, id: CallId) -> Option<Address> {
     let call = parts.calls.get(id)?;
     let origin = &parts.sessions.get(call.session)?.origin;
+    let mut only_server = origin.server.clone();
+    if search::is_for(parts, origin) {
+        match search::direct_call(&call.request) {
+            Err(bad) => return Some(invalid(&bad)),
+            Ok(None) => {}
+            Ok(Some(direct)) => {
+                parts.calls.get_mut(id)?.request = direct;
+                // `find_tools` gives every name behind its server's.
+                only_server = None;
+            }
+        }
+    }
+    let (call, is_merged) = (parts.calls.get(id)?, only_server.is_none());
     let params = match ToolCall::read(call.request.body()) {
         Ok(params) => params,
         Err(bad) => return Some(invalid(&bad)),
     };
-    let (server, shown) = match origin.server.clone() {
+    let (server, shown) = match only_server {
         Some(server) => (server, &*params.name),
         None => match split(parts, call, &params.name) {
             Ok(target) => target,
@@ -120,7 +133,7 @@ fn address_tool(parts: &mut Parts, id: CallId) -> Option<Address> {
     let history = config.map(|it| it.policy(own, Default::default()).history);
     let tool = ToolUse {
         name: own.into(),
-        may_be_shortened: origin.server.is_none() && lists::may_be_shortened(&params.name),
+        may_be_shortened: is_merged && lists::may_be_shortened(&params.name),
         consent: Consent::NotAsked,
         may_share: true,
         list_waits: 0,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use sump_wire::Message;
 use sump_wire::era::Era;
 
 use super::attach::attach;
@@ -40,7 +41,7 @@ fn accepts_cache(parts: &Parts, call: &Call, server: &str) -> bool {
 }
 
 /// One server's list as a call should get it, if no process runs and the list is known.
-pub fn from_cache(parts: &mut Parts, id: CallId, at: InstanceId) -> Option<Ending> {
+pub fn from_cache(parts: &mut Parts, id: CallId, at: InstanceId) -> Option<Message> {
     let (call, instance) = (parts.calls.get(id)?, parts.instances.get(at)?);
     let listing = Listing::of(call.request.method()).filter(|_| !instance.is_ready())?;
     if call.request.get_str(&["cursor"]).is_some() || !accepts_cache(parts, call, &instance.name) {
@@ -59,13 +60,13 @@ pub fn from_cache(parts: &mut Parts, id: CallId, at: InstanceId) -> Option<Endin
     ))
 }
 
-fn build(parts: &mut Parts, offer: Offer) -> Ending {
+fn build(parts: &mut Parts, offer: Offer) -> Message {
     if let Some(list) = parts.offers.find(&offer) {
-        return Ending::Local(list.clone());
+        return list.clone();
     }
     let list = offer.build(parts.servers.config());
     parts.offers.insert(offer, list.clone(), parts.budget.limit() / BUDGET_SHARE);
-    Ending::Local(list)
+    list
 }
 
 #[derive(PartialEq, Eq)]
@@ -176,14 +177,14 @@ pub fn merge(parts: &mut Parts, id: CallId, listing: Listing) -> Done {
     if gather(parts, id, &[listing])? == Gathered::NotYet {
         return Some(());
     }
-    let offer = merged_offer(parts, id, listing)?;
-    let list = build(parts, offer);
-    finish(parts, id, list)
+    let list = merged(parts, id, listing)?;
+    finish(parts, id, Ending::Local(list))
 }
 
-fn merged_offer(parts: &mut Parts, id: CallId, listing: Listing) -> Option<Offer> {
+/// The list of all the servers that a call's client can see, as far as it is known now.
+pub fn merged(parts: &mut Parts, id: CallId, listing: Listing) -> Option<Message> {
     let session = parts.calls.get(id)?.session;
-    let viewer = viewer(&parts.sessions.get(session)?.origin);
+    let viewer = Viewer { is_merged: true, ..viewer(&parts.sessions.get(session)?.origin) };
     let mut offer = Offer {
         listing,
         viewer,
@@ -221,5 +222,5 @@ fn merged_offer(parts: &mut Parts, id: CallId, listing: Listing) -> Option<Offer
             None => offer.missing.extend(problem.map(|problem| (server.to_string(), problem))),
         }
     }
-    Some(offer)
+    Some(build(parts, offer))
 }

@@ -31,6 +31,7 @@ pub mod resolve;
 pub mod retire;
 pub mod roots;
 mod schedule;
+mod search;
 pub mod send;
 pub mod status;
 mod subscribe;

@@ -8,10 +8,10 @@ use super::address::{self, Address, CONFIRM};
 use super::attach::attach;
 use super::finish::{Ending, finish};
 use super::schedule::schedule;
-use super::{confirm, fetch, listing, opening, policy, record, roots, subscribe, tasks};
+use super::{confirm, fetch, listing, opening, policy, record, roots, search, subscribe, tasks};
 use crate::failure::{Failure, FailureKind};
 use crate::router::ids::{CallId, Done, InstanceId};
-use crate::router::lists::{Listing, short_name};
+use crate::router::lists::{Listing, SEARCH_TOOLS, SEPARATOR, short_name};
 use crate::router::parts::Parts;
 use crate::router::parts::job::JobKind;
 
@@ -35,6 +35,15 @@ pub fn resolve(parts: &mut Parts, id: CallId, arrival: Arrival) -> Done {
         }
         _ if arrival == Arrival::QueueFull => return refuse_as_busy(parts, id),
         "initialize" if origin.server.is_none() => return opening::open_all(parts, id),
+        "tools/list" if search::is_for(parts, origin) => {
+            return finish(parts, id, Ending::result(SEARCH_TOOLS));
+        }
+        _ if call.server.is_none()
+            && search::is_for(parts, origin)
+            && search::is_find_tools(&call.request) =>
+        {
+            return search::find_tools(parts, id);
+        }
         resource::UNSUBSCRIBE => subscribe::overtake(parts, id)?,
         _ => {
             if let Some(listing) = Listing::of(method).filter(|_| origin.server.is_none()) {
@@ -120,7 +129,7 @@ fn to_instance(parts: &mut Parts, id: CallId, at: InstanceId) -> Done {
         _ => JobKind::Ordinary,
     };
     if let Some(list) = listing::from_cache(parts, id, at) {
-        return finish(parts, id, list);
+        return finish(parts, id, Ending::Local(list));
     }
     schedule(parts, id, at, kind);
     Some(())
@@ -133,7 +142,7 @@ fn to_tool(parts: &mut Parts, id: CallId, at: InstanceId) -> Done {
     if !tool.may_be_shortened {
         return policy::check(parts, id, at);
     }
-    let short = [&config.name, crate::router::SEPARATOR, &tool.name].concat();
+    let short = [&config.name, SEPARATOR, &tool.name].concat();
     let is_meant =
         |own: &&str| short_name(&config.name, config.shown_name(own)).as_ref() == Some(&short);
     let own =
