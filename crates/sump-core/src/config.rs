@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use crate::assistant::AssistantConfig;
 use crate::limits::Limits;
 use crate::policy::{Caller, Profile, Rules, ToolPattern, ToolPolicy};
 
@@ -36,6 +37,8 @@ pub struct Config {
     pub defaults: Limits,
     /// The enabled servers, in the file's order.
     pub servers: Vec<ServerConfig>,
+    /// Without its model, which only the assistant's own process reads.
+    pub assistant: AssistantConfig,
     pub profiles: BTreeMap<String, Profile>,
     /// The profiles' patterns, which can be checked only once a server has listed its tools.
     pub tool_mentions: Vec<ToolMention>,

@@ -9,6 +9,7 @@
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 #![cfg_attr(test, allow(clippy::disallowed_methods, reason = "a test needs a first instant"))]
 
+pub mod assistant;
 pub mod bridge;
 pub mod codec;
 pub mod config;

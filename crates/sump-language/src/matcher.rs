@@ -28,6 +28,8 @@ pub enum Understanding {
     Unknown {
         words: String,
         nearest: Match,
+        /// Whether they stand where the name of a room or a machine would.
+        is_target: bool,
     },
     /// These words are a reason not to act.
     Held {
@@ -213,7 +215,10 @@ pub(crate) fn judge(readings: &[Reading<'_>]) -> Understanding {
     if let Some(&at) = best.unexplained.iter().find(|at| !is_harmless(at)) {
         let length = (at..).take_while(|at| best.unexplained.contains(at)).count();
         let words = sentence.quote(at..at + length).to_owned();
-        return Understanding::Unknown { words, nearest: matched(best) };
+        let token = &sentence.tokens[at];
+        let is_name = token.role == Role::Content && !token.is_action();
+        let is_target = is_name && best.may_name_target(at);
+        return Understanding::Unknown { words, nearest: matched(best), is_target };
     }
     let is_rival = |it: &&Reading<'_>| {
         best.score - it.score < MARGIN

@@ -14,12 +14,16 @@ mod help;
 mod history_view;
 mod limit_flags;
 mod parameters;
+mod pretend;
 mod question;
+mod question;
+mod runtime;
 mod runtime;
 mod sample_call;
 mod service;
 mod serving;
 mod sys;
+mod talk;
 mod terminal;
 mod with_server;
 

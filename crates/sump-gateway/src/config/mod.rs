@@ -1,6 +1,7 @@
 //! The daemon's config: `sump.toml`, or the config of a client.
 
 pub mod client;
+mod assistant;
 pub mod document;
 mod env_file;
 mod error;
@@ -17,6 +18,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+pub use assistant::load_assistant;
 pub use error::ConfigError;
 pub use expand::{Lookup, literal, own_variable};
 pub use load::{history_bounds, load, load_for_user};

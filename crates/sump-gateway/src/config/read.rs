@@ -18,7 +18,8 @@ use super::table::{Table, limit_keys};
 /// The version of `sump.toml` that this build reads and writes.
 pub const VERSION: u32 = 1;
 
-pub const TOP_KEYS: &[&str] = &["version", "defaults", "daemon", "servers", "profiles"];
+pub const TOP_KEYS: &[&str] =
+    &["version", "defaults", "daemon", "servers", "profiles", "assistant", "scenes"];
 pub const DAEMON_KEYS: &[&str] = &[
     "max_connections",
     "http",
@@ -52,6 +53,7 @@ fn fill(
 ) -> Result<(), ConfigError> {
     let top = Table::root(document)?;
     own_settings(config, &top)?;
+    config.assistant = super::assistant::read(&top, None)?;
     let Some(servers) = top.get("servers") else { return policy::complete(config, &top) };
     let bytes_left = &Cell::new(MAX_EXPANDED_BYTES);
     let servers = top.table(servers)?;

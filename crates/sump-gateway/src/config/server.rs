@@ -316,7 +316,7 @@ fn tools(table: &Table<'_>) -> Result<BTreeMap<String, ToolConfig>, ConfigError>
     let mut tools = BTreeMap::new();
     for member in &table.members {
         let tool = table.table(member)?;
-        tool.allow_only(&[TOOL_KEYS, RULE_KEYS].concat())?;
+        tool.allow_only(&[TOOL_KEYS, RULE_KEYS, super::assistant::WORD_KEYS].concat())?;
         let mut limits = Limits::default();
         for member in ["timeout", "max_timeout"].into_iter().filter_map(|key| tool.get(key)) {
             tool.set_limit(member, &mut limits)?;

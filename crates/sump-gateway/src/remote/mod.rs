@@ -24,6 +24,7 @@ mod status;
 #[cfg(not(target_os = "macos"))]
 mod tls;
 
+pub use http::client_for;
 pub use relay::{RelayError, run};
 pub(crate) use settings::headers_variable;
 pub use settings::{Settings, is_url, launch, server_at};

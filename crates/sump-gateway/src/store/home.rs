@@ -80,6 +80,11 @@ impl Home {
         self.state.join("arguments")
     }
 
+    /// The lines that were typed in `sump chat`.
+    pub fn chat_history(&self) -> PathBuf {
+        self.state.join("chat-history")
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.state.join("logs")
     }

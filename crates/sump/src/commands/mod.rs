@@ -3,7 +3,9 @@
 mod add;
 mod adopt;
 mod approve;
+mod ask;
 mod call;
+mod chat;
 mod check;
 mod completions;
 mod connect;
@@ -49,6 +51,12 @@ pub enum Command {
     Approve(approve::Args),
     /// Fail a call that waits for a yes
     Refuse(approve::RefuseArgs),
+    /// Say what you want in a sentence, and the right tool runs
+    ///
+    /// The assistant acts on what was said, asks back, or says that it cannot. It needs no model.
+    Ask(ask::Args),
+    /// Talk with the assistant. From a pipe, each line is a turn
+    Chat(chat::Args),
     /// Run the daemon, which shares one process of each server among many clients
     Serve(serve::Args),
     /// Stand in on stdio for one of the daemon's servers, or for all as one
@@ -115,6 +123,9 @@ pub enum Command {
     /// Stand in on stdio for the remote server that the environment names
     #[command(hide = true)]
     Relay,
+    /// Be one device of the pretend home of `sump chat --demo`
+    #[command(hide = true)]
+    Pretend { device: String },
 }
 
 impl Command {
@@ -127,6 +138,9 @@ impl Command {
             Self::Prompt(args) => prompt::run(args),
             Self::Approve(args) => approve::run(args),
             Self::Refuse(args) => approve::refuse(args),
+            Self::Ask(args) => ask::run(args),
+            Self::Chat(args) => chat::run(args),
+            Self::Pretend { device } => crate::pretend::serve(&device),
             Self::Serve(args) => serve::run(args),
             Self::Connect(args) => connect::run(args),
             Self::Status(args) => status::run(args),
