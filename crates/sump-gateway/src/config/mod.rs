@@ -2,6 +2,8 @@
 
 pub mod client;
 mod assistant;
+#[cfg(test)]
+mod assistant_tests;
 pub mod document;
 mod env_file;
 mod error;
