@@ -109,7 +109,9 @@ impl Talk {
     /// With no model.
     fn say(&mut self, text: &str) -> String {
         match self.after(Event::Said(text.into())) {
-            actions if actions == "consult" => self.after(Event::Proposed(None)),
+            actions if actions.ends_with("consult") => {
+                actions.replace("consult", &self.after(Event::Proposed(None)))
+            }
             actions => actions,
         }
     }

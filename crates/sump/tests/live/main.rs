@@ -7,6 +7,7 @@
 #![allow(clippy::disallowed_methods, reason = "a test's peers are its own")]
 
 mod adopt;
+mod assistant;
 mod calling;
 mod check_client;
 mod check_server;

@@ -1,0 +1,6 @@
+//! `sump ask` and `sump chat`, on a real daemon.
+
+mod conversation;
+mod home;
+mod model;
+mod real_servers;
