@@ -16,8 +16,6 @@ mod limit_flags;
 mod parameters;
 mod pretend;
 mod question;
-mod question;
-mod runtime;
 mod runtime;
 mod sample_call;
 mod service;

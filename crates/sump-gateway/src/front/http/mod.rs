@@ -6,8 +6,11 @@
 
 mod api;
 mod argument_headers;
+mod ask;
 mod caller;
+mod chat_process;
 mod connection;
+mod conversations;
 mod dashboard;
 mod guard;
 mod login;

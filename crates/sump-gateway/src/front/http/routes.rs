@@ -12,7 +12,7 @@ use hyper_util::service::TowerToHyperService;
 
 use super::peer::Peer;
 use super::state::Front;
-use super::{api, dashboard, login, mcp, metrics, reply};
+use super::{api, ask, dashboard, login, mcp, metrics, reply};
 
 pub struct Routes {
     front: Arc<Front>,
@@ -27,6 +27,7 @@ impl Routes {
             .route("/healthz", get("ok\n"))
             .route("/login", get(login::log_in))
             .route("/api/login", post(login::make_link))
+            .route("/api/ask", post(ask::ask))
             .route("/api/status", get(api::status))
             .route("/api/servers/{server}/restart", post(api::restart))
             .route("/api/servers/{server}/stop", post(api::stop))

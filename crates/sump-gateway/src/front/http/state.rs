@@ -1,6 +1,7 @@
 //! What all requests share.
 
 use super::argument_headers::ArgumentHeaders;
+use super::conversations::Conversations;
 use super::guard::Guard;
 use super::parked::ParkedCalls;
 use super::sessions::Sessions;
@@ -10,6 +11,7 @@ pub struct Front {
     pub daemon: Daemon,
     pub guard: Guard,
     pub sessions: Sessions,
+    pub conversations: Conversations,
     pub parked: ParkedCalls,
     pub argument_headers: ArgumentHeaders,
 }
@@ -20,6 +22,7 @@ impl Front {
             daemon,
             guard,
             sessions: Sessions::default(),
+            conversations: Conversations::default(),
             parked: ParkedCalls::default(),
             argument_headers: ArgumentHeaders::default(),
         }

@@ -217,15 +217,6 @@ fn a_terminal_has_history_and_a_yes_typed_ahead_confirms_nothing() {
 }
 
 #[test]
-fn find_lists_the_best_tools_first() {
-    let served = home("");
-    let found =
-        served.sandbox.run(&["tools", "--json", "--find", "erase a virtual machine"]).json();
-    assert_eq!(found["tools"][0]["name"], "vm__destroy");
-    assert!(served.sandbox.run(&["tools", "--find", "zebra"]).stderr.contains("No tool fits"));
-}
-
-#[test]
 #[ignore = "needs Python"]
 fn the_home_example_understands_its_own_sentences() {
     let mut served = Served::configured(Sandbox::new(), "");

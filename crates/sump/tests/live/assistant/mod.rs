@@ -2,5 +2,6 @@
 
 mod conversation;
 mod home;
+mod http;
 mod model;
 mod real_servers;

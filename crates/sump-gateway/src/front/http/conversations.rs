@@ -1,0 +1,105 @@
+//! The conversations of `POST /api/ask`, by who holds them and what they call them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use serde_json::Value;
+use tokio::sync::{Mutex, Semaphore};
+use tokio::time::{Instant, timeout};
+
+use super::chat_process::{ChatProcess, Unanswered};
+use super::reply::Refusal;
+use crate::sys::random::unguessable;
+
+/// Each conversation is a process. A new one past this many ends the one that was used longest ago.
+const MAX_CONVERSATIONS: usize = 16;
+/// How long a new conversation waits for an ended one's process to go.
+const ROOM_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Whose token a request has.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Speaker {
+    Owner,
+}
+
+pub struct Conversations {
+    open: Mutex<HashMap<(Speaker, String), (ChatProcess, Instant)>>,
+    /// A permit for each process, which may outlive its conversation to finish a call.
+    processes: Arc<Semaphore>,
+}
+
+impl Default for Conversations {
+    fn default() -> Self {
+        Self { open: Mutex::default(), processes: Arc::new(Semaphore::new(MAX_CONVERSATIONS)) }
+    }
+}
+
+impl Conversations {
+    /// The assistant's reply. A sentence with no conversation stands alone, unless its reply needs
+    /// a sequel, and then the reply names a new conversation.
+    pub async fn say(
+        &self,
+        speaker: Speaker,
+        name: Option<String>,
+        text: String,
+    ) -> Result<Value, Refusal> {
+        let is_named = name.is_some();
+        let key = (speaker, name.unwrap_or_else(unguessable));
+        let process = self.process(&key).await?;
+        let answer = process.say(text).await;
+        let goes_on =
+            |reply: &Value| is_named || reply["outcome"] == "question" || reply["running"] == true;
+        match answer {
+            Ok(mut reply) if goes_on(&reply) => {
+                reply["conversation"] = key.1.into();
+                Ok(reply)
+            }
+            Ok(reply) => {
+                self.open.lock().await.remove(&key);
+                Ok(reply)
+            }
+            Err(Unanswered::Busy) => Err(Refusal::new(
+                StatusCode::CONFLICT,
+                "this conversation has not answered its last sentence yet",
+            )),
+            Err(Unanswered::Ended(cause)) => Err(Refusal::new(
+                StatusCode::BAD_GATEWAY,
+                format!("the assistant gave no reply: {cause}"),
+            )),
+        }
+    }
+
+    async fn process(&self, key: &(Speaker, String)) -> Result<ChatProcess, Refusal> {
+        {
+            let mut open = self.open.lock().await;
+            open.retain(|_, (process, _)| !process.has_ended());
+            if let Some((process, last_used)) = open.get_mut(key) {
+                *last_used = Instant::now();
+                return Ok(process.clone());
+            }
+            if self.processes.available_permits() == 0 {
+                // A speaker's own go first, so that one token cannot easily end the others'.
+                let idle = open.iter().filter(|it| it.1.0.is_idle());
+                if let Some(oldest) =
+                    idle.min_by_key(|it| (it.0.0 != key.0, it.1.1)).map(|it| it.0.clone())
+                {
+                    open.remove(&oldest);
+                }
+            }
+        }
+        let permit = timeout(ROOM_TIMEOUT, self.processes.clone().acquire_owned()).await;
+        let permit = permit.ok().and_then(Result::ok);
+        let permit = permit.ok_or_else(|| Refusal::busy("too many conversations are under way"))?;
+        let mut open = self.open.lock().await;
+        let start = || (ChatProcess::start(flags(&key.0), permit), Instant::now());
+        Ok(open.entry(key.clone()).or_insert_with(start).0.clone())
+    }
+}
+
+fn flags(speaker: &Speaker) -> Vec<String> {
+    match speaker {
+        Speaker::Owner => vec![],
+    }
+}
