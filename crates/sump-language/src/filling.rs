@@ -17,12 +17,21 @@ pub struct Filling<'a> {
     pub used: Vec<Option<&'a Parameter>>,
     /// A parameter that was given a number which it does not take.
     pub out_of_range: Option<&'a Parameter>,
+    /// Whether a value is some words that were taken only because the tool needed one.
+    pub is_loose: bool,
 }
 
 impl<'a> Filling<'a> {
     pub fn new(sentence: &'a Sentence<'a>, vocabulary: &'a Vocabulary) -> Self {
         let used = vec![None; sentence.tokens.len()];
-        Self { sentence, vocabulary, arguments: Arguments::new(), used, out_of_range: None }
+        Self {
+            sentence,
+            vocabulary,
+            arguments: Arguments::new(),
+            used,
+            out_of_range: None,
+            is_loose: false,
+        }
     }
 
     pub fn tokens(&self) -> &'a [Token] {

@@ -347,6 +347,9 @@ impl Language {
                     (Role::Content, vec![token.word.clone()])
                 }
                 (Role::Determiner, _) if is_last => (Role::Pronoun, vec![]),
+                (Role::Determiner, _) if self.numbers.articles.contains(&token.word) => {
+                    (Role::Determiner, vec![crate::terms::INDEFINITE.into()])
+                }
                 // The "second" of "second floor".
                 (Role::Unit, _)
                     if !before

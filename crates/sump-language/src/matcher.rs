@@ -177,7 +177,8 @@ impl Matcher {
     pub(crate) fn ranked<'a>(&'a self, sentence: &'a Sentence<'a>) -> Vec<Reading<'a>> {
         let mut readings = self.readings(sentence, &self.candidates(sentence));
         readings.retain(|it| {
-            let has_evidence = !it.explained.is_empty() || !it.filling.arguments.is_empty();
+            let has_values = !it.filling.arguments.is_empty() && !it.filling.is_loose;
+            let has_evidence = !it.explained.is_empty() || has_values || it.pattern.is_some();
             !it.is_opposed && (has_evidence || it.example.is_some())
         });
         if readings.iter().any(|it| it.example.is_some()) {
@@ -187,7 +188,7 @@ impl Matcher {
             |it: &Reading<'_>| it.is_question() && it.filling.vocabulary.answers_questions;
         let fewest = readings.iter().map(|it| it.unexplained.len()).min();
         if readings.iter().any(|it| answers(it) && Some(it.unexplained.len()) == fewest) {
-            readings.retain(answers);
+            readings.retain(|it| it.filling.vocabulary.answers_questions);
         }
         readings.sort_by(|a, b| b.score.total_cmp(&a.score));
         readings

@@ -21,7 +21,7 @@ enum Part {
 pub struct Numbers {
     parts: Phrases<Part>,
     /// Articles that mean one before a unit, as in "an hour".
-    articles: Vec<String>,
+    pub articles: Vec<String>,
     /// French counts on from sixty and eighty up to nineteen.
     tens_that_take_teens: Vec<u32>,
     pub decimal_comma: bool,

@@ -11,6 +11,8 @@ use crate::{choices, quantities, terms, texts};
 
 // What counts for and against a tool. A word of its name counts 1.
 const LISTED_VALUE: f32 = 1.0;
+/// A path or a quotation.
+const EXACT_TEXT: f32 = 0.7;
 const FREE_TEXT: f32 = 0.15;
 /// For "lamp" in "Bedroom Lamp", which tells a light from a fan.
 const WORD_OF_VALUE: f32 = 0.7;
@@ -111,7 +113,9 @@ impl<'a> Reading<'a> {
                 let before = at.checked_sub(1).and_then(|at| self.filling.used[at]);
                 let is_text = parameter.is_text(token) && !parameter.is_setting;
                 if before.is_none_or(|before| before.name != parameter.name) {
-                    self.score += if is_text { FREE_TEXT } else { LISTED_VALUE };
+                    let is_exact = token.role == Role::Literal && !self.filling.is_loose;
+                    let text = if is_exact { EXACT_TEXT } else { FREE_TEXT };
+                    self.score += if is_text { text } else { LISTED_VALUE };
                 }
                 if !is_text && token.role == Role::Content {
                     self.score += WORD_OF_VALUE * strengths().fold(0.0, f32::max);
@@ -257,6 +261,10 @@ impl<'a> Reading<'a> {
         let is_own = |term: &String| vocabulary.strength(term) > OWN_TERM;
         if self.example.or(self.pattern).is_some() {
             return true;
+        }
+        // "Start the dishwasher" is not for a tool that starts machines of any name.
+        if self.filling.is_loose && !terms().any(|term| is_own(term) && !terms::is_action(term)) {
+            return false;
         }
         if vocabulary.answers_questions {
             return terms().any(|term| is_own(term) && !terms::is_reading(term))

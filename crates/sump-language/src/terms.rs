@@ -6,6 +6,9 @@
 /// Verbs that say only whether something is to be changed or told.
 const WEAK: &[&str] = &["set", "make", "get"];
 
+/// The term of "a" and "an".
+pub const INDEFINITE: &str = "indefinite article";
+
 const OPPOSITES: &[(&str, &str)] = &[
     ("on", "off"),
     ("on", "stop"),
@@ -93,6 +96,11 @@ pub fn is_reading(term: &str) -> bool {
 
 pub fn is_change(term: &str) -> bool {
     is_action(term) && !is_reading(term)
+}
+
+/// Whether a parameter of this name takes a path or an address.
+pub fn is_place(term: &str) -> bool {
+    matches!(term, "path" | "file" | "filenam" | "directory" | "source" | "target" | "url" | "uri")
 }
 
 pub fn is_unit(term: &str) -> bool {

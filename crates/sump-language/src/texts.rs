@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::filling::Filling;
 use crate::parameter::{Kind, Parameter};
 use crate::sentence::{Hold, Role, Token};
+use crate::terms;
 
 fn is_text(kind: Kind) -> bool {
     matches!(kind, Kind::Name | Kind::Prose)
@@ -56,19 +57,24 @@ pub fn fill_prose(filling: &mut Filling<'_>) {
 
 /// Takes paths, quotations, and the runs of words that mean nothing else to the tool.
 pub fn fill_names(filling: &mut Filling<'_>) {
-    let runs = runs(filling);
+    let mut runs = runs(filling);
     for run in &runs {
         let takers = takers(filling, run);
         if let Some(parameter) = filling.announced(&takers, run.start) {
             put(filling, parameter, run.clone());
         }
     }
+    // A path or a quotation is more surely a value than a word is.
+    runs.sort_by_key(|run| filling.tokens()[run.start].role != Role::Literal);
     for run in runs {
-        if let Some(parameter) =
-            filling.is_free(run.clone()).then(|| implied(filling, &run)).flatten()
-        {
-            put(filling, parameter, run);
-        }
+        let parameter = filling.is_free(run.clone()).then(|| implied(filling, &run)).flatten();
+        let Some(parameter) = parameter else { continue };
+        let first = &filling.tokens()[run.start];
+        let is_place =
+            first.role == Role::Literal && parameter.terms.iter().any(|it| terms::is_place(it));
+        let is_clock = first.role == Role::Hold(Hold::Time);
+        filling.is_loose |= !(is_place || is_clock || filling.sentence.is_quotation(first));
+        put(filling, parameter, run);
     }
 }
 
@@ -97,11 +103,16 @@ fn implied<'a>(filling: &Filling<'a>, run: &Range<usize>) -> Option<&'a Paramete
         !is_first && is_word && nouns().any(|noun| noun.terms.iter().any(is_own))
     };
     let says_when = ["at", "by"].iter().any(|it| filling.sentence.follows(run.start, it));
+    // "A book" is the name of no book.
+    let mut lead = tokens[..run.start].iter().rev().take_while(|it| it.is_padding());
+    let is_indefinite = lead.any(|it| it.has(terms::INDEFINITE));
     let is_needed = |it: &&Parameter| {
-        it.is_required && !filling.is_filled(it) && (is_exact || !(is_first || says_when))
+        let is_name = is_exact || !(is_first || says_when || is_indefinite);
+        it.is_required && !filling.is_filled(it) && is_name
     };
     let continues = |it: &&Parameter| {
-        it.is_list && filling.is_filled(it) && cue.is_some_and(|cue| cue.is_link() || is_exact)
+        let is_item = |cue: &Token| cue.is_link() || (is_exact && cue.role == Role::Literal);
+        it.is_list && filling.is_filled(it) && cue.is_some_and(is_item)
     };
     let is_only = |_: &&Parameter| is_exact && takers.len() == 1;
     let all = || takers.iter().copied();
@@ -146,7 +157,16 @@ fn runs(filling: &Filling<'_>) -> Vec<Range<usize>> {
     runs
 }
 
-fn put<'a>(filling: &mut Filling<'a>, parameter: &'a Parameter, range: Range<usize>) {
+fn put<'a>(filling: &mut Filling<'a>, parameter: &'a Parameter, mut range: Range<usize>) {
+    // In a message even "hello" and "again" count.
+    if parameter.kind == Kind::Prose && filling.tokens()[range.start].role == Role::Content {
+        let is_filler = |at: &usize| {
+            let token = &filling.tokens()[*at];
+            token.role == Role::Filler && !token.is_tail && filling.used[*at].is_none()
+        };
+        range.start -= (0..range.start).rev().take_while(is_filler).count();
+        range.end += (range.end..filling.used.len()).take_while(is_filler).count();
+    }
     let text = match &filling.tokens()[range.clone()] {
         [only] => &filling.sentence.text[only.span.clone()],
         _ => filling.sentence.quote(range.clone()),

@@ -152,6 +152,12 @@ fn free_text_is_taken_as_it_was_written() {
         write "Hi there" to /tmp/a.txt => files.write_file content=Hi there path=/tmp/a.txt
         remember that Bob is not coming tomorrow => notes.add text=Bob is not coming tomorrow
         remember that we need salt and pepper => notes.add text=we need salt and pepper
+        write hello world to the file a.txt => files.write_file content=hello world path=a.txt
+        read the file notes => files.read_file path=notes
+        read notes => unsure
+        read a book => no call
+        tell me a joke => nothing
+        read the first 5 lines of a.txt => no call
         don't remember that Bob called => no call
         read /tmp/a.txt /tmp/b.txt => no call"#,
     );

@@ -12,7 +12,7 @@ use sump_language::{Language, MAX_SENTENCE};
 
 use super::document::{Document, Member, Node, Value};
 use super::error::ConfigError;
-use super::expand::expand;
+use super::expand::{Lookup, expand};
 use super::name::{NAME_RULE, is_valid_name};
 use super::table::Table;
 
@@ -21,8 +21,6 @@ pub const MODEL_KEYS: &[&str] = &["url", "name", "api_key", "timeout"];
 pub const SCENE_KEYS: &[&str] = &["examples", "steps"];
 /// The assistant's keys in a tool's table.
 pub const WORD_KEYS: &[&str] = &["examples", "values"];
-
-type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// Reads only the assistant's part of a config, so the variables of the servers need not be set
 /// in this process. A file that does not exist is an empty config.
@@ -38,7 +36,7 @@ pub fn load_assistant(path: &Path) -> Result<AssistantConfig, ConfigError> {
 /// it never calls the model and need not have its key.
 pub fn read(
     top: &Table<'_>,
-    environment: Option<Environment<'_>>,
+    environment: Option<Lookup<'_>>,
 ) -> Result<AssistantConfig, ConfigError> {
     let mut config = AssistantConfig::default();
     if super::client::servers::is_a_clients(top.document) {
@@ -83,7 +81,7 @@ fn tables<'a>(parent: &Table<'a>, key: &str) -> Result<Vec<(&'a Member, Table<'a
 
 fn model(
     table: &Table<'_>,
-    environment: Option<Environment<'_>>,
+    environment: Option<Lookup<'_>>,
 ) -> Result<Option<ModelConfig>, ConfigError> {
     table.allow_only(MODEL_KEYS)?;
     let (Some(url), Some(name)) = (table.get("url"), table.get("name")) else {

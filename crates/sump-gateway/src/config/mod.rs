@@ -1,9 +1,9 @@
 //! The daemon's config: `sump.toml`, or the config of a client.
 
-pub mod client;
 mod assistant;
 #[cfg(test)]
 mod assistant_tests;
+pub mod client;
 pub mod document;
 mod env_file;
 mod error;
