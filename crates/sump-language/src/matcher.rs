@@ -206,9 +206,9 @@ pub(crate) fn judge(readings: &[Reading<'_>]) -> Understanding {
     if let Some(refusal) = refusal(best) {
         return refusal;
     }
-    // A word that a read ignores does no harm, unless it says which thing is meant.
+    // A word that the answer to a question ignores does no harm, unless it says which thing is meant.
     let is_harmless = |at: &usize| {
-        best.filling.vocabulary.answers_questions
+        best.is_question()
             && best.unexplained.len() < best.explained.len() + values
             && !sentence.tokens[*at].is_action()
             && !best.may_name_target(*at)

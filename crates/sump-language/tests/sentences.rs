@@ -211,6 +211,7 @@ fn what_a_call_cannot_express_stops_it() {
         set the volume to 2.5 => range of level
         set the volume to 20 degrees => no call
         the kitchen lights => lights.status room=kitchen
+        douse the kitchen lights => unknown douse
         preprod => unsure
         turn it off => no call
         what is the capital of France => nothing",

@@ -6,15 +6,18 @@
 use std::io::{self, BufRead, IsTerminal, Read};
 use std::path::PathBuf;
 use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rustix::termios::{OptionalActions, QueueSelector, Termios, tcflush, tcgetattr, tcsetattr};
 use rustyline::error::ReadlineError;
-use rustyline::{DefaultEditor, ExternalPrinter};
+use rustyline::history::FileHistory;
+use rustyline::{Context, Editor};
 use sump_gateway::store::home::make_folder_for;
 use sump_language::MAX_SENTENCE;
-use sump_wire::text::without_bom;
+use sump_wire::text::{one_line, without_bom};
 use tokio::sync::mpsc;
 
+const PROMPT: &str = "> ";
 const HISTORY_LINES: usize = 500;
 
 /// Enough for the assistant to see that a line is too long, in any script.
@@ -24,8 +27,8 @@ pub struct Input {
     requests: SyncSender<()>,
     lines: mpsc::Receiver<Option<String>>,
     is_reading: bool,
-    /// Prints above the line that is being edited.
-    printer: Option<Box<dyn ExternalPrinter + Send>>,
+    /// `None` unless lines are edited.
+    draft: Option<Draft>,
     /// The terminal's mode, to put back if the program ends in the middle of a line.
     usual_mode: Option<Termios>,
 }
@@ -42,13 +45,15 @@ impl Input {
             return Ok(Self::plain());
         }
         let config = rustyline::Config::builder().max_history_size(HISTORY_LINES)?;
-        let mut editor = DefaultEditor::with_config(config.history_ignore_space(true).build())?;
-        let printer = editor.create_external_printer().ok();
+        let mut editor: Editor<Draft, FileHistory> =
+            Editor::with_config(config.history_ignore_space(true).build())?;
+        let draft = Draft::default();
+        editor.set_helper(Some(draft.clone()));
         // A chat works without its history, which a full disk may cost.
         let file = file.filter(|file| make_folder_for(file).is_ok());
         let _ = file.as_ref().map(|file| editor.load_history(file));
         let read = move || loop {
-            match editor.readline("> ") {
+            match editor.readline(PROMPT) {
                 Ok(line) => {
                     let _ = editor.add_history_entry(&line);
                     let _ = file.as_ref().map(|file| editor.append_history(file));
@@ -58,20 +63,20 @@ impl Input {
                 Err(_) => return None,
             }
         };
-        Ok(Self::start(read, printer.map(|it| Box::new(it) as _)))
+        Ok(Self::start(read, Some(draft)))
     }
 
     fn start(
         mut read: impl FnMut() -> Option<String> + Send + 'static,
-        printer: Option<Box<dyn ExternalPrinter + Send>>,
+        draft: Option<Draft>,
     ) -> Self {
-        let usual_mode = printer.as_ref().and_then(|_| tcgetattr(io::stdin()).ok());
+        let usual_mode = draft.as_ref().and_then(|_| tcgetattr(io::stdin()).ok());
         let (requests, requested) = sync_channel(1);
         let (sender, lines) = mpsc::channel(1);
         std::thread::spawn(move || {
             while requested.recv().is_ok() && sender.blocking_send(read()).is_ok() {}
         });
-        Self { requests, lines, is_reading: false, printer, usual_mode }
+        Self { requests, lines, is_reading: false, draft, usual_mode }
     }
 
     /// The next line, or `None` at the end. No line is lost if this future is dropped.
@@ -89,12 +94,38 @@ impl Input {
         let _ = tcflush(io::stdin(), QueueSelector::IFlush);
     }
 
-    /// Prints `text` if a line is being edited, and says whether it did.
-    pub fn print_above(&mut self, text: &str) -> bool {
-        let printer = self.printer.as_mut().filter(|_| self.is_reading);
-        printer.is_some_and(|printer| printer.print(text.into()).is_ok())
+    /// What puts `text` on the screen. If a line is being edited, it is drawn again below.
+    pub fn around(&self, text: String) -> String {
+        let Some(draft) = self.draft.as_ref().filter(|_| self.is_reading) else { return text };
+        format!("\r\x1b[K{text}{PROMPT}{}", draft.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
+
+/// The line that is being edited, as it is drawn with the cursor in its place.
+///
+/// The editor has a printer of its own for text that comes meanwhile. With that printer, it stalls
+/// on keys that arrive together, as they do over a network.
+#[derive(Clone, Default)]
+struct Draft(Arc<Mutex<String>>);
+
+impl rustyline::hint::Hinter for Draft {
+    type Hint = String;
+
+    fn hint(&self, line: &str, cursor: usize, _: &Context<'_>) -> Option<String> {
+        let back = "\x08".repeat(line[cursor..].chars().count());
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) =
+            one_line(line).into_owned() + &back;
+        None
+    }
+}
+
+impl rustyline::completion::Completer for Draft {
+    type Candidate = String;
+}
+
+impl rustyline::highlight::Highlighter for Draft {}
+impl rustyline::validate::Validator for Draft {}
+impl rustyline::Helper for Draft {}
 
 impl Drop for Input {
     fn drop(&mut self) {

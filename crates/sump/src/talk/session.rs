@@ -167,10 +167,8 @@ impl Session {
                 if reply.is_question() {
                     self.input.discard_typed();
                 }
-                let text = self.screen.format(&reply)?;
-                if !self.input.print_above(&text) {
-                    self.screen.print(&text)?;
-                }
+                let text = self.input.around(self.screen.format(&reply)?);
+                self.screen.print(&text)?;
                 return Ok(Some(reply));
             }
         }
