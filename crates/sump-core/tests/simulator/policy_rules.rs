@@ -197,3 +197,19 @@ fn a_shared_job_outlasts_its_first_caller_and_is_not_shared_once_it_asks() {
     assert!(bench.told.iter().all(|it| it.1 == first));
     assert_eq!(bench.methods(), ["tools/call"]);
 }
+
+#[test]
+fn a_write_empties_the_cache_when_it_is_sent_and_when_it_ends() {
+    let (mut bench, [poller, writer]) = caching();
+    bench.reload(|server| {
+        server.tools.entry("set".into()).or_default().rules.effect = Some(Effect::Write)
+    });
+    bench.call(poller);
+    bench.answer_oldest();
+    bench.request(writer, "tools/call", &json!({"name": "set"}));
+    bench.call(poller);
+    bench.sent.swap(0, 1);
+    (0..2).for_each(|_| bench.answer_oldest());
+    bench.call(poller);
+    assert_eq!(bench.methods(), ["tools/call"]);
+}

@@ -64,6 +64,7 @@ fn clients_share_a_process_only_if_a_server_could_not_tell_them_apart() {
     for (origin, capabilities, processes) in [
         (in_project(), json!({"sampling": {}, "elicitation": {}}), 1),
         (with("TERM"), json!({"elicitation": {}, "sampling": {}}), 1),
+        (with("OLDPWD"), json!({"elicitation": {}, "sampling": {}}), 1),
         (in_project(), json!({"sampling": {}}), 2),
         (with("CLAUDE_PROJECT_DIR"), json!({"sampling": {}}), 3),
         (with("TEAM"), json!({"sampling": {}}), 4),
@@ -210,4 +211,19 @@ fn the_end_of_a_url_elicitation_goes_only_to_the_client_that_was_asked() {
     let complete = Message::notification("notifications/elicitation/complete", params);
     bench.report(bench.instances[0], Report::Message(complete));
     assert_eq!(bench.told.iter().map(|it| it.1).collect::<Vec<_>>(), [asked]);
+}
+
+#[test]
+fn at_the_limit_of_processes_only_one_without_a_client_makes_way() {
+    let mut bench = by_directory();
+    let open_in = |bench: &mut Bench, number: usize| {
+        let directory = Some(Directory { path: format!("/{number}").into(), fingerprint: None });
+        open(bench, Origin { directory, ..in_project() }, &json!({}))
+    };
+    let clients: Vec<SessionId> = (0..257).map(|number| open_in(&mut bench, number)).collect();
+    assert_eq!(bench.errors(), [(0, clients[256])]);
+    bench.ready(7);
+    bench.disconnect(clients[7]);
+    open_in(&mut bench, 256);
+    assert_eq!((bench.errors().len(), &bench.closed), (1, &vec![bench.instances[7]]));
 }

@@ -158,6 +158,8 @@ impl Session {
 
 fn guest_view(origin: &Origin, server: &ServerConfig) -> View {
     let names = PROJECT_VARIABLES.into_iter().chain(server.pass_env.iter().map(String::as_str));
+    // Two terminals in one project differ in where they were before, which no server should mind.
+    let names = names.filter(|name| *name != "OLDPWD");
     let variables = names.filter_map(|name| origin.env.get_key_value(name));
     View {
         directory: origin.directory.as_ref().map(|directory| directory.path.clone()),

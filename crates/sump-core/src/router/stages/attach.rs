@@ -12,7 +12,7 @@ use crate::failure::{Failure, FailureKind};
 use crate::router::ids::{Done, InstanceId, SessionId};
 use crate::router::lists::{Catalog, Listing};
 use crate::router::output::{InstanceSpec, Output};
-use crate::router::parts::instances::{Instance, Process};
+use crate::router::parts::instances::{Instance, InstanceState, Process};
 use crate::router::parts::sharing::{Declared, Key, Roots};
 use crate::router::parts::{Parts, Step};
 use crate::supervisor::{Event, Opener, Settings};
@@ -45,7 +45,7 @@ pub fn attach(
     let id = match find(parts, &config, &key) {
         Some(id) => id,
         None if parts.closing_at.is_some() => return Err(shutting_down(server)),
-        None if parts.instances.of_server(server).count() >= MAX_INSTANCES => {
+        None if !make_room(parts, server) => {
             let busy =
                 Failure::new(FailureKind::Busy, server, format!("has {MAX_INSTANCES} processes"));
             return Err(busy.advise("Give it a wider scope, or an idle_timeout."));
@@ -55,6 +55,18 @@ pub fn attach(
     parts.instances.attach(session, id);
     subscriptions::raise_log_level(parts, id, session);
     Ok(id)
+}
+
+/// Says whether a server may have one more instance. At the limit, one that has no client makes way.
+fn make_room(parts: &mut Parts, server: &str) -> bool {
+    let instances = || parts.instances.of_server(server);
+    if instances().filter(|(_, it)| it.state != InstanceState::Closing).count() < MAX_INSTANCES {
+        return true;
+    }
+    let deserted = instances().find(|(_, it)| it.is_serving() && it.attached().is_empty());
+    let Some((id, _)) = deserted else { return false };
+    retire(parts, id);
+    true
 }
 
 fn shares_directory(instance: &Instance, key: &Key) -> bool {
