@@ -227,3 +227,14 @@ fn at_the_limit_of_processes_only_one_without_a_client_makes_way() {
     open_in(&mut bench, 256);
     assert_eq!((bench.errors().len(), &bench.closed), (1, &vec![bench.instances[7]]));
 }
+
+#[test]
+fn a_process_with_no_client_is_started_again_by_a_restart() {
+    let mut bench = by_directory();
+    let client = open(&mut bench, in_project(), &json!({}));
+    bench.ready(0);
+    bench.disconnect(client);
+    bench.router.restart(bench.now, "a", &in_project()).unwrap();
+    bench.report(bench.instances[0], Report::Down);
+    assert!(bench.closed.is_empty());
+}

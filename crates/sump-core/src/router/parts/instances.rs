@@ -19,6 +19,8 @@ pub struct Instance {
     pub process: Process,
     /// The session that it was made for, and the fingerprint of that session's directory.
     pub made_for: (SessionId, Option<u64>),
+    /// The user has restarted it, so it must last until its next process is ready or has failed.
+    pub is_restarting: bool,
     /// Whether it has ever had a job that calls may share.
     pub has_shared_jobs: bool,
     attached: BTreeSet<SessionId>,
@@ -81,6 +83,7 @@ impl Instances {
             state: InstanceState::Serving,
             process: Process::Down,
             made_for,
+            is_restarting: false,
             has_shared_jobs: false,
             attached: BTreeSet::new(),
         };

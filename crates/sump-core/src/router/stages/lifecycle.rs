@@ -53,6 +53,7 @@ fn on_ready(parts: &mut Parts, id: InstanceId, greeting: &Greeting) -> Done {
     let Greeting { era, version, capabilities, info, instructions } = greeting.clone();
     let instance = parts.instances.get_mut(id)?;
     instance.process = Process::Ready(era);
+    instance.is_restarting = false;
     if !instance.is_serving() {
         return Some(());
     }
@@ -83,6 +84,7 @@ fn on_down(parts: &mut Parts, id: InstanceId) -> Done {
 
 fn on_unavailable(parts: &mut Parts, id: InstanceId, mut failure: Failure) -> Done {
     let instance = parts.instances.get_mut(id)?;
+    instance.is_restarting = false;
     if instance.process == Process::Starting {
         instance.process = Process::Down;
     }
@@ -199,12 +201,7 @@ pub fn restart(parts: &mut Parts, name: &str, asker: &Origin) -> Result<(), Unkn
         let fingerprint = asker.directory.as_ref().and_then(|directory| directory.fingerprint);
         attach::create(parts, config, key, (SessionId::ROUTER, fingerprint), None);
     }
-    for id in steer(parts, name, Steering::Restart) {
-        if let Some(instance) = parts.instances.get_mut(id).filter(|it| it.process == Process::Down)
-        {
-            instance.process = Process::Starting;
-        }
-    }
+    steer(parts, name, Steering::Restart);
     Ok(())
 }
 
@@ -221,16 +218,19 @@ enum Steering {
     Stop,
 }
 
-/// Gives the instances that were told.
-fn steer(parts: &mut Parts, name: &str, steering: Steering) -> Vec<InstanceId> {
+fn steer(parts: &mut Parts, name: &str, steering: Steering) {
     if let Some(record) = parts.servers.record_mut(name) {
         record.is_stopped = steering == Steering::Stop;
         record.cannot_start = false;
     }
-    let ids: Vec<InstanceId> = parts.instances.of_server(name).map(|(id, _)| id).collect();
-    let event = || if steering == Steering::Stop { Event::Stop } else { Event::Restart };
-    parts.outputs.extend(ids.iter().map(|id| Output::ToServer(*id, event())));
-    ids
+    for id in parts.instances.of_server(name).map(|(id, _)| id).collect::<Vec<_>>() {
+        let event = if steering == Steering::Stop { Event::Stop } else { Event::Restart };
+        parts.outputs.push_back(Output::ToServer(id, event));
+        if let Some(instance) = parts.instances.get_mut(id) {
+            instance.is_restarting = steering == Steering::Restart;
+        }
+        retire::close_if_unused(parts, id);
+    }
 }
 
 /// Refuses new calls from now on, and those that have no yes yet.

@@ -28,7 +28,8 @@ pub fn close_if_unused(parts: &mut Parts, id: InstanceId) {
         InstanceState::Serving if instance.key == Key::Shared => false,
         // The next client that is like the last one can use a process that still runs.
         InstanceState::Serving => {
-            is_deserted && (instance.key.is_private() || instance.process == Process::Down)
+            let is_idle = instance.process == Process::Down && !instance.is_restarting;
+            is_deserted && (instance.key.is_private() || is_idle)
         }
         InstanceState::Closing => false,
     };

@@ -48,7 +48,8 @@ pub fn find_tools(parts: &mut Parts, id: CallId) -> Done {
         return Some(());
     }
     let list = listing::merged(parts, id, Listing::Tools)?;
-    let language = Language::english();
+    let code = &parts.servers.config().assistant.language;
+    let language = Language::named(code).unwrap_or(Language::english());
     let result =
         parts.offers.searchable(&list, || Searchable::new(list.clone(), language)).find(&query);
     finish(parts, id, Ending::result(&result))
