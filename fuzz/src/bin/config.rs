@@ -3,10 +3,21 @@
 
 #![no_main]
 
+// The reader's own crate has TLS, HTTP and SQLite, which would be slow to instrument.
+#[path = "../../../crates/sump-gateway/src"]
+#[expect(dead_code, unused_imports, reason = "only the reader is needed")]
+mod gateway {
+    pub mod config;
+    pub mod store {
+        pub mod home;
+    }
+}
+
 use std::path::Path;
 
-use sump_gateway::config::document::Document;
-use sump_gateway::config::{from_document, is_valid_name};
+use config::document::Document;
+use config::{from_document, is_valid_name};
+use gateway::{config, store};
 
 /// In a folder that does not exist, so that no other file is read beside them.
 const FILES: [&str; 7] = [

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use sump_client::Limits;
 use sump_core::config::{Scope, ServerConfig, ToolConfig, Transport, ValueCommand};
+use sump_core::limits::Limits;
 
 use super::document::{Member, Value, read_text};
 use super::env_file;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use sump_client::Limits;
+use sump_core::limits::Limits;
 use sump_core::limits::{LIMIT_KEYS, parse_duration};
 use sump_language::spelling::{distance, suggestion};
 
