@@ -118,7 +118,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn unknown(&self, member: &Member, valid: &[&str]) -> ConfigError {
+    fn unknown(&self, member: &Member, valid: &[&str]) -> ConfigError {
         let advice = suggestion(&member.key, valid, "keys here");
         self.error(member, format!("unknown key; {advice}"))
     }

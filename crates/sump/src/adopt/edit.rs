@@ -1,4 +1,8 @@
 //! Edits to the text of a JSON or TOML file that leave every other byte in place.
+//!
+//! The parsers' own editors cannot give a file its old bytes back. toml_edit drops carriage returns
+//! and a byte order mark, and regroups dotted keys. jsonc-parser lays a list or object out anew when
+//! it gains an item, and can lose a comment when the item is removed again.
 
 use std::ops::Range;
 
@@ -33,6 +37,10 @@ pub fn pair(syntax: Syntax, key: &str, value: &str) -> String {
 
 pub fn line_end_of(text: &str) -> &'static str {
     if text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r')) { "\r\n" } else { "\n" }
+}
+
+fn without_line_end(text: &str) -> &str {
+    text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text)
 }
 
 /// Collects replacements, all in terms of the unchanged document.
@@ -179,9 +187,9 @@ impl<'a> Editor<'a> {
         };
         let mut before = &self.text[..self.start_of_line(first)];
         // The line end before it goes, and with a table also the blank line that sets it apart.
-        before = before.strip_suffix(self.line_end).unwrap_or(before);
+        before = without_line_end(before);
         if has_header {
-            before = before.strip_suffix(self.line_end).unwrap_or(before);
+            before = without_line_end(before);
         }
         self.replace(before.len()..self.end_of_line(last), "");
     }

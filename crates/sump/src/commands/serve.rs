@@ -170,7 +170,9 @@ fn restart_service(given: &Flags, no_auth: bool) -> anyhow::Result<Exit> {
     if *given != Flags::default() || no_auth {
         return Err(usage("a service runs the daemon, with the flags in its unit; give none here"));
     }
-    anyhow::bail!("a service runs the daemon. Restart it with: systemctl --user restart sump")
+    say("a service runs the daemon, so that service is restarted");
+    crate::service::Manager::native().restart()?;
+    Ok(Exit::Fine)
 }
 
 fn say(text: &str) {

@@ -97,7 +97,7 @@ fn own_text(path: &Path) -> anyhow::Result<Option<String>> {
 }
 
 fn spec(args: &InstallArgs, settings: &Settings) -> anyhow::Result<ServiceSpec> {
-    let mut argv = vec![settings.sump.clone(), "serve".into()];
+    let mut argv = vec![settings.sump.clone(), "serve".into(), "--service".into()];
     if let Some(config) = &args.config {
         argv.extend(["--config".into(), absolute_text(config)?]);
     }

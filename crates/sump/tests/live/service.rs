@@ -126,3 +126,12 @@ fn the_example_unit_has_the_settings_of_an_installed_one() {
     let example = std::fs::read_to_string(repository("examples/sump.service")).unwrap();
     assert_eq!(settings(&example), settings(&installed));
 }
+
+#[test]
+fn replacing_a_services_daemon_restarts_the_service() {
+    let mut served = Served::configured(home_with_systemctl(""), "");
+    served.run(served.sandbox.sump(&["serve", "--service"]));
+    let mut replace = served.sandbox.sump(&["serve", "--replace"]);
+    finish(replace.env("PATH", served.sandbox.path("bin"))).expect_code(0);
+    assert_eq!(served.sandbox.read("calls"), "--user restart sump.service\n");
+}

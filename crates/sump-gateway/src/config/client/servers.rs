@@ -6,9 +6,10 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use sump_core::config::{Config, Scope, ServerConfig, Transport};
+use sump_language::spelling::suggestion;
 
 use super::context::FileContext;
-use super::entry::{Entry, entries};
+use super::entry::{Entry, URL_SPELLINGS, entries};
 use super::kind::Client;
 use super::translate::{SPELLINGS, translate};
 use super::variables::Expander;
@@ -16,12 +17,16 @@ use crate::config::document::{Document, Syntax};
 use crate::config::error::ConfigError;
 use crate::config::expand::{Lookup, MAX_EXPANDED_BYTES};
 use crate::config::name::make_valid_name;
-use crate::config::server::{ServerReader, server_keys};
+use crate::config::server::{COMMAND_KEYS, ServerReader, server_keys};
 use crate::config::table::{Table, nearly_one_of};
 
 /// The keys under which clients keep their servers.
 const SERVERS_KEYS: [&str; 6] =
     ["mcpServers", "servers", "context_servers", "mcp", "mcp_servers", "projects"];
+
+/// Beside those of the command, the keys that decide which server it is and what it may do.
+const ESSENTIAL_KEYS: [&str; 7] =
+    ["url", "headers", "allow", "deny", "confirm", "enabled", "disabled"];
 
 /// Whether this is a client's config and not one in sump's own format.
 pub fn is_a_clients(document: &Document) -> bool {
@@ -37,7 +42,7 @@ pub fn fill(
     environment: Lookup<'_>,
 ) -> Result<(), ConfigError> {
     let context = FileContext::of(&document.path, environment);
-    config.files.extend(context.related_files.iter().filter(|file| file.exists()).cloned());
+    config.files.extend(context.related_files.iter().cloned());
     config.warnings.extend(context.problems.iter().cloned());
     let entries = entries(document, &context);
     if entries.is_empty() {
@@ -124,13 +129,7 @@ impl EntryReader<'_> {
         }
         let known = server_keys();
         let path = entry.keys.join(".");
-        let mut spelled = [&known[..], &["disabled", "auth", "serverUrl", "httpUrl"]].concat();
-        spelled.extend(SPELLINGS.iter().map(|spelling| spelling.0));
-        // A misspelled `args` or `deny` would start another server than the one that was meant.
-        let mut members = entry.node().members().iter();
-        if let Some(typo) = members.find(|member| nearly_one_of(&member.key, &spelled)) {
-            return Err(Table::of(self.document, path, entry.member)?.unknown(typo, &spelled));
-        }
+        config.warnings.extend(self.check_spelling(entry, &known)?);
         let is_read = |key: &str| known.contains(&key);
         let translated = translate(entry, self.environment, &is_read);
         let translated = translated.map_err(|problem| self.error(entry, &problem))?;
@@ -162,6 +161,33 @@ impl EntryReader<'_> {
         }
         self.start_as_the_client_does(entry, &mut server);
         Ok(server)
+    }
+
+    /// Gives a warning for each key that is nearly one of sump's, and may also be the client's own.
+    /// It is an error if the entry would start another server, or offer more, than was meant.
+    fn check_spelling(
+        &self,
+        entry: &Entry<'_>,
+        known: &[&str],
+    ) -> Result<Vec<String>, ConfigError> {
+        let mut spelled = [known, &URL_SPELLINGS, &["disabled", "auth", "scopes"]].concat();
+        spelled.extend(SPELLINGS.iter().map(|spelling| spelling.0));
+        let is_essential = |key: &str| {
+            let key = SPELLINGS.iter().find(|it| it.0 == key).map_or(key, |it| it.1);
+            COMMAND_KEYS.contains(&key) || ESSENTIAL_KEYS.contains(&key)
+        };
+        let essential: Vec<&str> = spelled.iter().copied().filter(|it| is_essential(it)).collect();
+        let mut warnings = Vec::new();
+        for typo in entry.node().members().iter().filter(|it| nearly_one_of(&it.key, &spelled)) {
+            let advice = suggestion(&typo.key, &spelled, "keys here");
+            let problem = format!("{}.{}: unknown key; {advice}", entry.keys.join("."), typo.key);
+            let error = self.document.error(typo.key_span.start, problem);
+            if nearly_one_of(&typo.key, &essential) {
+                return Err(error);
+            }
+            warnings.push(error.to_string());
+        }
+        Ok(warnings)
     }
 
     /// Where the entry's relative `cwd` starts.

@@ -214,3 +214,12 @@ fn an_entry_that_cannot_be_used_is_reported_and_the_others_are_served() {
         );
     }
 }
+
+#[test]
+fn a_clients_own_key_that_resembles_one_of_sumps_does_not_cost_the_server() {
+    let entry = json!({"command": "x", "scope": "project", "scopes": [], "timeoutMs": 5});
+    let config = TestHome::new().load("any.json", one(entry));
+    assert_eq!(names(&config), ["a"]);
+    let [warning] = &config.warnings[..] else { panic!("{config:?}") };
+    assert!(warning.contains("a.timeoutMs: unknown key; did you mean `timeout`"), "{warning}");
+}

@@ -39,6 +39,8 @@ pub fn translate(
             ("tools", _) if entry.client == Client::Codex => {}
             // Clients have many words for the other transports, which sump tells apart by itself.
             ("type", _) if member.node.text() != Some("sse") => {}
+            // These are the scopes of `claude mcp add`, which people copy into the entry.
+            ("scope", _) if matches!(member.node.text(), Some("user" | "project" | "local")) => {}
             ("oauth", Value::Table(_)) => members.add(key, &oauth(member)),
             ("oauth", _) => {}
             _ => members.add(key, member),

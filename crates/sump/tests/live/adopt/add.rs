@@ -4,6 +4,8 @@ use serde_json::json;
 use sump_gateway::config::client::Client;
 
 use super::*;
+use crate::support::served::fault_table;
+use crate::support::site::Site;
 
 fn sump(home: &Sandbox, args: &[&str]) -> Finished {
     finish(home.sump(args).env("PATH", search_path(home)))
@@ -48,6 +50,20 @@ fn a_server_that_fails_shows_its_error_and_is_added_only_on_demand() {
     assert!(!home.path(CONFIG).exists() && !home.path(CURSOR).exists());
     sump(&home, &[&["add", "a", "--no-try"], &command[..]].concat()).expect_code(0);
     assert_eq!(values(&home, CONFIG)["servers"]["a"]["command"], "sh");
+}
+
+#[test]
+fn a_remote_server_is_tried_with_its_headers() {
+    let far = Site::new(&fault_table("a", "none", ""));
+    let home = Sandbox::new();
+    let add = |token: &str| {
+        let header = format!("Authorization: Bearer {token}");
+        sump(&home, &["add", "far", &far.url("/mcp/a"), "--header", &header])
+    };
+    assert!(!add("wrong-token").expect_code(3).stderr.contains("wrong-token"));
+    assert!(add(&far.token).expect_code(0).stdout.contains("echo"));
+    let headers = json!({"Authorization": format!("Bearer {}", far.token)});
+    assert_eq!(values(&home, CONFIG)["servers"]["far"]["headers"], headers);
 }
 
 #[test]
@@ -132,6 +148,7 @@ fn a_server_is_removed_however_it_is_written_and_the_comments_around_it_stay() {
             "servers = { b = { command = 'y' }, a = { command = 'x' } }",
             "servers = { b = { command = 'y' } }",
         ),
+        ("version = 1\n\r\n[servers.a]\r\ncommand = 'x'\r\n", "version = 1\r\n"),
         ("version = 1\n[servers.a]\ncomand = 'a mistake'\n", "version = 1\n"),
     ] {
         let home = home_with(&[(CONFIG, before)]);

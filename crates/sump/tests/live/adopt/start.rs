@@ -4,6 +4,8 @@ use serde_json::json;
 
 use super::*;
 use crate::support::peers;
+use crate::support::served::fault_table;
+use crate::support::site::Site;
 
 /// What a client takes from an entry.
 struct Entry {
@@ -144,6 +146,17 @@ fn a_shared_relative_command_is_each_projects_own() {
             assert!(home.read("started").starts_with(program));
         }
     }
+}
+
+#[test]
+fn a_moved_remote_server_answers_through_its_entry() {
+    let far = Site::new(&fault_table("a", "none", ""));
+    let headers = json!({"Authorization": format!("Bearer {}", far.token)});
+    let entry = json!({"type": "http", "url": far.url("/mcp/a"), "headers": headers});
+    let home = home_with(&[(CURSOR, one_server(&entry.to_string()))]);
+    adopt(&home, &["--share", "--remote"]);
+    let _daemon = StopsDaemon(home.sump(&["stop"]));
+    assert_eq!(echo(&home, &entries(&values(&home, CURSOR))[0], "/usr/bin:/bin"), "hello");
 }
 
 #[test]
