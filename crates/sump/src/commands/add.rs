@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use sump_client::{Builder, Error, Server, Tool};
 use sump_gateway::config::client::Client;
 use sump_gateway::config::{NAME_RULE, ServerConfig, Transport, is_valid_name, make_valid_name};
+use sump_gateway::remote::{self, oauth::Store};
 use sump_gateway::store::home::Home;
 use sump_wire::text::one_line;
 
@@ -78,7 +79,13 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let mut last_words = String::new();
     if !args.dry_run {
         if let Some(new) = new.as_ref().filter(|_| !args.no_try) {
-            last_words = describe(name, &list_tools(name, new, &settings)?);
+            last_words = match list_tools(name, new, &settings) {
+                Ok(tools) => describe(name, &tools),
+                Err(_) if needs_login(name, new, &home) => {
+                    format!("{name} needs a login. Run: sump login {name}\n")
+                }
+                Err(error) => return Err(error),
+            };
         }
         let lock = EditLock::acquire(&home)?;
         plan = make_plan()?;
@@ -153,7 +160,7 @@ fn builder(name: &str, new: &NewServer, settings: &Settings) -> Builder {
         }
         Target::Url(url) => {
             let server = ServerConfig::new(name, Transport::Url { url, headers: values });
-            let relay = sump_gateway::remote::launch(&server);
+            let relay = remote::launch(&server);
             let builder = Server::command(relay.program).args(relay.args);
             relay.env.into_iter().fold(builder, |builder, it| builder.env(it.0, it.1))
         }
@@ -176,6 +183,16 @@ fn list_tools(name: &str, new: &NewServer, settings: &Settings) -> anyhow::Resul
     });
     listed
         .map_err(|error| anyhow!("{error:#}\nNothing was added. To add it anyway, give --no-try."))
+}
+
+/// Whether the trial has left a note in the server's store that it was turned away.
+fn needs_login(name: &str, new: &NewServer, home: &Home) -> bool {
+    let Definition { target: Target::Url(url), values } = new.definition.clone() else {
+        return false;
+    };
+    let server = ServerConfig::new(name, Transport::Url { url, headers: values });
+    let settings = remote::Settings::of(&server).ok().filter(remote::Settings::may_use_oauth);
+    settings.is_some_and(|it| Store::of(home, &it).read().is_ok_and(|record| record.needs_login))
 }
 
 fn describe(name: &str, tools: &[Tool]) -> String {

@@ -223,3 +223,12 @@ fn a_clients_own_key_that_resembles_one_of_sumps_does_not_cost_the_server() {
     let [warning] = &config.warnings[..] else { panic!("{config:?}") };
     assert!(warning.contains("a.timeoutMs: unknown key; did you mean `timeout`"), "{warning}");
 }
+
+#[test]
+fn a_clients_settings_for_a_login_are_read_and_its_stored_tokens_are_not() {
+    let oauth = json!({"clientId": "me", "scope": "a b", "callbackPort": 8080, "tokens": {}});
+    let config = TestHome::new().load("any.json", one(json!({"url": "https://h", "oauth": oauth})));
+    let oauth = &config.servers[0].oauth;
+    assert_eq!((oauth.client_id.as_deref(), oauth.callback_port), (Some("me"), Some(8080)));
+    assert_eq!(oauth.scopes.as_deref().unwrap(), ["a", "b"]);
+}

@@ -82,6 +82,7 @@ fn oauth(table: &Member) -> Member {
             "clientSecret" | "client_secret" => "client_secret",
             "callbackPort" | "callback_port" => "callback_port",
             "scope" | "scopes" => "scopes",
+            own @ ("grant" | "issuer" | "parameters") => own,
             _ => return None,
         };
         let word = |word: &str| at(member, "", Value::Text(word.into())).node;

@@ -302,3 +302,12 @@ fn a_damaged_store_is_no_login_and_a_newer_one_is_left_alone() {
     log_in(&site.sandbox, "r").expect_code(0);
     site.sandbox.run(&["call", "r.echo"]).expect_code(0);
 }
+
+#[test]
+fn a_server_that_only_lacks_a_login_is_added_with_that_advice() {
+    let (hosted, home) = (Hosted::start(), Sandbox::new());
+    let table = hosted.table("r", "");
+    let url = table.split(['"', '\'']).nth(1).unwrap();
+    assert!(home.run(&["add", "r", url]).expect_code(0).stdout.contains("Run: sump login r\n"));
+    log_in(&home, "r").expect_code(0);
+}
