@@ -11,5 +11,5 @@ pub mod serve;
 pub mod store;
 pub mod streamable;
 pub mod sys;
-pub mod value_cache;
+mod value_cache;
 mod value_command;

@@ -15,6 +15,7 @@ use sump_core::supervisor::{Event, Report};
 use crate::config::{Config, Transport};
 use crate::store::home::Home;
 use crate::store::log::ServerLog;
+use crate::value_cache::ValueCache;
 
 #[derive(Default)]
 pub(super) struct Drivers {
@@ -61,9 +62,9 @@ impl Running {
 
 impl Drivers {
     /// The new driver does nothing until a task polls it.
-    pub fn add(&mut self, home: &Home, id: InstanceId, spec: InstanceSpec) {
+    pub fn add(&mut self, home: &Home, values: &ValueCache, id: InstanceId, spec: InstanceSpec) {
         let log = self.log(home, &spec.settings.name, spec.settings.limits.max_log);
-        let launch = launch_for(&spec);
+        let launch = launch_for(&spec, values);
         let mut driver =
             Driver::new(spec.settings, launch, Some(log), Some(sump_doctor::describe_process));
         if spec.handshake_first {
@@ -175,8 +176,8 @@ impl Drivers {
 }
 
 /// How to start a server as its config alone describes it.
-pub(super) fn launch(config: &ServerConfig) -> Launch {
-    match &config.transport {
+pub(super) fn launch(config: &ServerConfig, values: &ValueCache) -> Launch {
+    let launch = match &config.transport {
         Transport::Command { program, args, env, cwd } => Launch {
             program: program.into(),
             args: args.iter().map(Into::into).collect(),
@@ -186,13 +187,15 @@ pub(super) fn launch(config: &ServerConfig) -> Launch {
             ..Launch::default()
         },
         Transport::Url { .. } => crate::remote::launch(config),
-    }
+    };
+    Launch { late_env: values.late_env(&config.name), ..launch }
 }
 
 /// A server that is not shared runs where its clients do, with their project variables in place
 /// of the daemon's. What its config sets counts before either.
-fn launch_for(InstanceSpec { config, directory, variables, .. }: &InstanceSpec) -> Launch {
-    let mut launch = launch(config);
+fn launch_for(spec: &InstanceSpec, values: &ValueCache) -> Launch {
+    let InstanceSpec { config, directory, variables, .. } = spec;
+    let mut launch = launch(config, values);
     if config.scope != Scope::Shared && matches!(config.transport, Transport::Command { .. }) {
         let names = PROJECT_VARIABLES.into_iter().chain(config.pass_env.iter().map(String::as_str));
         launch.env_remove.extend(names.map(Into::into));

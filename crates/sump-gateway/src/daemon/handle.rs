@@ -177,6 +177,7 @@ impl Daemon {
     pub(super) fn survey(&self) -> Overview {
         let mut overview = self.snapshot();
         crate::store::status::complete(&mut overview, self.home());
+        self.0.stores.logins.mark_needed(&mut overview);
         overview
     }
 
@@ -200,6 +201,7 @@ impl Daemon {
 
     /// Replaces a server's processes, and starts the one that `asker` would use if there is none.
     pub fn restart(&self, server: &str, asker: &Origin) -> Result<(), UnknownName> {
+        self.0.stores.values.forget(server);
         self.update(|hub, now| hub.router.restart(now, server, asker))
     }
 

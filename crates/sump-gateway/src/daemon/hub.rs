@@ -13,9 +13,11 @@ use super::capacity::Capacity;
 use super::drivers::{self, Drivers};
 use super::storage::Storage;
 use crate::config::Config;
+use crate::remote::Logins;
 use crate::store::history::History;
 use crate::store::home::Home;
 use crate::store::log::Console;
+use crate::value_cache::ValueCache;
 
 pub(super) struct Hub {
     pub router: Router,
@@ -38,14 +40,19 @@ pub(super) struct Stores {
     pub console: Arc<Console>,
     pub storage: Storage,
     pub history: History,
+    pub logins: Logins,
+    pub values: ValueCache,
 }
 
 impl Stores {
     /// Refused calls are recorded too, so the history must know the secrets before any server runs.
     pub fn configure(&self, config: &Config) {
+        self.logins.configure(config, &self.home);
+        self.values.configure(config, &self.home);
         self.history.set_bounds(config.daemon.history);
         for server in &config.servers {
-            self.history.set_secrets(&server.name, drivers::launch(server).all_secrets());
+            let launch = drivers::launch(server, &self.values);
+            self.history.set_secrets(&server.name, launch.all_secrets());
         }
     }
 }
@@ -62,7 +69,7 @@ impl Hub {
                     }
                 }
                 Output::Create(id, spec) => {
-                    self.drivers.add(&stores.home, id, *spec);
+                    self.drivers.add(&stores.home, &stores.values, id, *spec);
                     spawn(id);
                 }
                 Output::ToServer(id, event) => self.drivers.send(id, event),

@@ -40,7 +40,9 @@ pub(crate) fn start(home: Home, config: &Config, watch: ConfigWatch) -> io::Resu
     let (storage, storage_thread) = Storage::new();
     let (surveys, to_survey) = sync_channel(survey::MAX_WAITING);
     let (refreshes, to_refresh) = sync_channel(config_watch::MAX_WAITING);
-    let daemon = Daemon::new(hub, Stores { home, console, storage, history }, surveys, refreshes);
+    let (logins, values) = Default::default();
+    let stores = Stores { home, console, storage, history, logins, values };
+    let daemon = Daemon::new(hub, stores, surveys, refreshes);
     daemon.take_config(config);
     spawn("sump-config", &daemon, move |daemon| watch.run(&to_refresh, |it| daemon.reload(it)))?;
     spawn("sump-storage", &daemon, move |daemon| {

@@ -27,6 +27,9 @@ pub fn run(Args { server: name, json }: Args) -> anyhow::Result<Exit> {
         writeln!(io::stdout(), "{:#}", serde_json::to_value(&server)?)?;
     }
     let outcome = match (server.pid, &server.last_failure) {
+        _ if server.state == State::NeedsLogin => {
+            anyhow::bail!("{name} needs a login. Run `sump login {name}`.")
+        }
         (Some(pid), _) => format!("{name} is ready, as pid {pid}"),
         (None, Some(cause)) => anyhow::bail!("{name}: {}. See: sump logs {name}", one_line(cause)),
         (None, None) => format!("{name} has no process; the next call starts one"),

@@ -151,7 +151,7 @@ impl Credentials {
     pub async fn refused(&self, token: Option<&str>, challenge: &Challenge) -> RemoteError {
         let noted = self.update(|record| {
             // A login or a renewal may have come between, and then there is nothing to note.
-            if record.access_token() != token {
+            if record.tokens.is_some() && record.access_token() != token {
                 return;
             }
             // Calls that need no more scopes still work, so the server as a whole needs no login.

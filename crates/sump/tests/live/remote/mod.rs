@@ -1,5 +1,6 @@
-//! Remote servers: the relay and logins.
+//! Remote servers: the relay, logins, and values from a command.
 
+mod daemon;
 mod hosted;
 mod login;
 mod peers;
