@@ -20,6 +20,7 @@ use crate::clock::{self, Timer};
 use crate::journal::{Journal, Log, Source};
 use crate::output::{LONG_LINE_BYTES, Output};
 use crate::process::{Launch, Process, Starting, Stdout};
+use crate::watch::Watch;
 
 /// A turn ends after this many reads or this many messages and stray lines, whichever comes first,
 /// so that a flooding server delays nobody else.
@@ -43,6 +44,7 @@ pub struct Driver {
     process: Option<Process>,
     /// By the system's clock, which no pause stops.
     started_at: Option<Instant>,
+    watch: Option<Watch>,
     output: Output,
     /// These wait until all that is in `output` has been delivered. Nothing is read meanwhile.
     deferred: VecDeque<Deferred>,
@@ -88,6 +90,7 @@ impl Driver {
             starting: None,
             process: None,
             started_at: None,
+            watch: None,
             deferred: VecDeque::new(),
             reports: VecDeque::new(),
             timer: Timer::default(),
@@ -209,6 +212,7 @@ impl Driver {
             self.deferred.push_back(Deferred::Tick);
         }
         self.poll_examined(cx);
+        self.poll_watch(cx);
         self.flush(cx);
         let has_started = self.poll_starting(cx);
         let has_work = reading != Reading::Waits
@@ -269,6 +273,13 @@ impl Driver {
         if let Poll::Ready(condition) = Pin::new(examined).poll(cx) {
             self.examined = None;
             self.send(Event::Examined(condition.ok().flatten()));
+        }
+    }
+
+    fn poll_watch(&mut self, cx: &mut Context<'_>) {
+        while let Some(path) = self.watch.as_mut().and_then(|watch| watch.poll_changed(cx)) {
+            self.note(&format!("{} has changed", path.display()));
+            self.send(Event::RestartAfterCalls);
         }
     }
 
@@ -446,6 +457,11 @@ impl Driver {
 
     fn start_process(&mut self) {
         self.journal.begin_process();
+        if self.watch.is_none() && !self.launch.watch.is_empty() {
+            let folder = self.launch.cwd.clone().unwrap_or_else(|| ".".into());
+            // Without a thread the process cannot start either, and the next start tries again.
+            self.watch = Watch::start(folder, self.launch.watch.clone(), self.journal.clone()).ok();
+        }
         match Starting::begin(self.launch.clone(), self.journal.clone()) {
             Ok(starting) => self.starting = Some((starting, self.now())),
             Err(error) => self.send(Event::Spawned(Err(self.launch.explain(&error)))),

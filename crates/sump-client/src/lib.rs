@@ -47,6 +47,8 @@ mod process;
 mod sys;
 #[doc(hidden)]
 mod tail;
+#[doc(hidden)]
+mod watch;
 
 pub use api::{
     Builder, Call, Content, Error, List, Notification, Notifications, Progress, QuestionEvent,

@@ -111,6 +111,17 @@ impl Default for DaemonConfig {
     }
 }
 
+/// Checks a pattern of `watch`. Taken literally, another kind of pattern would match no file, and
+/// so quietly restart nothing.
+pub fn check_watch_pattern(pattern: &str) -> Result<(), &'static str> {
+    if pattern.is_empty() || pattern.contains('{') || pattern.starts_with(['!', '~']) {
+        return Err(
+            "a pattern is a path in which only *, ? and ** are special, such as src/**/*.py",
+        );
+    }
+    Ok(())
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ServerConfig {
     /// Safe as part of a file name, and free of the `__` that joins it to a tool's name.
@@ -125,6 +136,8 @@ pub struct ServerConfig {
     /// The defaults, overridden by the server's own keys.
     pub limits: Limits,
     pub restart: bool,
+    /// Patterns of files whose change restarts it.
+    pub watch: Vec<String>,
     pub lane: Option<String>,
     pub scope: Scope,
     /// Variables that it gets from its own client, beside the [`PROJECT_VARIABLES`].
@@ -155,6 +168,7 @@ impl ServerConfig {
             value_commands: BTreeMap::new(),
             limits: Limits::default(),
             restart: true,
+            watch: vec![],
             lane: None,
             scope: Scope::Shared,
             pass_env: vec![],

@@ -29,6 +29,8 @@ pub struct Launch {
     /// Variables of sump's own environment that the process must not get. `env` may set them again.
     pub env_remove: Vec<OsString>,
     pub cwd: Option<PathBuf>,
+    /// Patterns of files, relative to the working directory, whose change restarts the server.
+    pub watch: Vec<String>,
     /// Values to mask, besides those that the variables and arguments show to be secret.
     pub secrets: Vec<String>,
     /// Variables on top of `env`.

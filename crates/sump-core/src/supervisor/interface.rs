@@ -49,6 +49,8 @@ pub enum Event {
     InputEnded,
     /// Replace the process, and forget failures.
     Restart,
+    /// Restart as soon as no call is in flight. A server that is idle or stopped stays so.
+    RestartAfterCalls,
     /// Stop the process, and fail calls until a restart.
     Stop,
     /// Fail all calls and stop for good. `Closed` follows.

@@ -101,6 +101,9 @@ impl Failures {
 impl Supervisor {
     /// Does whatever the last event has made possible.
     pub(super) fn advance(&mut self, now: Instant) {
+        if self.restart_is_due {
+            self.restart_after_calls(now);
+        }
         if self.takes_calls() {
             self.dispatch(now);
         }
@@ -205,6 +208,20 @@ impl Supervisor {
             self.failures.wanted = true;
             self.failures.replaces |= self.run.pid.is_some();
             self.begin_stop(now, Cause::Requested);
+        }
+    }
+
+    fn restart_after_calls(&mut self, now: Instant) {
+        let must_restart = match self.process {
+            // What became of the start or the stop must be known first.
+            ProcessState::Spawning | ProcessState::Stopping { .. } => return,
+            _ if self.sent.values().any(|sent| sent.hold == Hold::Slot) => return,
+            ProcessState::Down => self.is_failing(),
+            ProcessState::Starting { .. } | ProcessState::Ready => true,
+        };
+        self.restart_is_due = false;
+        if must_restart && self.mode == Mode::Serving {
+            self.on_restart(now);
         }
     }
 

@@ -45,6 +45,8 @@ pub struct Supervisor {
     mode: Mode,
     process: ProcessState,
     failures: Failures,
+    /// A restart waits for the calls in flight.
+    restart_is_due: bool,
     /// What must be said again to each new process.
     setup: Setup,
     /// Requests and notifications in the client's order.
@@ -101,6 +103,7 @@ impl Supervisor {
             mode: Mode::Serving,
             process: ProcessState::Down,
             failures: Failures::default(),
+            restart_is_due: false,
             setup: Setup::default(),
             queue: VecDeque::new(),
             sent: BTreeMap::new(),
@@ -136,6 +139,7 @@ impl Supervisor {
             Event::ExpectHandshake => self.setup.skips_probe = true,
             Event::InputEnded => self.on_input_ended(now),
             Event::Restart => self.on_restart(now),
+            Event::RestartAfterCalls => self.restart_is_due = true,
             Event::Stop => self.on_stop(now, Mode::Stopped),
             Event::Close => self.on_stop(now, Mode::Closing),
             Event::Spawned(outcome) => self.on_spawned(now, outcome),

@@ -16,8 +16,8 @@ use super::oauth;
 use super::policy::{self, RULE_KEYS};
 use super::table::{Table, limit_keys};
 
-pub const COMMAND_KEYS: &[&str] = &["command", "args", "env", "env_file", "cwd"];
 pub const URL_KEYS: &[&str] = &["url", "headers", "type", "oauth"];
+pub const COMMAND_KEYS: &[&str] = &["command", "args", "env", "env_file", "cwd", "watch"];
 pub const SERVER_KEYS: &[&str] = &[
     "enabled",
     "restart",
@@ -83,6 +83,7 @@ impl<'a> ServerReader<'a> {
         if let Some(member) = self.get("scope") {
             server.scope = self.scope(member)?;
         }
+        server.watch = self.watch()?;
         server.pass_env = self.pass_env()?;
         server.exclusive = self.flag("exclusive")?.unwrap_or(false);
         if let Some(member) = self.get("era") {
@@ -117,6 +118,15 @@ impl<'a> ServerReader<'a> {
             "client" => Ok(Scope::Client),
             _ => Err(self.table.error(member, r#"must be "shared", "directory" or "client""#)),
         }
+    }
+
+    fn watch(&self) -> Result<Vec<String>, ConfigError> {
+        let Some(member) = self.get("watch") else { return Ok(Vec::new()) };
+        let check = |pattern: &str| {
+            sump_core::config::check_watch_pattern(pattern).map(|()| pattern.to_owned())
+        };
+        let patterns = self.table.list(member)?.into_iter().map(check);
+        patterns.collect::<Result<_, _>>().map_err(|problem| self.table.error(member, problem))
     }
 
     fn pass_env(&self) -> Result<Vec<String>, ConfigError> {

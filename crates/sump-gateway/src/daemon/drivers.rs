@@ -184,6 +184,7 @@ pub(super) fn launch(config: &ServerConfig, values: &ValueCache) -> Launch {
             env: env.iter().map(|(name, value)| (name.into(), value.into())).collect(),
             env_remove: crate::sys::systemd::VARIABLES.map(Into::into).into(),
             cwd: cwd.clone(),
+            watch: config.watch.clone(),
             ..Launch::default()
         },
         Transport::Url { .. } => crate::remote::launch(config),

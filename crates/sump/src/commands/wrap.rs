@@ -21,6 +21,9 @@ pub struct Args {
     /// Once the server has failed, fail calls instead of starting a new process
     #[arg(long)]
     no_restart: bool,
+    /// Restart the server when these files change, as in 'src/**'; the flag may be repeated
+    #[arg(long, value_name = "FILES", value_parser = watch_pattern)]
+    watch: Vec<String>,
     /// Log every message too
     #[arg(long)]
     trace: bool,
@@ -57,10 +60,14 @@ fn pattern(text: &str) -> Result<String, &'static str> {
     Ok(text.to_owned())
 }
 
+fn watch_pattern(text: &str) -> Result<String, &'static str> {
+    sump_core::config::check_watch_pattern(text).map(|()| text.to_owned())
+}
+
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     let mut words = args.command.into_iter();
     let program = words.next().unwrap_or_default();
-    let launch = Launch { program, args: words.collect(), ..Launch::default() };
+    let launch = Launch { program, args: words.collect(), watch: args.watch, ..Launch::default() };
     let name = make_valid_name(&args.name.unwrap_or_else(|| launch.default_name()));
     let (restart, trace) = (!args.no_restart, args.trace);
     let Args { confirm, history, allow, deny, .. } = args;

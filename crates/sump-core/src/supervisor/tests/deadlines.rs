@@ -129,3 +129,23 @@ fn a_serial_server_may_leave_a_call_unread_while_it_works_on_one_that_was_cancel
     bench.wait_until(10_000);
     assert!(matches!(bench.supervisor.process, lifecycle::ProcessState::Stopping { .. }));
 }
+
+#[test]
+fn a_restart_after_calls_waits_for_them_and_starts_only_a_server_that_had_failed() {
+    let mut bench = Bench::new();
+    bench.step(Event::RestartAfterCalls);
+    assert_eq!(bench.spawns, 0);
+
+    let mut bench = Bench::ready();
+    bench.call(1, "work");
+    bench.step(Event::RestartAfterCalls);
+    assert_eq!(bench.status().state, State::Ready);
+    bench.answer("work", "{}");
+    assert_eq!((bench.status().state, bench.answers.len()), (State::Stopping, 1));
+    bench.exit();
+    bench.answer("initialize", "{}");
+    bench.exit();
+    assert_eq!(bench.spawns, 2);
+    bench.step(Event::RestartAfterCalls);
+    assert_eq!(bench.spawns, 3);
+}

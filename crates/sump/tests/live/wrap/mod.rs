@@ -11,6 +11,7 @@ mod starting;
 mod stopping;
 mod streams;
 mod unreadable;
+mod watch;
 
 use std::process::{Command, Stdio};
 
