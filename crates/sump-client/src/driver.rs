@@ -12,7 +12,7 @@ use humantime::format_duration;
 use sump_core::failure::Failure;
 use sump_core::status::Status;
 use sump_core::stdout::Decoded;
-use sump_core::supervisor::{Action, Event, Report, Settings, Signal, Supervisor};
+use sump_core::supervisor::{Action, Event, Opener, Report, Settings, Signal, Supervisor};
 use tokio::sync::oneshot;
 
 use crate::alarm::continue_later;
@@ -79,10 +79,11 @@ impl Driver {
         log: Option<Arc<dyn Log>>,
         examine: Option<Examine>,
     ) -> Self {
+        let is_wrapped = matches!(settings.opener, Opener::Client);
         let secrets = Arc::new(launch.all_secrets());
         Self {
             journal: Arc::new(Journal::new(secrets.clone(), settings.limits.tail_lines, log)),
-            output: Output::new(settings.limits.max_message),
+            output: Output::new(settings.limits.max_message, is_wrapped),
             supervisor: Supervisor::new(settings).masking(secrets),
             launch: Arc::new(launch),
             examine,

@@ -11,6 +11,7 @@ use sump_core::supervisor::{Event, Unreadable};
 use sump_wire::{Frame, Framer};
 use tokio::sync::oneshot;
 
+use crate::sys::memory::prefer_huge_pages;
 use crate::sys::thread::small_thread;
 
 /// Checking a line of this size can take milliseconds, so a longer one gets a thread.
@@ -34,10 +35,15 @@ pub struct Output {
     headway: Option<(Instant, usize)>,
     /// The line that the framer will report as too large was given up instead.
     gave_up: bool,
+    /// Whether long lines get huge pages, and whether the unfinished one has them.
+    wants_huge_pages: bool,
+    has_huge_pages: bool,
 }
 
 impl Output {
-    pub fn new(max_message: usize) -> Self {
+    /// Huge pages make a long line much quicker. But getting one may take milliseconds, and the last
+    /// is partly unused, so they are only for a server that shares no thread and no budget.
+    pub fn new(max_message: usize, wants_huge_pages: bool) -> Self {
         Self {
             max_message,
             framer: Framer::new(max_message),
@@ -46,6 +52,8 @@ impl Output {
             parsing: None,
             headway: None,
             gave_up: false,
+            wants_huge_pages,
+            has_huge_pages: false,
         }
     }
 
@@ -91,13 +99,25 @@ impl Output {
             let Some(frame) = self.framer.next(&mut rest) else {
                 self.buffer.clear();
                 self.framed = 0;
+                self.ask_for_huge_pages();
                 return Poll::Ready(None);
             };
             self.framed = self.buffer.len() - rest.len();
             self.headway = None;
+            self.has_huge_pages = false;
             if let Some(decoded) = self.decode(frame) {
                 return Poll::Ready(Some(decoded));
             }
+        }
+    }
+
+    fn ask_for_huge_pages(&mut self) {
+        if self.wants_huge_pages
+            && !self.has_huge_pages
+            && let Some(room) = self.framer.room_of_long_line()
+        {
+            prefer_huge_pages(room);
+            self.has_huge_pages = true;
         }
     }
 

@@ -84,8 +84,8 @@ impl Outcome {
         }
         // Nearly every result is a plain one, and searching is many times faster than parsing.
         let body = reply.body();
-        let may_be_error = body.contains("\"isError\"") && body.contains("true");
-        if !may_be_error && !body.contains("\"input_required\"") {
+        let may_be_error = raw::mentions(body, "\"isError\"") && raw::mentions(body, "true");
+        if !may_be_error && !raw::mentions(body, "\"input_required\"") {
             return Self::Result;
         }
         match raw::pick(body, ["isError", "resultType"]) {

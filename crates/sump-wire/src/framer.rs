@@ -1,5 +1,7 @@
 //! Cuts a stream into lines, and never holds more than one line of the allowed size.
 
+use std::mem::MaybeUninit;
+
 use crate::skim::{Envelope, Skim};
 use crate::text::without_bom;
 
@@ -59,6 +61,16 @@ impl Framer {
         match &self.state {
             State::Keeping(line) => line.len(),
             State::Skimming(_) | State::Skipping => 0,
+        }
+    }
+
+    /// The room that a long unfinished line has been given, and has not filled yet.
+    pub fn room_of_long_line(&mut self) -> Option<&mut [MaybeUninit<u8>]> {
+        match &mut self.state {
+            State::Keeping(line) if line.capacity() >= LONG_LINE_ROOM_BYTES => {
+                Some(line.spare_capacity_mut())
+            }
+            State::Keeping(_) | State::Skimming(_) | State::Skipping => None,
         }
     }
 

@@ -15,8 +15,11 @@ pub enum Id {
 impl Id {
     /// The id that this valid JSON spells, if it is a string or a number.
     pub fn from_json(json: &str) -> Option<Self> {
+        if let Ok(number) = json.parse() {
+            return Some(Self::Number(number));
+        }
         let usable = json.starts_with(|c: char| c == '"' || c == '-' || c.is_ascii_digit());
-        usable.then(|| json.parse().map_or_else(|_| Self::Spelled(json.into()), Self::Number))
+        usable.then(|| Self::Spelled(json.into()))
     }
 
     pub fn from_text(text: &str) -> Self {

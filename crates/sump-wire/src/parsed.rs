@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use crate::raw::{self, span};
+use crate::scan::{self, Spacing};
 use crate::{Envelope, Id, Invalid, Kind, code, meta};
 
 /// The members of `_meta` that every layer on a call's way asks for. One pass finds them all.
@@ -41,23 +42,22 @@ impl Parsed {
             Invalid { line: error.into_bytes(), ..invalid }
         })?;
         match Self::find_parts(&text) {
-            Ok((parts, id)) => {
-                let mended = match on_one_line(&text) {
-                    Cow::Owned(mended) => Some(mended),
-                    Cow::Borrowed(_) => None,
-                };
-                Ok((Self { text: mended.unwrap_or(text), ..parts }, id))
+            Ok((parts, id, spacing)) => {
+                let text =
+                    if spacing.has_line_ends { on_one_line(&text).into_owned() } else { text };
+                Ok((Self { text, ..parts }, id))
             }
             Err(invalid) => Err(Invalid { line: text.into(), ..invalid }),
         }
     }
 
     /// All but the text itself.
-    fn find_parts(text: &str) -> Result<(Self, Option<Id>), Invalid> {
+    fn find_parts(text: &str) -> Result<(Self, Option<Id>, Spacing), Invalid> {
         let [mut id, mut method, mut params, mut result, mut error] = [None; 5];
         let (mut repeats, mut miscased) = (false, false);
-        let read = raw::named_members(text, |name, value| {
-            let member = match name {
+        let read = scan::message_members(text, |key, value| {
+            let name = raw::name_of(key);
+            let member = match &*name {
                 "id" => &mut id,
                 "method" => &mut method,
                 "params" => &mut params,
@@ -65,7 +65,7 @@ impl Parsed {
                 "error" => &mut error,
                 "jsonrpc" => return,
                 _ => {
-                    miscased |= is_miscased(name);
+                    miscased |= is_miscased(&name);
                     return;
                 }
             };
@@ -73,9 +73,9 @@ impl Parsed {
         });
         let refuse =
             |problem| Invalid::new(code::INVALID_REQUEST, problem, id.and_then(Id::from_json));
-        read.map_err(|error| match error.is_data() {
-            true => refuse("a message must be a JSON object"),
-            false => not_json(text.as_bytes(), &error),
+        let spacing = read.ok_or_else(|| match raw::fault_in(text) {
+            error if error.is_data() => refuse("a message must be a JSON object"),
+            error => not_json(text.as_bytes(), &error),
         })?;
         if repeats {
             // The receiver might pick the other one, and answer under somebody else's id.
@@ -108,7 +108,7 @@ impl Parsed {
         let (id_at, body_at) = (place(text, id.filter(|_| parsed_id.is_some())), place(text, body));
         let failed = kind == Kind::Response && error.is_some();
         let (text, meta) = Default::default();
-        Ok((Self { text, kind, failed, id_at, method, body_at, meta }, parsed_id))
+        Ok((Self { text, kind, failed, id_at, method, body_at, meta }, parsed_id, spacing))
     }
 
     /// `body_key` is `params`, `result` or `error`. Only the first goes with a method.
@@ -186,8 +186,8 @@ impl Parsed {
     fn find_meta(&self) -> Option<&Meta> {
         let find = || {
             // Most messages have none, and searching is many times faster than parsing.
-            let json =
-                self.body().contains("\"_meta\"").then(|| raw::get(self.body(), &["_meta"]))??;
+            let json = raw::mentions(self.body(), "\"_meta\"")
+                .then(|| raw::get(self.body(), &["_meta"]))??;
             let usual = raw::pick(json, USUAL_META).map(|member| place(&self.text, member));
             Some(Box::new(Meta { at: span(&self.text, json), usual }))
         };

@@ -79,7 +79,7 @@ pub fn named_members<'a>(
     scan::members(json, |key, value| visit(&name_of(key), value)).ok_or_else(|| fault_in(json))
 }
 
-fn name_of(key: Key<'_>) -> Cow<'_, str> {
+pub(crate) fn name_of(key: Key<'_>) -> Cow<'_, str> {
     match key.has_escapes {
         true => string(key.json).unwrap_or_default(),
         false => Cow::Borrowed(&key.json[1..key.json.len() - 1]),
@@ -87,10 +87,23 @@ fn name_of(key: Key<'_>) -> Cow<'_, str> {
 }
 
 /// serde_json has the words for what is wrong, and where.
-fn fault_in(json: &str) -> serde_json::Error {
+pub(crate) fn fault_in(json: &str) -> serde_json::Error {
     let mut reader = serde_json::Deserializer::from_str(json);
     let read = reader.deserialize_map(IgnoredAny).and_then(|_| reader.end());
     read.err().unwrap_or_else(|| Error::custom("not an object"))
+}
+
+/// Whether `word` stands anywhere in `json`. That is many times faster than parsing, and most often
+/// shows that a member is not there.
+#[inline]
+pub fn mentions(json: &str, word: &str) -> bool {
+    /// From this size on, it pays to prepare a faster search.
+    const LONG_BYTES: usize = 1024;
+    if json.len() < LONG_BYTES {
+        json.contains(word)
+    } else {
+        memchr::memmem::find(json.as_bytes(), word.as_bytes()).is_some()
+    }
 }
 
 /// The JSON of several members, in one pass. What is no object has none.

@@ -10,13 +10,41 @@ pub struct Key<'a> {
     pub has_escapes: bool,
 }
 
+/// How nearly every message begins.
+const USUAL_START: &[u8] = br#"{"jsonrpc":"2.0","#;
+
+/// What a scan has seen beside the members.
+pub struct Spacing {
+    pub has_line_ends: bool,
+}
+
 /// Shows `visit` each key, and the JSON of its value. `None` unless `json` is one valid object.
-pub fn members<'a>(json: &'a str, mut visit: impl FnMut(Key<'a>, &'a str)) -> Option<()> {
-    let mut scan = Scan { rest: json.as_bytes() };
+pub fn members<'a>(json: &'a str, visit: impl FnMut(Key<'a>, &'a str)) -> Option<()> {
+    members_after(json, b"", visit).map(drop)
+}
+
+/// The same for a whole message, whose member `jsonrpc` may not be shown.
+pub fn message_members<'a>(json: &'a str, visit: impl FnMut(Key<'a>, &'a str)) -> Option<Spacing> {
+    members_after(json, USUAL_START, visit)
+}
+
+/// `known` is empty, or a valid start up to a comma. If `json` begins so, that part is skipped.
+#[inline(always)]
+fn members_after<'a>(
+    json: &'a str,
+    known: &[u8],
+    mut visit: impl FnMut(Key<'a>, &'a str),
+) -> Option<Spacing> {
+    let mut scan = Scan { rest: json.as_bytes(), has_line_ends: false };
     let since =
         |start: &[u8], scan: &Scan| &json[json.len() - start.len()..json.len() - scan.rest.len()];
-    scan.expect(b'{')?;
-    let mut more = !scan.take(b'}');
+    let mut more = true;
+    if let Some(rest) = scan.rest.strip_prefix(known).filter(|_| !known.is_empty()) {
+        scan.rest = rest;
+    } else {
+        scan.expect(b'{')?;
+        more = !scan.take(b'}');
+    }
     while more {
         scan.peek()?;
         let start = scan.rest;
@@ -31,7 +59,7 @@ pub fn members<'a>(json: &'a str, mut visit: impl FnMut(Key<'a>, &'a str)) -> Op
         visit(key, since(start, &scan));
         more = scan.goes_on(b'}')?;
     }
-    scan.peek().is_none().then_some(())
+    scan.peek().is_none().then_some(Spacing { has_line_ends: scan.has_line_ends })
 }
 
 /// What ends each open object and array, a bit for each. Recursion would let a peer overflow the
@@ -66,6 +94,7 @@ impl Closers {
 /// Its small steps are inlined, so that the place in the text stays in registers.
 struct Scan<'a> {
     rest: &'a [u8],
+    has_line_ends: bool,
 }
 
 impl Scan<'_> {
@@ -75,7 +104,11 @@ impl Scan<'_> {
         loop {
             match self.rest {
                 [byte @ b'!'..=u8::MAX, ..] => return Some(*byte),
-                [b' ' | b'\t' | b'\n' | b'\r', rest @ ..] => self.rest = rest,
+                [b' ' | b'\t', rest @ ..] => self.rest = rest,
+                [b'\n' | b'\r', rest @ ..] => {
+                    self.rest = rest;
+                    self.has_line_ends = true;
+                }
                 rest => return rest.first().copied(),
             }
         }
@@ -223,18 +256,21 @@ pub fn plain_text(text: &[u8]) -> usize {
             ends => return count + ends.trailing_zeros() as usize / 8,
         }
         if count == SHORT_BYTES {
-            count += plain_words(&text[count..]);
+            count += plain_blocks(&text[count..]);
         }
     }
     count + text[count..].iter().take_while(|byte| !matches!(byte, b'"' | b'\\' | ..32)).count()
 }
 
-/// The same in whole words, or none if a control character lies ahead.
-fn plain_words(text: &[u8]) -> usize {
-    let end = memchr::memchr2(b'"', b'\\', text).unwrap_or(text.len());
-    let (words, _) = text[..end].as_chunks();
-    let controls = words.iter().fold(0, |all, word| all | below(u64::from_le_bytes(*word), 32));
-    if controls & TOP_BITS == 0 { words.len() * 8 } else { 0 }
+/// The same in whole blocks, so that a long string is read from memory only once. With no branch
+/// within a block, the compiler uses vector instructions.
+#[inline(never)]
+fn plain_blocks(text: &[u8]) -> usize {
+    const BLOCK_BYTES: usize = 64;
+    let is_plain = |block: &&[u8; BLOCK_BYTES]| {
+        !block.iter().fold(false, |ends, byte| ends | ((byte ^ 2) < 33) | (*byte == b'\\'))
+    };
+    text.as_chunks().0.iter().take_while(is_plain).count() * BLOCK_BYTES
 }
 
 #[cfg(test)]
@@ -266,6 +302,17 @@ mod tests {
             valid += usize::from(expected);
         }
         assert!((1000..4000).contains(&valid), "{valid}");
+    }
+
+    #[test]
+    fn the_usual_start_of_a_message_changes_no_verdict() {
+        for rest in
+            ["}", " }", "", ",", r#""id":1}"#, r#" "a":[1,2]} "#, "\"a\":[1,\r2]}", "\n\"a\":1}"]
+        {
+            let json = format!(r#"{{"jsonrpc":"2.0",{rest}"#);
+            let expected = members(&json, |_, _| {}).map(|()| json.contains(['\n', '\r']));
+            assert_eq!(message_members(&json, |_, _| {}).map(|it| it.has_line_ends), expected);
+        }
     }
 
     #[test]
