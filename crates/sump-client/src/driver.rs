@@ -3,7 +3,6 @@
 //! It runs no task of its own. Its owner polls it, after each event too, and takes its reports.
 
 use std::collections::VecDeque;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
@@ -13,12 +12,12 @@ use sump_core::failure::Failure;
 use sump_core::status::Status;
 use sump_core::stdout::Decoded;
 use sump_core::supervisor::{Action, Event, Opener, Report, Settings, Signal, Supervisor};
-use tokio::sync::oneshot;
 
 use crate::alarm::continue_later;
-use crate::clock::{self, Timer};
+use crate::examiner::{Examine, Examiner};
 use crate::journal::{Journal, Log, Source};
 use crate::output::{LONG_LINE_BYTES, Output};
+use crate::pausable::PausableClock;
 use crate::process::{Launch, Process, Starting, Stdout};
 use crate::watch::Watch;
 
@@ -30,15 +29,11 @@ const LINES_PER_TURN: usize = 256;
 /// While memory is short, a long line is given up after this long without headway.
 const STALL_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Says what a process is doing, as in "is stopped (SIGSTOP)". It may block.
-pub type Examine = fn(u32) -> Option<String>;
-
 pub struct Driver {
     supervisor: Supervisor,
     launch: Arc<Launch>,
     journal: Arc<Journal>,
-    examine: Option<Examine>,
-    examined: Option<oneshot::Receiver<Option<String>>>,
+    examiner: Examiner,
     /// A process that is on its way, and since when.
     starting: Option<(Starting, Instant)>,
     process: Option<Process>,
@@ -49,12 +44,10 @@ pub struct Driver {
     /// These wait until all that is in `output` has been delivered. Nothing is read meanwhile.
     deferred: VecDeque<Deferred>,
     reports: VecDeque<Report>,
-    timer: Timer,
+    clock: PausableClock,
+    /// Whether the owner has paused reading.
     paused: bool,
     read_limit: usize,
-    /// Since when stdout has not been read, because of a pause or the limit.
-    paused_since: Option<Instant>,
-    paused_for: Duration,
 }
 
 /// What the supervisor may hear only after the server's earlier output.
@@ -86,19 +79,16 @@ impl Driver {
             output: Output::new(settings.limits.max_message, is_wrapped),
             supervisor: Supervisor::new(settings).masking(secrets),
             launch: Arc::new(launch),
-            examine,
-            examined: None,
+            examiner: Examiner::new(examine),
             starting: None,
             process: None,
             started_at: None,
             watch: None,
             deferred: VecDeque::new(),
             reports: VecDeque::new(),
-            timer: Timer::default(),
+            clock: PausableClock::default(),
             paused: false,
             read_limit: usize::MAX,
-            paused_since: None,
-            paused_for: Duration::ZERO,
         }
     }
 
@@ -107,7 +97,7 @@ impl Driver {
     }
 
     pub fn status(&self) -> Status {
-        let mut status = self.supervisor.status(self.now());
+        let mut status = self.supervisor.status(self.clock.now());
         status.uptime = status.uptime.and(self.started_at).map(|started_at| started_at.elapsed());
         status
     }
@@ -124,7 +114,7 @@ impl Driver {
 
     /// Takes one of the client's events. Those about the process are the driver's to give.
     pub fn send(&mut self, event: Event) {
-        self.supervisor.step(self.now(), event);
+        self.supervisor.step(self.clock.now(), event);
     }
 
     pub fn next_report(&mut self) -> Option<Report> {
@@ -169,11 +159,7 @@ impl Driver {
     }
 
     fn update_pause(&mut self) {
-        if self.paused || self.is_at_read_limit() {
-            self.paused_since.get_or_insert_with(clock::now);
-        } else if let Some(since) = self.paused_since.take() {
-            self.paused_for += clock::now() - since;
-        }
+        self.clock.set_paused(self.paused || self.is_at_read_limit());
     }
 
     fn is_at_read_limit(&self) -> bool {
@@ -189,11 +175,6 @@ impl Driver {
                 self.send(event);
             }
         }
-    }
-
-    /// The time for deadlines. It stands still while reading is paused or sump itself is stopped.
-    fn now(&self) -> Instant {
-        self.paused_since.unwrap_or_else(clock::now) - self.paused_for
     }
 
     /// Does a turn's worth of what can be done now, and arranges to be woken for the rest.
@@ -212,7 +193,9 @@ impl Driver {
             self.read_waiting();
             self.deferred.push_back(Deferred::Tick);
         }
-        self.poll_examined(cx);
+        if let Poll::Ready(finding) = self.examiner.poll(cx) {
+            self.send(Event::Examined(finding));
+        }
         self.poll_watch(cx);
         self.flush(cx);
         let has_started = self.poll_starting(cx);
@@ -227,9 +210,8 @@ impl Driver {
     /// Whether a deadline has come. None does while something is deferred.
     fn poll_timer(&mut self, cx: &mut Context<'_>) -> bool {
         let deadlines = [self.supervisor.wake_at(), self.start_deadline(), self.stall_deadline()];
-        let runs = self.paused_since.is_none() && self.deferred.is_empty();
-        let first = deadlines.into_iter().flatten().min().filter(|_| runs);
-        self.timer.poll(cx, first.map(|at| at + self.paused_for))
+        let first = deadlines.into_iter().flatten().min();
+        self.clock.poll(cx, first.filter(|_| self.deferred.is_empty()))
     }
 
     fn start_timeout(&self) -> Duration {
@@ -254,7 +236,7 @@ impl Driver {
         let Some((starting, _)) = &mut self.starting else { return false };
         let outcome = match starting.poll(cx) {
             Poll::Ready(outcome) => outcome,
-            Poll::Pending if self.start_deadline() > Some(self.now()) => return false,
+            Poll::Pending if self.start_deadline() > Some(self.clock.now()) => return false,
             Poll::Pending => Err(format!(
                 "could not start: loading `{}` took more than {}, as on a disk that is stalled",
                 self.launch.program.display(),
@@ -267,14 +249,6 @@ impl Driver {
         self.send(Event::Spawned(pid));
         self.flush(cx);
         true
-    }
-
-    fn poll_examined(&mut self, cx: &mut Context<'_>) {
-        let Some(examined) = &mut self.examined else { return };
-        if let Poll::Ready(condition) = Pin::new(examined).poll(cx) {
-            self.examined = None;
-            self.send(Event::Examined(condition.ok().flatten()));
-        }
     }
 
     fn poll_watch(&mut self, cx: &mut Context<'_>) {
@@ -290,7 +264,7 @@ impl Driver {
         while lines < LINES_PER_TURN {
             let Poll::Ready(next) = self.output.poll_next(cx) else { return Reading::Waits };
             if let Some(decoded) = next {
-                lines += self.deliver(*now.get_or_insert_with(|| self.now()), decoded);
+                lines += self.deliver(*now.get_or_insert_with(|| self.clock.now()), decoded);
                 continue;
             }
             if let Some(deferred) = self.deferred.pop_front() {
@@ -368,7 +342,7 @@ impl Driver {
     /// process.
     fn check_unfinished_line(&mut self) {
         if self.output.unfinished_bytes() >= LONG_LINE_BYTES || self.stall_deadline().is_some() {
-            let now = self.now();
+            let now = self.clock.now();
             self.output.note_headway(now);
             let stalled = self.stall_deadline().is_some_and(|deadline| deadline <= now);
             if stalled || (self.is_at_read_limit() && self.supervisor.is_stopping()) {
@@ -377,7 +351,7 @@ impl Driver {
                 if let Some(decoded) = self.output.give_up_line() {
                     self.deliver(now, decoded);
                 }
-                // The pipe was not polled if the line was at its limit.
+                // If the line was at its limit, nothing waits for the pipe. This brings another turn.
                 self.deferred.push_back(Deferred::Tick);
             }
         }
@@ -435,7 +409,7 @@ impl Driver {
             }
             (Action::Signal(Signal::Kill), Some(process)) => process.kill(),
             (Action::Abandon, Some(_)) => self.end_process(),
-            (Action::Examine, Some(_)) => self.start_examining(),
+            (Action::Examine, Some(process)) => self.examiner.start(process.group.pid()),
         }
     }
 
@@ -464,7 +438,7 @@ impl Driver {
             self.watch = Watch::start(folder, self.launch.watch.clone(), self.journal.clone()).ok();
         }
         match Starting::begin(self.launch.clone(), self.journal.clone()) {
-            Ok(starting) => self.starting = Some((starting, self.now())),
+            Ok(starting) => self.starting = Some((starting, self.clock.now())),
             Err(error) => self.send(Event::Spawned(Err(self.launch.explain(&error)))),
         }
     }
@@ -479,17 +453,7 @@ impl Driver {
         process.take_back();
         process.stderr.catch_up();
         self.journal.end_stderr();
-        self.examined = None;
+        self.examiner.cancel();
         self.deferred.push_back(Deferred::Event(Event::Ended { exit, read: process.bytes_read() }));
-    }
-
-    fn start_examining(&mut self) {
-        let pid = self.process.as_ref().map(|process| process.group.pid());
-        let (Some(examine), Some(pid), None) = (self.examine, pid, &self.examined) else {
-            return;
-        };
-        let (sender, receiver) = oneshot::channel();
-        let thread = std::thread::Builder::new().name("sump-examine".into());
-        self.examined = thread.spawn(move || sender.send(examine(pid))).ok().map(|_| receiver);
     }
 }

@@ -38,9 +38,13 @@ mod driver;
 #[cfg(test)]
 mod driver_tests;
 #[doc(hidden)]
+mod examiner;
+#[doc(hidden)]
 mod journal;
 #[doc(hidden)]
 mod output;
+#[doc(hidden)]
+mod pausable;
 #[doc(hidden)]
 mod process;
 #[doc(hidden)]
@@ -65,7 +69,8 @@ pub mod internal {
     pub use crate::alarm::{Alarm, continue_later};
     pub use crate::clock::{Timer, now};
     pub use crate::daemon::{DaemonDriver, daemon_limits, method, socket_address};
-    pub use crate::driver::{Driver, Examine};
+    pub use crate::driver::Driver;
+    pub use crate::examiner::Examine;
     pub use crate::journal::{Log, Source};
     pub use crate::process::{
         Ending, HelperOutput, LateEnv, Launch, reap_orphans, run_helper, wait_for_ended_processes,
