@@ -3,7 +3,7 @@
 //! A token is 128 random bits, so a plain hash is as hard to reverse as a slow one.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -18,7 +18,7 @@ const VERSION: u32 = 1;
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// It lets people and secret scanners tell what a leaked token is.
-const PREFIX: &str = "sump_";
+pub const PREFIX: &str = "sump_";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Token {
@@ -54,10 +54,6 @@ pub struct TokenFile(PathBuf);
 impl TokenFile {
     pub fn of(home: &Home) -> Self {
         Self(home.profile_tokens_file())
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.0
     }
 
     /// The tokens, oldest first.

@@ -9,7 +9,8 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::confirmation::{history, initialize_with_forms, summary, yes};
-use crate::support::lines::{Lines, echo, notification, text_of};
+use crate::support::lines::{Lines, echo, notification, request, text_of};
+use crate::support::served::{Served, server_table};
 use crate::support::{SUMP, Sandbox, wait_until};
 
 /// A server that adds all that it is sent to the file `received`.
@@ -82,6 +83,20 @@ fn twenty_wraps_at_once_that_are_killed_at_random_lose_no_confirmed_call() {
 }
 
 #[test]
+fn a_daemon_that_is_killed_at_random_loses_no_confirmed_call() {
+    let sandbox = Sandbox::new();
+    let keys = format!("confirm = \"always\"\ncwd = {}", json!(sandbox.path("")));
+    let mut served = Served::configured(sandbox, &server_table("s", &WITNESS, &keys));
+    for seed in 0..10 {
+        served.run(served.sandbox.sump(&["serve"]));
+        let mut daemon = served.daemon.take().unwrap();
+        confirm_until_killed(&mut served.attach("s"), seed, || daemon.signal(Signal::KILL));
+        daemon.wait();
+    }
+    assert_holds_all_that_ran(&served.sandbox, 5);
+}
+
+#[test]
 fn a_call_in_flight_at_a_kill_shows_as_interrupted() {
     let home = Sandbox::new();
     let mut command = home.sump(&["wrap", "--", SUMP, "fault", "never-answers"]);
@@ -118,7 +133,7 @@ fn a_full_disk_stops_only_confirmed_calls_and_the_history_goes_on_after_it() {
     let error = client.reply()["error"].take();
     assert_eq!(error["data"]["delivered"], "no");
     assert!(error["message"].as_str().unwrap().contains("disk is full"), "{error}");
-    assert!(client.ask(crate::support::lines::request(2, "ping", json!({})))["result"].is_object());
+    assert!(client.ask(request(2, "ping", json!({})))["result"].is_object());
 
     std::fs::remove_file(filler).unwrap();
     confirm(&mut client, "after");

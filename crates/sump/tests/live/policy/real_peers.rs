@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::confirmation::{ended_calls, summary};
 use crate::support::peers::{node, npm, pypi, python, script};
+use crate::support::served::{Served, server_table};
+use crate::support::site::Site;
 use crate::support::{SUMP, Sandbox, finish};
 
 const ERAS: [(&str, &str); 2] = [("handshake", "2025-11-25"), ("stateless", "2026-07-28")];
@@ -96,6 +98,21 @@ impl RealServer {
         }
     }
 
+    fn table(self, home: &Sandbox, more: &str) -> String {
+        let command = self.command(home);
+        server_table("real", &Vec::from_iter(command.iter().map(String::as_str)), more)
+    }
+
+    /// Checks both eras through a daemon. `target` says how a client reaches the server.
+    fn check_daemon(self, target: impl Fn(&Site) -> Value) {
+        let (home, mut recorded) = (Sandbox::new(), 0);
+        let config = self.table(&home, &format!("confirm = {:?}", self.confirm()));
+        let site = Site::start(home, &config, &[]);
+        for era in ERAS {
+            self.check(&site.sandbox, &target(&site), era, &mut recorded);
+        }
+    }
+
     fn wrapped(self, command: &[String]) -> Value {
         let wrap = [SUMP, "wrap", "--confirm", self.confirm(), "--"].map(String::from);
         json!({"command": ([&wrap, command].concat())})
@@ -112,5 +129,31 @@ fn the_official_clients_confirm_and_refuse_through_wrap() {
         for era in eras {
             server.check(&home, &target, *era, &mut recorded);
         }
+    }
+}
+
+#[test]
+#[ignore = "needs Node and Python"]
+fn a_stateless_client_confirms_through_wrap_with_the_daemon_to_translate() {
+    let (server, home) = (RealServer::Files, Sandbox::new());
+    let config = server.table(&home, r#"history = "off""#);
+    let served = Served::start(home, &config);
+    let target = server.wrapped(&[SUMP, "connect", "real"].map(String::from));
+    server.check(&served.sandbox, &target, ERAS[1], &mut 0);
+}
+
+#[test]
+#[ignore = "needs Node and Python"]
+fn the_official_clients_confirm_and_refuse_through_connect() {
+    for server in [RealServer::Files, RealServer::Git] {
+        server.check_daemon(|_| json!({"command": [SUMP, "connect", "real"]}));
+    }
+}
+
+#[test]
+#[ignore = "needs Node and Python"]
+fn the_official_clients_confirm_and_refuse_over_http() {
+    for server in [RealServer::Files, RealServer::Git] {
+        server.check_daemon(|site| json!({"url": site.url("/mcp/real"), "token": site.token}));
     }
 }
