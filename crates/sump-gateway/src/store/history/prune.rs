@@ -2,9 +2,10 @@
 //!
 //! Each statement deletes little, so that no other writer waits long for the lock.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, Params};
 use sump_core::config::HistoryConfig;
 
 use super::batch::{micros, micros_since_1970};
@@ -30,78 +31,104 @@ pub fn stored_bounds(connection: &Connection) -> rusqlite::Result<HistoryConfig>
     })
 }
 
-/// Whether pruning has more to do. It stops early when a batch waits.
+/// Whether pruning has more to do.
 #[derive(PartialEq, Eq)]
 pub enum Pruned {
     All,
     Some,
 }
 
+/// What waits for the pruning to pause.
+#[derive(PartialEq, Eq)]
+pub enum Waiting {
+    Nothing,
+    /// These may wait while the file is past its size, or a flood of them would make it grow.
+    Records,
+    ConfirmedCall,
+}
+
+/// For each of [`LEAST_VALUED_FIRST`], the id up to which no such call is left. The search goes on
+/// from there, so the calls that stay are passed over only once.
+pub type SearchedTo = [i64; LEAST_VALUED_FIRST.len()];
+
 /// Removes the calls that are older than `keep`.
 pub fn by_age(
     connection: &Connection,
     keep: Duration,
-    must_yield: &dyn Fn() -> bool,
+    waiting: &dyn Fn() -> Waiting,
 ) -> rusqlite::Result<Pruned> {
-    let delete = "
-        DELETE FROM calls WHERE id IN (
-            SELECT id FROM calls WHERE names_id IN (SELECT id FROM names) AND time_us < ? LIMIT ?
-        )";
+    let too_old = "id IN (
+        SELECT id FROM calls WHERE names_id IN (SELECT id FROM names) AND time_us < ? LIMIT ?
+    )";
     let oldest = micros_since_1970(SystemTime::now()) - micros(keep);
-    loop {
-        match connection.execute(delete, [oldest, MAX_ROWS_AT_ONCE])? {
-            0 => return Ok(Pruned::All),
-            _ => release_space(connection)?,
-        }
-        if must_yield() {
+    while delete(connection, too_old, [oldest, MAX_ROWS_AT_ONCE])? == MAX_ROWS_AT_ONCE {
+        if waiting() != Waiting::Nothing {
             return Ok(Pruned::Some);
         }
     }
+    Ok(Pruned::All)
 }
 
 /// Makes room once the file is nearly `max_bytes` large. The rest is left to SQLite's log.
 pub fn by_size(
     connection: &Connection,
     max_bytes: usize,
-    must_yield: &dyn Fn() -> bool,
+    searched_to: &mut SearchedTo,
+    waiting: &dyn Fn() -> Waiting,
 ) -> rusqlite::Result<Pruned> {
     let sixteenth = max_bytes as i64 / 16;
+    let (low_mark, high_mark) = (13 * sixteenth, 14 * sixteenth);
     let log_bytes = sixteenth.min(4 << 20);
     connection.pragma_update(None, "journal_size_limit", log_bytes)?;
     connection.pragma_update(None, "wal_autocheckpoint", (log_bytes / 4096).max(1))?;
-    if file_bytes(connection)? <= 14 * sixteenth {
+    let mut bytes = file_bytes(connection)?;
+    if bytes <= high_mark {
         return Ok(Pruned::All);
     }
-    // Even rows with the largest payloads then free no more than a part of a small file at once.
-    let rows_at_once = (sixteenth / 4096).clamp(1, MAX_ROWS_AT_ONCE);
-    for condition in LEAST_VALUED_FIRST {
-        // The search goes on from the last id, so that what stays is passed over only once.
+    let newest: i64 =
+        connection.query_row("SELECT coalesce(max(id), 0) FROM calls", [], |it| it.get(0))?;
+    for (condition, after) in LEAST_VALUED_FIRST.iter().zip(searched_to) {
         let find = format!(
             "SELECT max(id) FROM (SELECT id FROM calls WHERE id > ? AND {condition} ORDER BY id LIMIT ?)"
         );
-        let delete = format!("DELETE FROM calls WHERE id > ? AND id <= ? AND {condition}");
-        let mut after = 0_i64;
-        while let Some(last) = connection.query_row(&find, [after, rows_at_once], |it| it.get(0))? {
-            connection.execute(&delete, params![after, last])?;
-            after = last;
-            release_space(connection)?;
-            if file_bytes(connection)? <= 13 * sixteenth {
-                return Ok(Pruned::All);
+        while *after < newest {
+            // Even rows with the largest payloads then free little more than is needed.
+            let rows = ((bytes - low_mark) / 8192).clamp(8, MAX_ROWS_AT_ONCE);
+            let last: Option<i64> = connection.query_row(&find, [*after, rows], |it| it.get(0))?;
+            if let Some(last) = last {
+                delete(connection, &format!("id > ? AND id <= ? AND {condition}"), [*after, last])?;
             }
-            if must_yield() {
-                return Ok(Pruned::Some);
+            *after = last.unwrap_or(newest);
+            bytes = file_bytes(connection)?;
+            match waiting() {
+                _ if bytes <= low_mark => return Ok(Pruned::All),
+                Waiting::ConfirmedCall => return Ok(Pruned::Some),
+                Waiting::Records if bytes <= high_mark => return Ok(Pruned::Some),
+                Waiting::Records | Waiting::Nothing => {}
             }
         }
     }
     Ok(Pruned::All)
 }
 
-fn release_space(connection: &Connection) -> rusqlite::Result<()> {
-    let unused =
-        "DELETE FROM names WHERE NOT EXISTS (SELECT 1 FROM calls WHERE names_id = names.id)";
-    connection.execute(unused, [])?;
-    // It frees one page for each row that is read from it.
-    connection.pragma_query(None, "incremental_vacuum", |_| Ok(()))
+/// Deletes calls and the names that only they had, gives their space back, and counts them.
+fn delete(connection: &Connection, condition: &str, values: impl Params) -> rusqlite::Result<i64> {
+    let mut calls =
+        connection.prepare(&format!("DELETE FROM calls WHERE {condition} RETURNING names_id"))?;
+    let names_ids: Vec<i64> =
+        calls.query_map(values, |row| row.get(0))?.collect::<Result<_, _>>()?;
+    if !names_ids.is_empty() {
+        let list: BTreeSet<String> = names_ids.iter().map(i64::to_string).collect();
+        let unused = format!(
+            "DELETE FROM names
+             WHERE id IN ({}) AND NOT EXISTS (SELECT 1 FROM calls WHERE names_id = names.id)",
+            Vec::from_iter(list).join(",")
+        );
+        connection.execute(&unused, [])?;
+        // It frees one page for each row that is read from it.
+        connection.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
+    }
+    Ok(names_ids.len() as i64)
 }
 
 fn file_bytes(connection: &Connection) -> rusqlite::Result<i64> {

@@ -66,6 +66,10 @@ impl Queue {
         self.changes.is_empty()
     }
 
+    pub fn has_confirmed(&self) -> bool {
+        self.has_confirmed
+    }
+
     /// Whether a call waits for this batch, or it holds on to much memory.
     pub fn is_urgent(&self) -> bool {
         self.has_confirmed || self.bytes >= MAX_BYTES / 8

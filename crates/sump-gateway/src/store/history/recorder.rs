@@ -10,7 +10,7 @@ use sump_core::history::{Entry, RecordId, SAVE_TIMEOUT, Saved};
 use sump_wire::secrets::Secrets;
 
 use super::batch::SecretsByServer;
-use super::prune::Pruned;
+use super::prune::{Pruned, Waiting};
 use super::queue::{Change, MAX_CHANGES, Queue};
 use super::writer::{Bounds, Writer};
 use crate::store::home::Home;
@@ -21,6 +21,9 @@ const MIN_GATHER: Duration = Duration::from_millis(20);
 /// They gather this much longer after a full batch. That caps the records at about 30,000 a
 /// second, so that a flood of calls loses records and not speed.
 const MAX_GATHER: Duration = Duration::from_millis(500);
+
+/// Pruning pauses after this long, if there is anything else to do.
+const PRUNING_TURN: Duration = Duration::from_millis(100);
 
 /// A writer with nothing to write still removes old calls, and tries again after an error.
 const IDLE_PRUNE_EVERY: Duration = Duration::from_secs(3600);
@@ -153,6 +156,16 @@ impl State {
         }
     }
 
+    fn waiting_after(&self, pruning: Duration) -> Waiting {
+        if self.queue.has_confirmed() {
+            Waiting::ConfirmedCall
+        } else if pruning > PRUNING_TURN && (!self.queue.is_empty() || self.is_closing()) {
+            Waiting::Records
+        } else {
+            Waiting::Nothing
+        }
+    }
+
     fn is_closing(&self) -> bool {
         matches!(self.thread, Thread::Closing)
     }
@@ -184,12 +197,10 @@ impl Shared {
                 dropped_in_file = if outcome.is_ok() { dropped } else { dropped_in_file };
                 changes = self.settle(changes, &outcome, &writer);
             }
-            let must_yield = || {
-                let state = self.state();
-                state.queue.is_urgent() || (state.is_closing() && !state.queue.is_empty())
-            };
+            let pruning_since = Instant::now();
+            let waiting = || self.state().waiting_after(pruning_since.elapsed());
             let pruned = outcome.and_then(|()| {
-                if writer.has_file() { writer.prune(bounds, &must_yield) } else { Ok(Pruned::All) }
+                if writer.has_file() { writer.prune(bounds, &waiting) } else { Ok(Pruned::All) }
             });
             idle = if pruned == Ok(Pruned::All) { IDLE_PRUNE_EVERY } else { RETRY_EVERY };
             self.set_problem(pruned.err(), &writer);

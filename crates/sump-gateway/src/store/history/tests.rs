@@ -186,6 +186,9 @@ fn calls_past_their_age_are_removed_and_their_ids_not_used_again() {
     record_whole(&history, call(1, "newest", "{}"));
     close_fully(&history);
     assert_eq!(fixture.reader().last(&days(100), 10).unwrap(), [2, 3]);
+    let tools =
+        fixture.sql("").query_row("SELECT group_concat(tool) FROM names", [], |it| it.get(0));
+    assert_eq!(tools, Ok(String::from("new,newest")));
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use sump_core::config::HistoryConfig;
 use super::batch::{Batch, OpenRows, SecretsByServer};
 use super::database::{self, FileId};
 use super::error::HistoryError;
-use super::prune::{self, Pruned};
+use super::prune::{self, Pruned, SearchedTo, Waiting};
 use super::queue::Change;
 use super::writers::WriterLock;
 
@@ -35,9 +35,16 @@ pub struct Writer {
     lock: Option<WriterLock>,
     file_id: Option<FileId>,
     connection: Option<Connection>,
-    open_rows: OpenRows,
+    progress: Progress,
     /// The bounds of the last complete pruning by age, and its time.
     pruned: Option<(Bounds, Instant)>,
+}
+
+/// What a writer knows of one file.
+#[derive(Default)]
+struct Progress {
+    open_rows: OpenRows,
+    searched_to: SearchedTo,
 }
 
 impl Writer {
@@ -50,7 +57,7 @@ impl Writer {
             lock: None,
             file_id: None,
             connection: None,
-            open_rows: OpenRows::default(),
+            progress: Progress::default(),
             pruned: None,
         }
     }
@@ -63,22 +70,22 @@ impl Writer {
         dropped: u64,
     ) -> Result<(), String> {
         let batch = Batch { changes, secrets, writer: self.id, dropped };
-        self.with_file(|connection, open_rows| batch.write(connection, open_rows))
+        self.with_file(|connection, progress| batch.write(connection, &mut progress.open_rows))
     }
 
     /// Whether the file has this call without an end.
     pub fn has_open_row(&self, change: &Change) -> bool {
-        self.open_rows.contains_key(&change.id)
+        self.progress.open_rows.contains_key(&change.id)
     }
 
     pub fn prune(
         &mut self,
         bounds: Bounds,
-        must_yield: &dyn Fn() -> bool,
+        waiting: &dyn Fn() -> Waiting,
     ) -> Result<Pruned, String> {
         let checks_age =
             self.pruned.is_none_or(|(last, at)| last != bounds || at.elapsed() > AGE_CHECK_EVERY);
-        let pruned = self.with_file(|connection, _| {
+        let pruned = self.with_file(|connection, progress| {
             let stored = prune::stored_bounds(connection)?;
             let config = match bounds {
                 Bounds::Shared(config) | Bounds::Own(config) => config,
@@ -87,10 +94,10 @@ impl Writer {
             if matches!(bounds, Bounds::Shared(_)) && config != stored {
                 prune::store_bounds(connection, config)?;
             }
-            if checks_age && prune::by_age(connection, config.keep, must_yield)? == Pruned::Some {
+            if checks_age && prune::by_age(connection, config.keep, waiting)? == Pruned::Some {
                 return Ok(Pruned::Some);
             }
-            Ok(prune::by_size(connection, config.max_bytes, must_yield)?)
+            Ok(prune::by_size(connection, config.max_bytes, &mut progress.searched_to, waiting)?)
         })?;
         if checks_age && pruned == Pruned::All {
             self.pruned = Some((bounds, Instant::now()));
@@ -111,7 +118,7 @@ impl Writer {
     /// Does `work` on the file, or on a new one if that turns out to be corrupt.
     fn with_file<T>(
         &mut self,
-        work: impl Fn(&mut Connection, &mut OpenRows) -> Result<T, HistoryError>,
+        work: impl Fn(&mut Connection, &mut Progress) -> Result<T, HistoryError>,
     ) -> Result<T, String> {
         let outcome = match self.try_with_file(&work) {
             Err(corrupt @ HistoryError::Corrupt(_)) => {
@@ -125,7 +132,7 @@ impl Writer {
     /// After an error the connection is dropped, so that the next try begins afresh.
     fn try_with_file<T>(
         &mut self,
-        work: impl Fn(&mut Connection, &mut OpenRows) -> Result<T, HistoryError>,
+        work: impl Fn(&mut Connection, &mut Progress) -> Result<T, HistoryError>,
     ) -> Result<T, HistoryError> {
         let file_id = Some(database::create_if_missing(&self.path)?);
         if file_id != self.file_id {
@@ -137,7 +144,7 @@ impl Writer {
         }
         let mut connection =
             self.connection.take().map_or_else(|| database::open(&self.path), Ok)?;
-        let done = work(&mut connection, &mut self.open_rows)?;
+        let done = work(&mut connection, &mut self.progress)?;
         self.connection = Some(connection);
         Ok(done)
     }
@@ -157,6 +164,6 @@ impl Writer {
         self.file_id = None;
         self.connection = None;
         self.lock = None;
-        self.open_rows.clear();
+        self.progress = Progress::default();
     }
 }
