@@ -17,3 +17,4 @@ pub const QUESTION: &str = "sump/question";
 pub const QUESTION_ENDED: &str = "sump/question_ended";
 /// The notification that the daemon takes no more requests, to a client that `reconnects`.
 pub const STOPPING: &str = "sump/stopping";
+pub const HISTORY: &str = "sump/history";

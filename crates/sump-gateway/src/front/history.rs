@@ -39,7 +39,10 @@ pub async fn list(
 ) -> Result<Listing, QueryError> {
     let (filter, limit) = parse(parameters).map_err(QueryError::BadParameter)?;
     read(home, move |reader| {
-        Ok(Listing { calls: reader.get(&reader.last(&filter, limit)?)?, dropped: reader.dropped()? })
+        Ok(Listing {
+            calls: reader.get(&reader.last(&filter, limit)?)?,
+            dropped: reader.dropped()?,
+        })
     })
     .await
 }
@@ -48,7 +51,9 @@ pub async fn one(home: &Home, id: i64) -> Result<Option<Record>, QueryError> {
     read(home, move |reader| Ok(reader.get(&[id])?.pop())).await
 }
 
-fn parse(parameters: impl IntoIterator<Item = (String, String)>) -> Result<(Filter, usize), String> {
+fn parse(
+    parameters: impl IntoIterator<Item = (String, String)>,
+) -> Result<(Filter, usize), String> {
     let (mut filter, mut limit) = (Filter::default(), DEFAULT_LIMIT);
     // A form sends the fields that were left empty too.
     for (name, value) in parameters.into_iter().filter(|(_, value)| !value.is_empty()) {
@@ -65,7 +70,8 @@ fn parse(parameters: impl IntoIterator<Item = (String, String)>) -> Result<(Filt
                 limit = given.ok_or(format!("limit: give a whole number up to {MAX_LIMIT}"))?;
             }
             _ => {
-                let (name, known) = (sump_wire::text::cut(&name, 80), "since, server, tool, client, failed, limit");
+                let (name, known) =
+                    (sump_wire::text::cut(&name, 80), "since, server, tool, client, failed, limit");
                 return Err(format!("there is no parameter {name:?}; there are: {known}"));
             }
         }

@@ -1,5 +1,6 @@
 //! The ways by which a client reaches sump.
 
+mod history;
 pub mod http;
 pub mod socket;
 pub mod stdio;

@@ -18,8 +18,8 @@ use super::state::Front;
 use super::{request_body, response};
 
 /// `GET /api/status`
-pub async fn status(State(front): State<Arc<Front>>) -> Response {
-    reply::json(StatusCode::OK, serde_json::json!(front.daemon.status().await).to_string())
+pub async fn status(State(front): State<Arc<Front>>) -> Result<Response, Refusal> {
+    reply::serialized(&*front.daemon.status().await)
 }
 
 /// `POST /api/servers/SERVER/restart`
@@ -83,6 +83,7 @@ fn status_of(error: &Message) -> StatusCode {
     match error.error_code() {
         Some(code::INVALID_PARAMS) => StatusCode::BAD_REQUEST,
         Some(code::METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+        _ if is(FailureKind::Refused) => StatusCode::FORBIDDEN,
         _ if is(FailureKind::Timeout) => StatusCode::GATEWAY_TIMEOUT,
         _ if is_unsent && is(FailureKind::TooLarge) => StatusCode::PAYLOAD_TOO_LARGE,
         _ if is_unsent && (is(FailureKind::Busy) || is(FailureKind::Stopped)) => {

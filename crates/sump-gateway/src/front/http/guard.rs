@@ -1,26 +1,31 @@
-//! Decides who gets in: by `Host`, by `Origin`, and by the token or the dashboard's cookie.
+//! Decides who gets in: by `Host`, by `Origin`, and by a token or the dashboard's cookie.
 
 use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{Method, Request, StatusCode};
+use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 use tokio::sync::Mutex;
 
+use super::profile_tokens::{Holder, ProfileTokens};
 use super::reply::Refusal;
 use crate::config::DaemonConfig;
+use crate::daemon::Daemon;
 use crate::sys::random::unguessable;
 
 const CODE_LIFETIME: Duration = Duration::from_secs(300);
 const MAX_CODES: usize = 16;
 
 pub struct Guard {
-    /// `None` lets everybody in.
+    /// The owner's. `None` takes everybody for the owner.
     token: Option<String>,
+    profile_tokens: ProfileTokens,
     /// `NAME=VALUE`. Browsers send a cookie to every port of a host, so it is not the token, and
     /// ends with this process.
     cookie: String,
@@ -38,9 +43,10 @@ fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
 }
 
 impl Guard {
-    pub fn new(token: Option<String>, address: SocketAddr) -> Self {
+    pub fn new(daemon: &Daemon, token: Option<String>, address: SocketAddr) -> Self {
         Self {
             token,
+            profile_tokens: ProfileTokens::new(daemon.clone()),
             cookie: format!("sump-{}={}", address.port(), unguessable()),
             codes: Mutex::default(),
             is_loopback: address.ip().is_loopback(),
@@ -101,14 +107,28 @@ impl Guard {
         refuse("Origin", "daemon.allowed_origins")
     }
 
-    fn check_secret(&self, method: &Method, headers: &HeaderMap) -> Result<(), Refusal> {
-        let Some(token) = &self.token else { return Ok(()) };
+    /// Gives the holder of a profile's token, or `None` for the owner.
+    async fn identify(
+        &self,
+        method: &Method,
+        headers: &HeaderMap,
+    ) -> Result<Option<Arc<Holder>>, Refusal> {
         let refuse = |problem| Err(Refusal::new(StatusCode::UNAUTHORIZED, problem));
         let bearer = text(headers, header::AUTHORIZATION)
             .and_then(|value| value.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        if let Some((_, given)) = bearer {
-            return if same(given.trim(), token) { Ok(()) } else { refuse("the token is wrong") };
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, given)| given.trim());
+        if let Some(given) = bearer {
+            if self.token.as_ref().is_some_and(|token| same(given, token)) {
+                return Ok(None);
+            }
+            return match self.profile_tokens.find(given).await? {
+                None if self.token.is_some() => refuse("the token is wrong, or was revoked"),
+                holder => Ok(holder),
+            };
+        }
+        if self.token.is_none() {
+            return Ok(None);
         }
         let lines = headers.get_all(header::COOKIE).iter().map(|line| line.as_bytes());
         let has_cookie = lines
@@ -116,7 +136,7 @@ impl Guard {
             .any(|cookie| cookie.trim_ascii().ct_eq(self.cookie.as_bytes()).into());
         // A browser adds the cookie for any page, so a change must show which page asks for it.
         if has_cookie && (method.is_safe() || headers.contains_key(header::ORIGIN)) {
-            return Ok(());
+            return Ok(None);
         }
         refuse(
             "send \"Authorization: Bearer TOKEN\" with the contents of sump's token file, \
@@ -125,24 +145,26 @@ impl Guard {
     }
 
     /// Stands before every route. A request that may not pass gets its response here.
-    pub fn admit<B>(
+    pub async fn admit(
         &self,
-        request: &Request<B>,
+        request: &Parts,
         config: &DaemonConfig,
     ) -> Result<Pass, Box<Response>> {
-        let (method, headers, path) = (request.method(), request.headers(), request.uri().path());
+        let (method, headers, path) = (&request.method, &request.headers, request.uri.path());
         // A load balancer's probe has any `Host`, and learns nothing.
         if path == "/healthz" {
-            return Ok(Pass { origin: None, is_authenticated: false });
+            return Ok(Pass { origin: None, access: Access::Stranger });
         }
         self.check_host_and_origin(headers, config)
             .map_err(|refusal| closing(refusal.into_response()))?;
-        let pass = Pass { origin: headers.get(header::ORIGIN).cloned(), is_authenticated: false };
+        let pass = Pass { origin: headers.get(header::ORIGIN).cloned(), access: Access::Stranger };
         match (method, path) {
             (&Method::OPTIONS, _) => Err(pass.add_headers(preflight(headers)).into()),
             (_, "/login") => Ok(pass),
-            _ => match self.check_secret(method, headers) {
-                Ok(()) => Ok(Pass { is_authenticated: true, ..pass }),
+            _ => match self.identify(method, headers).await {
+                Ok(holder) => {
+                    Ok(Pass { access: holder.map_or(Access::Owner, Access::Token), ..pass })
+                }
                 Err(refusal) => {
                     let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
                     Err(pass.add_headers((challenge, refusal).into_response()).into())
@@ -152,10 +174,18 @@ impl Guard {
     }
 }
 
-/// What the response to a request that was let in must say besides.
+/// What a request has shown.
+pub enum Access {
+    /// Nothing, which is enough for the two open routes.
+    Stranger,
+    Token(Arc<Holder>),
+    Owner,
+}
+
+/// Whom a request that was let in comes from, and what its response must say besides.
 pub struct Pass {
     origin: Option<HeaderValue>,
-    is_authenticated: bool,
+    pub access: Access,
 }
 
 impl Pass {
@@ -171,7 +201,7 @@ impl Pass {
             let exposed = HeaderValue::from_static("mcp-session-id, retry-after");
             headers.insert(header::ACCESS_CONTROL_EXPOSE_HEADERS, exposed);
         }
-        if self.is_authenticated { response } else { closing(response) }
+        if matches!(self.access, Access::Stranger) { closing(response) } else { response }
     }
 }
 

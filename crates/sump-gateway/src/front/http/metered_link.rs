@@ -1,12 +1,14 @@
 //! A link to the router that goes at the pace of its HTTP client.
 
 use std::future::poll_fn;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
 use sump_client::Limits;
 use sump_wire::{Kind, Message};
 
+use super::profile_tokens::Holder;
 use super::reply;
 use super::unread::{CHUNK_BYTES, Unread};
 use crate::daemon::{Daemon, Link};
@@ -18,6 +20,7 @@ const WINDOW_SHARE: usize = 16;
 pub struct MeteredLink {
     daemon: Daemon,
     link: Link,
+    holder: Option<Arc<Holder>>,
     unread: Unread,
     reported: usize,
     window: usize,
@@ -29,8 +32,15 @@ pub fn window(limits: &Limits) -> usize {
 }
 
 impl MeteredLink {
-    pub fn new(daemon: Daemon, link: Link, limits: &Limits) -> Self {
-        Self { daemon, link, unread: Unread::default(), reported: 0, window: window(limits) }
+    pub fn new(daemon: Daemon, link: Link, holder: Option<Arc<Holder>>, limits: &Limits) -> Self {
+        Self {
+            daemon,
+            link,
+            holder,
+            unread: Unread::default(),
+            reported: 0,
+            window: window(limits),
+        }
     }
 
     /// Where the responses that are made from this link's messages must be counted.
@@ -43,8 +53,18 @@ impl MeteredLink {
     }
 
     /// The next message, once the client has read enough of the earlier ones. `None` means that
-    /// the daemon has shut down, or has dropped a client that did not read.
+    /// the daemon has shut down, or has dropped a client that did not read, or that the client's
+    /// token was revoked.
     pub async fn recv(&mut self) -> Option<Message> {
+        let Some(holder) = self.holder.clone() else { return self.next_message().await };
+        tokio::select! {
+            biased;
+            () = holder.revoked() => None,
+            message = self.next_message() => message,
+        }
+    }
+
+    async fn next_message(&mut self) -> Option<Message> {
         poll_fn(|cx| {
             if self.report(cx) < self.window {
                 self.link.poll_recv(cx)

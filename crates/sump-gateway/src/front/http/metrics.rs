@@ -16,13 +16,14 @@ use sump_core::tally::{Histogram, Tally};
 
 type Reading = fn(&ServerStatus) -> u64;
 
-const OF_SERVERS: [(&str, &str, Reading); 7] = [
+const OF_SERVERS: [(&str, &str, Reading); 8] = [
     ("server_ready", "Whether a process runs and takes calls.", |it| {
         (it.state == ServerState::Ready).into()
     }),
     ("server_memory_bytes", "Resident memory of its processes.", |it| it.memory_bytes.unwrap_or(0)),
     ("calls_in_flight", "Calls at the server.", |it| it.in_flight as u64),
     ("calls_queued", "Calls that wait for a slot, a lane or a start.", |it| it.queued as u64),
+    ("calls_cached_total", "Calls that got the result of an equal call.", |it| it.cached),
     ("restarts_total", "Processes started in place of another.", |it| it.restarts),
     ("log_bytes_total", "Bytes that the server logged.", |it| it.log_bytes),
     ("log_dropped_lines_total", "Log lines that were not stored.", |it| it.log_dropped_lines),
@@ -62,6 +63,13 @@ impl Page {
                 self.sample(name, &[("server", &server.name)], reading(server));
             }
         }
+        self.family("calls_pending", "gauge", "Calls that wait for a person's yes.");
+        for (server, _) in tallies {
+            let pending = overview.pending.iter().filter(|call| call.server == *server);
+            self.sample("calls_pending", &[("server", server)], pending.count());
+        }
+        self.family("history_dropped_total", "counter", "Calls that could not be recorded.");
+        self.sample("history_dropped_total", &[], overview.history_dropped);
         self.family("lane_queued", "gauge", "Calls that wait for the lane.");
         for lane in &overview.lanes {
             self.sample("lane_queued", &[("lane", &lane.name)], lane.queued);

@@ -5,6 +5,7 @@
 //! reaches a server does so as a `Caller`, which opens a link to the router.
 
 mod api;
+mod approvals;
 mod argument_headers;
 mod ask;
 mod caller;
@@ -13,6 +14,7 @@ mod connection;
 mod conversations;
 mod dashboard;
 mod guard;
+mod history;
 mod login;
 mod login_link;
 mod mcp;
@@ -20,6 +22,7 @@ mod metered_link;
 mod metrics;
 mod parked;
 mod peer;
+mod profile_tokens;
 mod reply;
 mod request_body;
 mod response;
@@ -66,6 +69,6 @@ pub async fn start(
     let file = daemon.home().token_file();
     let hint = token.as_ref().map(|_| format!(" (the token is in {})", file.display()));
     daemon.say(&format!("serving http://{address}/mcp{}", hint.unwrap_or_default()));
-    let front = Front::new(daemon.clone(), Guard::new(token, address));
+    let front = Front::new(daemon.clone(), Guard::new(daemon, token, address));
     Ok(Connections::accept(listener, daemon.clone(), Routes::new(front)))
 }

@@ -13,8 +13,19 @@ use super::metered_link::MeteredLink;
 use super::reply;
 use super::response::ResponseSender;
 
-/// A server, and a `requestState`.
-type Key = (Option<Arc<str>>, String);
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    server: Option<Arc<str>>,
+    token_hash: Option<String>,
+    request_state: String,
+}
+
+impl Key {
+    fn new(caller: &Caller, request_state: String) -> Self {
+        let token_hash = caller.peer.token_hash().map(str::to_owned);
+        Self { server: caller.server.clone(), token_hash, request_state }
+    }
+}
 
 /// Asks the task that holds a link to hand it over.
 type Claim = oneshot::Sender<oneshot::Sender<MeteredLink>>;
@@ -37,7 +48,7 @@ impl ParkedCalls {
         result: &Message,
         mut response: ResponseSender,
     ) {
-        let key = (caller.server.clone(), state);
+        let key = Key::new(caller, state);
         let (claim, claimed) = oneshot::channel();
         let mut table = self.0.lock().await;
         if table.len() >= caller.max_kept() {
@@ -64,7 +75,7 @@ impl ParkedCalls {
 
     /// The link of the call that `retry` resumes, if it is one.
     pub async fn claim(&self, caller: &Caller, retry: &Message) -> Option<MeteredLink> {
-        let key = (caller.server.clone(), bridge::parked_state(retry)?);
+        let key = Key::new(caller, bridge::parked_state(retry)?);
         let (sender, link) = oneshot::channel();
         self.0.lock().await.remove(&key)?.send(sender).ok()?;
         link.await.ok()

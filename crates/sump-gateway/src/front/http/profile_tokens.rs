@@ -41,7 +41,13 @@ struct Known {
 
 impl ProfileTokens {
     pub fn new(daemon: Daemon) -> Self {
-        let known = Known { daemon, holders: HashMap::new(), read_at: None, problem: None, is_watched: false };
+        let known = Known {
+            daemon,
+            holders: HashMap::new(),
+            read_at: None,
+            problem: None,
+            is_watched: false,
+        };
         Self(Arc::new(Mutex::new(known)))
     }
 

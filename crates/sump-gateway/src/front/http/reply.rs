@@ -46,12 +46,20 @@ pub fn busy(cause: &str) -> Failure {
 
 /// For a call whose link or session has ended.
 pub fn cut_off() -> Failure {
-    let cause = "the session was ended, or the daemon is shutting down";
+    let cause = "the session was ended, its token was revoked, or the daemon is shutting down";
     Failure::new(FailureKind::Stopped, &"sump".into(), cause).maybe_delivered()
 }
 
 pub fn not_found(problem: impl ToString) -> Refusal {
     Refusal::new(StatusCode::NOT_FOUND, problem.to_string())
+}
+
+/// A success. Unlike `serde_json::json!`, it keeps every digit of the JSON that `value` holds.
+pub fn serialized(value: &impl serde::Serialize) -> Result<Response, Refusal> {
+    let failed = |error: serde_json::Error| {
+        Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
+    };
+    Ok(json(StatusCode::OK, serde_json::to_string(value).map_err(failed)?))
 }
 
 pub fn json(status: StatusCode, body: impl Into<Body>) -> Response {

@@ -1,55 +1,80 @@
 //! The table of routes. Every route stands behind the guard, which knows the two that are open.
+//! A route is the owner's alone unless it is listed for everyone.
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::Request;
+use axum::http::{Request, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use hyper::body::Incoming;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 
+use super::guard::Access;
 use super::peer::Peer;
+use super::reply::Refusal;
 use super::state::Front;
-use super::{api, ask, dashboard, login, mcp, metrics, reply};
+use super::{api, approvals, ask, dashboard, history, login, mcp, metrics, reply};
 
 pub struct Routes {
     front: Arc<Front>,
-    /// Every route but MCP, whose calls are spared the allocations of axum's router.
-    others: TowerToHyperService<Router>,
+    /// Neither has the MCP routes, whose calls are spared the allocations of axum's router.
+    for_everyone: TowerToHyperService<Router>,
+    for_owner: TowerToHyperService<Router>,
 }
 
 impl Routes {
     pub fn new(front: Front) -> Self {
         let front = Arc::new(front);
-        let others = Router::new()
+        let for_everyone = Router::new()
             .route("/healthz", get("ok\n"))
             .route("/login", get(login::log_in))
+            .route("/api/servers/{server}/tools/{tool}", post(api::call));
+        let for_owner = for_everyone
+            .clone()
             .route("/api/login", post(login::make_link))
             .route("/api/ask", post(ask::ask))
             .route("/api/status", get(api::status))
             .route("/api/servers/{server}/restart", post(api::restart))
             .route("/api/servers/{server}/stop", post(api::stop))
-            .route("/api/servers/{server}/tools/{tool}", post(api::call))
+            .route("/api/pending", get(approvals::list))
+            .route("/api/pending/{id}/approve", post(approvals::approve))
+            .route("/api/pending/{id}/refuse", post(approvals::refuse))
+            .route("/api/history", get(history::list))
+            .route("/api/history/{id}", get(history::one))
             .route("/metrics", get(metrics::serve))
             .merge(dashboard::routes())
-            .fallback(async || reply::not_found("there is no such route; MCP is at /mcp"))
-            .with_state(front.clone());
-        Self { front, others: TowerToHyperService::new(others) }
+            .fallback(async || reply::not_found("there is no such route; MCP is at /mcp"));
+        let for_everyone = for_everyone.fallback(async || {
+            Refusal::new(StatusCode::FORBIDDEN, "this token reaches only its profile's tools")
+        });
+        let [for_everyone, for_owner] = [for_everyone, for_owner]
+            .map(|routes| TowerToHyperService::new(routes.with_state(front.clone())));
+        Self { front, for_everyone, for_owner }
     }
 
     /// A handler gets the peer as `Extension<Peer>`.
-    pub async fn respond(&self, peer: &Peer, mut request: Request<Incoming>) -> Response {
-        let pass = match self.front.guard.admit(&request, &self.front.daemon.config()) {
+    pub async fn respond(&self, peer: &Peer, request: Request<Incoming>) -> Response {
+        let (head, body) = request.into_parts();
+        let pass = match self.front.guard.admit(&head, &self.front.daemon.config()).await {
             Ok(pass) => pass,
             Err(response) => return *response,
         };
+        let (mut request, mut peer) = (Request::from_parts(head, body), peer.clone());
+        let routes = match &pass.access {
+            Access::Owner => &self.for_owner,
+            Access::Stranger => &self.for_everyone,
+            Access::Token(holder) => {
+                peer.holder = Some(holder.clone());
+                &self.for_everyone
+            }
+        };
         pass.add_headers(match mcp::addressee(request.uri().path()) {
-            Some(server) => mcp::serve(&self.front, peer, server, request).await.into_response(),
+            Some(server) => mcp::serve(&self.front, &peer, server, request).await.into_response(),
             None => {
-                request.extensions_mut().insert(peer.clone());
-                self.others.call(request).await.into_response()
+                request.extensions_mut().insert(peer);
+                routes.call(request).await.into_response()
             }
         })
     }

@@ -26,6 +26,7 @@ pub struct Sessions(Arc<Mutex<HashMap<String, Session>>>);
 
 struct Session {
     server: Option<Arc<str>>,
+    token_hash: Option<String>,
     inbox: mpsc::Sender<Delivery>,
     unread: Unread,
     /// Since when it has had no call and no stream.
@@ -59,7 +60,9 @@ impl Sessions {
         let (idleness, idle_since) = watch::channel(Some(Instant::now()));
         let mut sessions = self.0.lock().await;
         make_room(&mut sessions, &caller)?;
-        sessions.insert(id.clone(), Session { server: caller.server, inbox, unread, idle_since });
+        let token_hash = caller.peer.token_hash().map(str::to_owned);
+        let session = Session { server: caller.server, token_hash, inbox, unread, idle_since };
+        sessions.insert(id.clone(), session);
         let (table, key) = (self.0.clone(), id.clone());
         tokio::spawn(async move {
             SessionTask::new(link).run(deliveries, idleness).await;
@@ -122,7 +125,10 @@ impl Sessions {
         headers: &HeaderMap,
     ) -> Result<(mpsc::Sender<Delivery>, Unread), Refusal> {
         let sessions = self.0.lock().await;
-        let session = sessions.get(session_id(headers)?).filter(|it| it.server == caller.server);
+        let session = sessions.get(session_id(headers)?).filter(|session| {
+            session.server == caller.server
+                && session.token_hash.as_deref() == caller.peer.token_hash()
+        });
         session.map(|session| (session.inbox.clone(), session.unread.clone())).ok_or_else(ended)
     }
 }
