@@ -43,6 +43,8 @@ struct State {
     secrets: Arc<SecretsByServer>,
     bounds: Bounds,
     thread: Thread,
+    /// Here until the thread takes it.
+    writer: Option<Writer>,
     saved: VecDeque<Saved>,
     waker: Option<Waker>,
     dropped: u64,
@@ -50,7 +52,7 @@ struct State {
 }
 
 enum Thread {
-    NotStarted(Box<Writer>),
+    NotStarted,
     Running,
     Closing,
     Ended,
@@ -63,7 +65,8 @@ impl History {
             queue: Queue::default(),
             secrets: Arc::default(),
             bounds: Bounds::Stored,
-            thread: Thread::NotStarted(Box::new(Writer::new(home.history_file(), Box::new(say)))),
+            thread: Thread::NotStarted,
+            writer: Some(Writer::new(home.history_file(), Box::new(say))),
             saved: VecDeque::new(),
             waker: None,
             dropped: 0,
@@ -93,7 +96,8 @@ impl History {
         if state.queue.push(Instant::now(), entry).is_err() {
             state.dropped += 1;
             state.report(confirmed, &Err("the disk does not keep up with the calls".into()));
-        } else if matches!(state.thread, Thread::NotStarted(_)) {
+        }
+        if matches!(state.thread, Thread::NotStarted) {
             self.start(&mut state);
         } else if before != (state.queue.is_empty(), state.queue.is_urgent()) {
             drop(state);
@@ -135,15 +139,12 @@ impl History {
         !waited.unwrap_or_else(PoisonError::into_inner).0.is_closing()
     }
 
+    /// If the system has no thread to give, the entries wait, and the next one tries again.
     fn start(&self, state: &mut State) {
-        if let Thread::NotStarted(writer) = std::mem::replace(&mut state.thread, Thread::Running) {
-            let shared = self.0.clone();
-            let thread = std::thread::Builder::new().name("sump-history".into());
-            // Without a thread the queue fills up and drops records, as with a stuck disk.
-            if let Err(error) = thread.spawn(move || shared.run(*writer)) {
-                state.problem = Some(format!("the history has no thread to write it: {error}"));
-                state.thread = Thread::Ended;
-            }
+        let shared = self.0.clone();
+        match std::thread::Builder::new().name("sump-history".into()).spawn(move || shared.run()) {
+            Ok(_) => state.thread = Thread::Running,
+            Err(error) => state.problem = Some(format!("the history has no thread: {error}")),
         }
     }
 }
@@ -176,7 +177,8 @@ impl Shared {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn run(&self, mut writer: Writer) {
+    fn run(&self) {
+        let Some(mut writer) = self.state().writer.take() else { return };
         let (mut idle, mut gather) = (IDLE_PRUNE_EVERY, MIN_GATHER);
         // What a failed batch leaves for the next one, and the dropped records that the file knows of.
         let (mut changes, mut dropped_in_file) = (Vec::new(), 0);

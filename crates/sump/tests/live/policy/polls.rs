@@ -34,7 +34,7 @@ impl Dashboard {
         let mut first = served.attach("hue");
         first.send(request(1, "tools/list", json!({})));
         let mut server = puppets.next();
-        server.accept_handshake(json!({"tools": {}}));
+        server.accept_handshake(json!({"tools": {"listChanged": true}}));
         let list = server.expect("tools/list");
         server.answer(&list, three_tools());
         first.reply();
@@ -54,7 +54,11 @@ impl Dashboard {
 
     #[track_caller]
     fn next_call(&mut self, tool: &str) -> Value {
-        let call = self.server.expect("tools/call");
+        let mut call = self.server.next();
+        while call["method"] == "tools/list" {
+            self.server.answer(&call, three_tools());
+            call = self.server.next();
+        }
         assert_eq!(call["params"]["name"], tool);
         call
     }
