@@ -32,7 +32,10 @@ pub async fn status(home: &Home) -> anyhow::Result<Overview> {
         Err(DaemonError::NotRunning) => {
             let mut overview = Overview::default();
             match load_for_user(home, kept_flags(home).config.as_deref()) {
-                Ok(config) => overview.servers.extend(config.servers.iter().map(idle)),
+                Ok(config) => {
+                    overview.servers.extend(config.servers.iter().map(idle));
+                    overview.warnings = config.warnings;
+                }
                 Err(error) => overview.config_error = Some(error.to_string()),
             }
             sump_gateway::store::status::complete(&mut overview, home);
@@ -43,7 +46,11 @@ pub async fn status(home: &Home) -> anyhow::Result<Overview> {
 }
 
 fn idle(server: &ServerConfig) -> ServerStatus {
-    ServerStatus { lane: server.lane.clone(), ..ServerStatus::new(&server.name, &Tally::default()) }
+    ServerStatus {
+        lane: server.lane.clone(),
+        scope: Some(server.scope),
+        ..ServerStatus::new(&server.name, &Tally::default())
+    }
 }
 
 /// Waits until one of the daemon's servers has `settled`. Its supervisor's deadlines bound that.

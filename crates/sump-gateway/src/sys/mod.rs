@@ -6,4 +6,4 @@ pub(crate) mod limits;
 pub(crate) mod random;
 pub mod signals;
 pub(crate) mod stream;
-pub(crate) mod systemd;
+pub mod systemd;

@@ -7,13 +7,14 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use bytesize::ByteSize;
 use sump_client::State;
-use sump_core::overview::{CallStatus, Overview, ServerStatus};
+use sump_core::overview::{CallStatus, Overview, PendingCall, ProcessStatus, ServerStatus};
 use sump_gateway::store::home::Home;
 use sump_wire::text::{one_line, printable};
 
 use crate::exit::{Exit, usage};
 
 const BOLD: Style = Style::new().bold();
+const YELLOW: Style = AnsiColor::Yellow.on_default();
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 /// A screen has room for no more of each server's calls.
@@ -53,17 +54,7 @@ pub fn run(Args { watch, json }: Args) -> anyhow::Result<Exit> {
 
 fn render(overview: &Overview) -> Result<String, std::fmt::Error> {
     let mut out = String::new();
-    match (overview.pid, overview.uptime_ms, overview.max_connections) {
-        (Some(pid), Some(uptime), Some(most)) => {
-            writeln!(
-                out,
-                "The daemon is pid {pid}, up {}, with {} of {most} connections.",
-                age(uptime),
-                overview.connections
-            )?;
-        }
-        _ => writeln!(out, "No daemon is running. A client's first call starts one.")?,
-    }
+    headline(&mut out, overview)?;
     if let Some(problem) = &overview.config_error {
         let red = AnsiColor::Red.on_default();
         let outcome = match overview.pid {
@@ -72,14 +63,18 @@ fn render(overview: &Overview) -> Result<String, std::fmt::Error> {
         };
         writeln!(out, "{red}The config is broken, so {outcome}:{red:#}\n{}", printable(problem))?;
     }
+    for warning in &overview.warnings {
+        writeln!(out, "{YELLOW}Warning:{YELLOW:#} {}", one_line(warning))?;
+    }
     if overview.servers.is_empty() {
         if overview.config_error.is_none() {
-            writeln!(out, "There are no servers. See: sump adopt --help")?;
+            writeln!(out, "There are no servers. See: sump add --help, sump adopt --help")?;
         }
         return Ok(out);
     }
     table(&mut out, &overview.servers)?;
     let mut notes = String::new();
+    pending(&mut notes, &overview.pending)?;
     for lane in &overview.lanes {
         let holder = lane
             .holder
@@ -93,7 +88,49 @@ fn render(overview: &Overview) -> Result<String, std::fmt::Error> {
         )?;
     }
     overview.servers.iter().try_for_each(|server| details(&mut notes, server))?;
+    if overview.history_dropped > 0 {
+        let calls = overview.history_dropped;
+        writeln!(notes, "The history lacks {calls} calls: the disk was full or too slow.")?;
+    }
     Ok(if notes.is_empty() { out } else { format!("{out}\n{notes}") })
+}
+
+fn headline(out: &mut String, overview: &Overview) -> std::fmt::Result {
+    let (Some(pid), Some(uptime), Some(most)) =
+        (overview.pid, overview.uptime_ms, overview.max_connections)
+    else {
+        return writeln!(out, "No daemon is running. A client's first call starts one.");
+    };
+    let version = overview.daemon_version.as_deref();
+    writeln!(
+        out,
+        "The daemon is pid {pid}, {}, up {}, with {} of {most} connections.",
+        version.map_or("of an earlier release".into(), |it| format!("sump {}", one_line(it))),
+        age(uptime),
+        overview.connections
+    )?;
+    let news = if overview.stopping {
+        "It is stopping, once its calls in flight are done."
+    } else if overview.program_changed {
+        "Its program has changed on disk. To run the new one: sump serve --replace --background"
+    } else if version != Some(env!("CARGO_PKG_VERSION")) {
+        "This sump is another version. To run it as the daemon: sump serve --replace --background"
+    } else {
+        return Ok(());
+    };
+    writeln!(out, "{YELLOW}{news}{YELLOW:#}")
+}
+
+fn pending(out: &mut String, calls: &[PendingCall]) -> std::fmt::Result {
+    for PendingCall { id, client, server, tool, age_ms, .. } in calls.iter().take(SHOWN_CALLS) {
+        let call = format!("{id}, {server}.{tool} from {client}, for {}", age(*age_ms));
+        writeln!(out, "{YELLOW}Waits for a yes:{YELLOW:#} {}.", one_line(&call))?;
+    }
+    match calls.len() {
+        0 => Ok(()),
+        1..=SHOWN_CALLS => writeln!(out, "To see the arguments and answer: sump approve"),
+        all => writeln!(out, "{} more wait. To see them all: sump approve", all - SHOWN_CALLS),
+    }
 }
 
 fn table(out: &mut String, servers: &[ServerStatus]) -> std::fmt::Result {
@@ -155,6 +192,13 @@ fn details(out: &mut String, server: &ServerStatus) -> std::fmt::Result {
     if let Some(condition) = &server.condition {
         writeln!(out, "{name} {}.", one_line(condition))?;
     }
+    // The table has all there is to say of a server's one shared process.
+    let is_told_apart = |process: &ProcessStatus| process.directory.is_some();
+    if server.processes.len() > 1 || server.processes.iter().any(is_told_apart) {
+        for process in &server.processes {
+            writeln!(out, "{name}: {}.", one_line(&describe_process(process)))?;
+        }
+    }
     if let Some(cause) = &server.last_failure {
         writeln!(
             out,
@@ -176,6 +220,13 @@ fn details(out: &mut String, server: &ServerStatus) -> std::fmt::Result {
         )?;
     }
     Ok(())
+}
+
+fn describe_process(ProcessStatus { pid, state, directory, clients }: &ProcessStatus) -> String {
+    let pid = pid.map(|pid| format!(" as pid {pid}")).unwrap_or_default();
+    let directory = directory.as_ref().map(|path| format!(" in {path}")).unwrap_or_default();
+    let clients = if clients.is_empty() { "no client".into() } else { clients.join(", ") };
+    format!("{}{pid}{directory}, for {clients}", state.name())
 }
 
 fn describe(call: &CallStatus) -> String {

@@ -10,6 +10,7 @@ use std::process::{Command, Stdio};
 use anyhow::Context;
 use sump_core::config::{Config, PROJECT_VARIABLES};
 use sump_gateway::store::home::own_program;
+use sump_gateway::sys::{descriptors, systemd};
 
 use crate::exit::Exit;
 
@@ -27,7 +28,7 @@ pub fn start(config: &Config, flags: &[std::ffi::OsString]) -> anyhow::Result<Ex
         command.env_remove(name);
     }
     // A client may itself run under systemd, whose variables are then not meant for the daemon.
-    for name in ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"] {
+    for name in systemd::VARIABLES {
         command.env_remove(name);
     }
     // A relative path would mean another folder once the directory has changed.
@@ -36,14 +37,18 @@ pub fn start(config: &Config, flags: &[std::ffi::OsString]) -> anyhow::Result<Ex
     }
     let home = std::env::home_dir().filter(|home| home.is_dir());
     command.current_dir(home.as_deref().unwrap_or(Path::new("/")));
-    sump_gateway::sys::descriptors::close_on_exec();
+    descriptors::close_on_exec();
     let daemon = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
     let mut daemon = daemon.context("cannot start the daemon")?;
     if daemon.stdout.take().expect("stdout is piped").read_exact(&mut [0]).is_ok() {
         return Ok(Exit::Fine);
     }
-    let is_misconfigured = daemon.wait()?.code() == Some(Exit::Usage as i32);
-    Ok(if is_misconfigured { Exit::Usage } else { Exit::Failed })
+    Ok(match daemon.wait()?.code() {
+        // It has had a service restart its daemon instead.
+        Some(0) => Exit::Fine,
+        Some(code) if code == Exit::Usage as i32 => Exit::Usage,
+        _ => Exit::Failed,
+    })
 }
 
 /// In the daemon, tells the process that waits in [`start`] that it listens.

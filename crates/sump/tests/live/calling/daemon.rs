@@ -8,7 +8,7 @@ use serde_json::json;
 use super::offer;
 use crate::support::puppet::Puppets;
 use crate::support::served::{Served, fault_table, server_table};
-use crate::support::{Running, Sandbox, is_running};
+use crate::support::{Running, Sandbox, finish, is_running};
 
 #[test]
 fn a_tool_is_called_by_the_name_that_any_list_gives_it() {
@@ -73,4 +73,32 @@ fn ctrl_c_cancels_the_call_and_leaves_the_daemons_server_running() {
     assert_eq!(puppet.expect("notifications/cancelled")["params"]["requestId"], call["id"]);
     assert_eq!(sump.wait().code(), Some(3));
     assert!(is_running(puppet.pid));
+}
+
+#[test]
+fn a_cached_list_never_refuses_a_tool_or_an_argument_that_the_server_now_has() {
+    let home = Sandbox::new();
+    let mut puppets = Puppets::new(&home, "hue");
+    let config = server_table("hue", &puppets.command(), "stop_timeout = \"50ms\"");
+    let served = Served::configured(home, &config);
+    let dim = |parameter: &str| json!({"type": "object", "properties": {parameter: {}}});
+    for (tool, parameter) in [("dim", "level"), ("dim", "percent"), ("fade", "level")] {
+        let words = ["call".to_owned(), format!("hue.{tool}"), format!("{parameter}=1")];
+        std::thread::scope(|threads| {
+            let finished = threads.spawn(|| finish(served.sandbox.sump(&[]).args(&words)));
+            let mut puppet = puppets.next();
+            puppet.accept_handshake(json!({"tools": {}}));
+            let mut request = puppet.next();
+            while request["method"] == "tools/list" {
+                puppet.answer(
+                    &request,
+                    json!({"tools": [{"name": tool, "inputSchema": dim(parameter)}]}),
+                );
+                request = puppet.next();
+            }
+            puppet.say(&request, "done");
+            assert_eq!(finished.join().unwrap().expect_code(0).stdout, "done\n");
+        });
+        served.sandbox.run(&["stop"]).expect_code(0);
+    }
 }

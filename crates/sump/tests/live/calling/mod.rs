@@ -1,5 +1,6 @@
 //! `sump tools` and `sump call`.
 
+mod approval;
 mod authoring;
 mod daemon;
 mod resources;

@@ -4,9 +4,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use super::{failure, opened, with_puppet};
-use crate::support::lines::{Lines, echo, text_of};
-use crate::support::served::{Served, call, fault_table};
-use crate::support::{SUMP, Sandbox, is_running};
+use crate::support::lines::{Lines, echo, request, text_of};
+use crate::support::served::{Served, call, fault_table, server_table};
+use crate::support::{SUMP, Sandbox, finish, is_running, wait_until};
 
 #[test]
 fn the_status_tells_of_calls_failures_and_a_stopped_process() {
@@ -119,4 +119,59 @@ fn with_no_daemon_the_status_shows_the_configured_servers_or_why_it_cannot() {
     let text = served.sandbox.run(&["status"]).expect_code(0).stdout;
     assert!(text.contains("sump.toml:2") && !text.contains("no servers"), "{text}");
     assert!(served.status()["pid"].is_null());
+}
+
+#[test]
+fn the_status_shows_each_process_with_its_directory_and_clients_and_the_warnings() {
+    let keys = "scope = \"directory\"\ndeny = [\"ehco\"]";
+    let served = Served::start(Sandbox::new(), &fault_table("hue", "none", keys));
+    let home = &served.sandbox;
+    let clients = ["hall", "den"].map(|name| {
+        std::fs::create_dir(home.path(name)).unwrap();
+        let mut connect = home.sump(&["connect", "hue"]);
+        let (connect, mut client) = Lines::start(connect.current_dir(home.path(name)));
+        client.ask(request(1, "tools/list", json!({})));
+        client.ask(echo(2, ""));
+        (name, connect, client)
+    });
+    let text = home.run(&["status"]).expect_code(0).stdout;
+    for (name, connect, _) in &clients {
+        let (folder, client) = (format!("/{name}"), format!("pid {}", connect.pid()));
+        assert!(
+            text.lines().any(|line| line.contains(&folder) && line.contains(&client)),
+            "{text}"
+        );
+    }
+    assert!(text.contains("Warning: ") && text.contains("ehco"), "{text}");
+}
+
+#[test]
+fn the_status_says_that_the_daemon_is_stopping() {
+    let (served, mut puppets) = with_puppet("");
+    let client = served.attach("hue");
+    client.send(echo(1, ""));
+    let mut hue = opened(&mut puppets);
+    hue.expect("tools/call");
+    served.daemon.as_ref().unwrap().signal(Signal::TERM);
+    wait_until("the status says so", || {
+        served.sandbox.run(&["status"]).stdout.contains("It is stopping").then_some(())
+    });
+}
+
+#[test]
+fn a_directory_server_is_restarted_and_listed_in_the_callers_directory() {
+    let script = r#"test -e works || { echo no project here >&2; exit 3; }; exec "$0" fault none"#;
+    let config = server_table("hue", &["sh", "-c", script, SUMP], "scope = \"directory\"");
+    let served = Served::start(Sandbox::new(), &config);
+    let home = &served.sandbox;
+    home.write("good/works", "");
+    home.write("bad/other", "");
+    let run = |folder, command| finish(home.sump(&[command, "hue"]).current_dir(home.path(folder)));
+    run("good", "tools").expect_code(0);
+    assert!(run("good", "restart").expect_code(0).stdout.contains("is ready"));
+    assert!(run("bad", "restart").expect_code(3).stderr.contains("exited with code 3"));
+    assert!(run("good", "restart").expect_code(0).stdout.contains("is ready"));
+    std::fs::remove_file(home.path("good/works")).unwrap();
+    assert!(run("good", "restart").expect_code(3).stderr.contains("exited with code 3"));
+    assert!(run("good", "tools").expect_code(3).stderr.contains("exited with code 3"));
 }

@@ -1,6 +1,7 @@
 //! `sump connect`.
 
 use std::fs;
+use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 
 use rustix::process::Signal;
@@ -119,4 +120,41 @@ fn without_sump_home_the_client_and_the_daemon_meet_at_the_same_socket() {
     let run = |args: &[&str]| finish(home.sump(args).env_remove("SUMP_HOME")).expect_code(0);
     run(&["connect"]);
     assert_eq!(run(&["stop"]).stdout, "the daemon has stopped\n");
+}
+
+#[test]
+fn it_offers_only_the_servers_that_were_named_or_that_its_profile_allows() {
+    let servers = ["hue", "tv", "vm"].map(|name| fault_table(name, "none", "")).concat();
+    let config = servers + "[profiles.home]\nallow = [\"hue.*\"]\n";
+    let served = Served::start(Sandbox::new(), &config);
+    for (words, expected) in [
+        (&["hue", "vm"][..], &["hue__echo", "vm__echo"][..]),
+        (&["--profile", "home"], &["hue__echo"]),
+    ] {
+        let (_connect, mut client) = Lines::start(served.sandbox.sump(&["connect"]).args(words));
+        let listed = client.ask(request(1, "tools/list", json!({})))["result"]["tools"].take();
+        let names: Vec<_> = listed.as_array().unwrap().iter().map(|tool| &tool["name"]).collect();
+        assert_eq!(names, expected);
+        assert!(client.ask(call(2, "tv__echo", "")).get("error").is_some());
+    }
+    for words in [["connect", "--profile", "hme"], ["connect", "hue", "hme"]] {
+        assert!(served.sandbox.run(&words).expect_code(2).stderr.contains("hme"));
+    }
+}
+
+#[test]
+fn a_daemon_that_would_ignore_a_restriction_is_refused() {
+    let home = Sandbox::new();
+    fs::create_dir(home.path("sump")).unwrap();
+    let listener = UnixListener::bind(home.path("sump/sump.sock")).unwrap();
+    for words in [["connect", "--profile", "home"], ["connect", "hue", "tv"]] {
+        let refused = std::thread::scope(|threads| {
+            let finished = threads.spawn(|| home.run(&words));
+            let mut old_daemon = Lines::socket(listener.accept().unwrap().0);
+            let attach = old_daemon.expect("sump/attach");
+            old_daemon.answer(&attach, json!({"pid": 1, "max_message": 1000}));
+            finished.join().unwrap()
+        });
+        assert!(refused.expect_code(3).stderr.contains("sump serve --replace"));
+    }
 }

@@ -1,6 +1,7 @@
 //! `sump serve --replace`, and the flags that the next daemon keeps.
 
 use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use rustix::process::Signal;
@@ -9,8 +10,8 @@ use serde_json::json;
 use super::{argument, opened, puppet_table};
 use crate::support::lines::{Lines, echo, text_of};
 use crate::support::puppet::Puppets;
-use crate::support::served::{Served, fault_table};
-use crate::support::{Running, Sandbox, is_running, wait_until, web};
+use crate::support::served::{Served, fault_table, server_table};
+use crate::support::{Running, SUMP, Sandbox, finish, is_running, wait_until, web};
 
 /// A daemon that serves `other.toml`, which has the server `tv`, and HTTP without a token.
 fn with_flags() -> Served {
@@ -132,4 +133,69 @@ fn a_service_takes_over_from_a_clients_daemon_but_not_from_another_service() {
     wait_until("the service serves", || (served.status()["pid"] == service.pid()).then_some(()));
     assert!(home.run(&["serve", "--service"]).expect_code(3).stderr.contains("already serves"));
     assert_eq!(served.status()["pid"], service.pid());
+}
+
+#[test]
+fn under_a_stream_of_calls_none_fails_and_none_runs_twice() {
+    // The server notes each line that it reads.
+    let script = r#"tee -a "$HOME/seen" | "$0" fault none"#;
+    let command = ["sh", "-c", script, SUMP];
+    let config = server_table("hue", &command, "");
+    let served = Served::start(Sandbox::new(), &config);
+    let (_connect, mut client) = Lines::start(&mut served.sandbox.sump(&["connect", "hue"]));
+    client.open();
+    let mut sent = 0;
+    for _ in 0..5 {
+        let before = served.status()["pid"].clone();
+        let mut replace = served.sandbox.sump(&["serve", "--replace", "--background"]);
+        let mut replace = Running::start(replace.stderr(Stdio::null()));
+        let mut done = None;
+        while done.is_none() {
+            done = replace.child.try_wait().unwrap();
+            (sent..sent + 8).for_each(|id| client.send(echo(id, &format!("call-{id}"))));
+            for _ in 0..8 {
+                let reply = client.reply();
+                assert_eq!(text_of(&reply), format!("call-{}", reply["id"]));
+            }
+            sent += 8;
+        }
+        assert!(done.unwrap().success() && served.status()["pid"] != before);
+    }
+    served.sandbox.run(&["stop"]).expect_code(0);
+    assert_eq!(served.sandbox.read("seen").matches("call-").count(), sent);
+}
+
+#[test]
+fn a_services_daemon_is_replaced_by_restarting_its_unit() {
+    let mut served = Served::configured(Sandbox::new(), &fault_table("hue", "none", ""));
+    served.run(served.sandbox.sump(&["serve", "--service"]));
+    let home = &served.sandbox;
+    let systemctl = home.write("bin/systemctl", "#!/bin/sh\necho \"$@\" > \"$HOME/asked\"\n");
+    std::fs::set_permissions(systemctl, PermissionsExt::from_mode(0o755)).unwrap();
+    let replace = |flags: &[&str]| {
+        finish(home.sump(&["serve", "--replace"]).args(flags).env("PATH", home.path("bin")))
+    };
+    replace(&["--http", "127.0.0.1:0"]).expect_code(2);
+    assert_eq!(home.read("asked"), "");
+    replace(&["--background"]).expect_code(0);
+    assert_eq!(home.read("asked"), "--user restart sump.service\n");
+    assert_eq!(served.status()["pid"], served.daemon.as_ref().unwrap().pid());
+}
+
+#[test]
+fn the_status_has_the_daemons_version_and_says_when_its_program_has_changed() {
+    let mut served = Served::configured(Sandbox::new(), "");
+    let install = |home: &Sandbox| {
+        finish(home.command("cp").args([SUMP, "installing"])).expect_code(0);
+        std::fs::rename(home.path("installing"), home.path("installed")).unwrap();
+    };
+    install(&served.sandbox);
+    let mut serve = served.sandbox.command(served.sandbox.path("installed"));
+    serve.arg("serve");
+    served.run(serve);
+    let shown = || served.sandbox.run(&["status"]).expect_code(0).stdout;
+    assert!(shown().contains(env!("CARGO_PKG_VERSION")) && !shown().contains("--replace"));
+    install(&served.sandbox);
+    wait_until("the change is seen", || shown().contains("sump serve --replace").then_some(()));
+    assert_eq!(served.status()["program_changed"], true);
 }
