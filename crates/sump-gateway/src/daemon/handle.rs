@@ -19,6 +19,7 @@ use super::hub::{Hub, Stores};
 use super::survey;
 use crate::config::{Config, ConfigError, DaemonConfig};
 use crate::store::home::Home;
+use crate::store::program::ProgramStamp;
 
 /// With a stuck disk the status still comes, without what the survey adds.
 const SURVEY_TIMEOUT: Duration = Duration::from_secs(2);
@@ -40,6 +41,8 @@ struct Shared {
     runtime: tokio::runtime::Handle,
     surveys: SyncSender<survey::Request>,
     refreshes: SyncSender<Refresh>,
+    /// The program as it was on disk when the daemon started.
+    program: ProgramStamp,
     stop_asked: Notify,
     stopping: watch::Sender<bool>,
 }
@@ -66,6 +69,7 @@ impl Daemon {
             runtime: tokio::runtime::Handle::current(),
             surveys,
             refreshes,
+            program: ProgramStamp::read(),
             stop_asked: Notify::new(),
             stopping: Default::default(),
         }))
@@ -178,6 +182,7 @@ impl Daemon {
         let mut overview = self.snapshot();
         crate::store::status::complete(&mut overview, self.home());
         self.0.stores.logins.mark_needed(&mut overview);
+        overview.program_changed = ProgramStamp::read() != self.0.program;
         overview
     }
 
@@ -235,6 +240,10 @@ impl Daemon {
     pub(crate) fn begin_shutdown(&self) {
         self.0.stopping.send_replace(true);
         self.update(|hub, now| hub.router.shut_down(now));
+    }
+
+    pub(crate) fn is_stopping(&self) -> bool {
+        *self.0.stopping.borrow()
     }
 
     /// Waits until the daemon has begun to shut down.

@@ -104,6 +104,7 @@ impl Hub {
         Overview {
             version: VERSION,
             pid: Some(std::process::id()),
+            daemon_version: Some(env!("CARGO_PKG_VERSION").into()),
             uptime_ms: Some(millis(now - self.started_at)),
             connections: self.capacity.connections,
             max_connections: Some(self.max_connections()),

@@ -5,6 +5,7 @@ pub mod history;
 pub mod home;
 pub mod lock;
 pub mod log;
+pub(crate) mod program;
 pub mod status;
 pub mod tokens;
 pub mod wraps;

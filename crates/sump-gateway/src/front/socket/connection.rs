@@ -12,6 +12,7 @@ use sump_wire::{Kind, Message, code};
 use tokio::net::UnixStream;
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::stop_notice::StopNotice;
 use super::{attach, control};
 use crate::daemon::{Daemon, Link, Origin, Room, Ticket};
 use crate::front::stream::{Endpoint, Incoming, Peer, READ_BYTES};
@@ -71,6 +72,8 @@ pub(super) struct Connection {
     /// Made when first needed, which is also when something must count towards `max_buffered`.
     link: Option<Link>,
     standing: Standing,
+    /// Only for a client that has said that it `reconnects`.
+    stop_notice: Option<StopNotice>,
     /// Nothing more is read until this has ended.
     wait: Option<Wait>,
     reading: bool,
@@ -106,6 +109,7 @@ impl Connection {
             peer: Peer::new("sump".into(), limits.max_message),
             link: None,
             standing: Standing::Unknown,
+            stop_notice: None,
             wait: None,
             reading: true,
             speak_by: Some(now() + wait),
@@ -163,6 +167,9 @@ impl Connection {
         let is_control =
             is_request && control::serves(message.method()) && self.standing != Standing::Confined;
         if is_request {
+            if self.stop_notice.as_mut().is_some_and(|notice| !notice.admits(&message)) {
+                return;
+            }
             self.speak_by = None;
             if let Admission::InLobby { busy, .. } = &self.admission {
                 match self.daemon.admit() {
@@ -206,12 +213,25 @@ impl Connection {
             Waited::Reply(reply) => reply,
             Waited::Identified(origin, request) => match origin.and_then(|it| self.identify(it)) {
                 Err(problem) => Message::error(request.id(), code::INVALID_PARAMS, &problem, None),
-                Ok(result) if request.method() == method::ATTACH => request.answer(&result),
-                Ok(_) => return self.take_message(request),
+                Ok(_) if request.method() != method::ATTACH => return self.take_message(request),
+                Ok(result) if request.get(&["reconnects"]) == Some("true") => {
+                    self.stop_notice = Some(StopNotice::default());
+                    request.answer(&result).with(&["reconnects"], "true")
+                }
+                Ok(result) => request.answer(&result),
             },
         };
         self.unlinked_bytes += reply.size();
         self.peer.send(&reply);
+    }
+
+    /// It must come before the next request is taken, and before the connection is closed.
+    fn announce_stop(&mut self) {
+        let due = self.stop_notice.as_mut().filter(|_| self.daemon.is_stopping());
+        if let Some(notice) = due.and_then(StopNotice::take) {
+            self.unlinked_bytes += notice.size();
+            self.peer.send(&notice);
+        }
     }
 
     /// Opens the client's own link. Gives the result of `sump/attach`.
@@ -231,6 +251,7 @@ impl Connection {
         if let Some(Poll::Ready(waited)) = self.wait.as_mut().map(|wait| wait.as_mut().poll(cx)) {
             self.wait = None;
             self.end_wait(waited);
+            self.announce_stop();
             cx.waker().wake_by_ref();
         }
         let mut ended = self.link.is_none() && !self.reading;
@@ -273,6 +294,7 @@ impl Future for Connection {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
         let this = &mut *self;
+        this.announce_stop();
         let lacked = this.take_input(cx);
         if this.send_output(cx).unwrap_or(true) || !this.account(cx) {
             return Poll::Ready(());

@@ -5,5 +5,6 @@ mod claim;
 mod connection;
 mod control;
 mod listener;
+mod stop_notice;
 
 pub use listener::Listener;
