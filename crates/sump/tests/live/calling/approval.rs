@@ -5,14 +5,16 @@ use std::fs::File;
 use serde_json::{Value, json};
 
 use crate::support::lines::text_of;
-use crate::support::served::{Served, call, fault_table};
+use crate::support::served::{Served, call, fault_table, server_table};
 use crate::support::terminal::Terminal;
-use crate::support::{Running, Sandbox, wait_until};
+use crate::support::{Running, SUMP, Sandbox, wait_until};
 
 const PROMPT: &str = "Run it? [y/N]";
 
+/// Its server notes each line that it reads.
 fn asking_daemon() -> Served {
-    Served::start(Sandbox::new(), &fault_table("hue", "none", "confirm = \"always\""))
+    let command = ["sh", "-c", r#"tee -a "$HOME/seen" | "$0" fault none"#, SUMP];
+    Served::start(Sandbox::new(), &server_table("hue", &command, "confirm = \"always\""))
 }
 
 /// Waits until `count` calls are pending, and gives them.
@@ -31,15 +33,16 @@ fn call_at(terminal: &Terminal, served: &Served, argument: &str) -> Running {
     Running::start(terminal.attach(&mut served.sandbox.sump(&["call", "hue.echo", argument])))
 }
 
-fn answered_calls(served: &Served) -> Value {
-    served.server("hue")["outcomes"]["result"].take()
+fn delivered_calls(served: &Served) -> usize {
+    // Once the server has stopped, it has noted all that it was sent.
+    served.sandbox.run(&["stop"]).expect_code(0);
+    served.sandbox.read("seen").matches("tools/call").count()
 }
 
 #[test]
 fn at_a_terminal_only_a_yes_runs_the_call() {
     let served = asking_daemon();
     for (keys, code) in [("\n", 3), ("yeah\n", 3), ("\x04", 3), ("Y\n", 0)] {
-        assert_eq!(answered_calls(&served), Value::Null);
         let mut terminal = Terminal::new();
         let mut sump = call_at(&terminal, &served, "text=\x1b]0;hall");
         let question = terminal.wait_for(PROMPT);
@@ -48,7 +51,7 @@ fn at_a_terminal_only_a_yes_runs_the_call() {
         terminal.type_in(keys);
         assert_eq!(sump.wait().code(), Some(code), "{keys:?}");
     }
-    assert_eq!(answered_calls(&served), 1);
+    assert_eq!(delivered_calls(&served), 1);
 }
 
 #[test]
@@ -60,7 +63,7 @@ fn a_yes_that_was_typed_before_the_question_does_not_count() {
     terminal.wait_for(PROMPT);
     terminal.type_in("n\n");
     assert_eq!(sump.wait().code(), Some(3));
-    assert_eq!(answered_calls(&served), Value::Null);
+    assert_eq!(delivered_calls(&served), 0);
 }
 
 #[test]
@@ -91,7 +94,7 @@ fn without_a_terminal_a_piped_yes_is_no_answer_and_the_call_waits_for_the_owner(
     assert_eq!(sump.wait().code(), Some(3));
     assert!(!home.read("said").contains("sump approve"), "{}", home.read("said"));
     assert!(home.run(&["approve", id(&waiting)]).expect_code(2).stderr.contains("no call"));
-    assert_eq!(answered_calls(&served), Value::Null);
+    assert_eq!(delivered_calls(&served), 0);
 }
 
 #[test]
