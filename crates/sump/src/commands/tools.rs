@@ -1,6 +1,7 @@
 //! `sump tools`: lists a server's tools with their parameters, or shows one in full.
 
 use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
 
 use bytesize::ByteSize;
 use serde::Serialize;
@@ -8,6 +9,7 @@ use serde_json::json;
 use sump_client::{List, Server, Tool};
 use sump_core::policy::Effect;
 use sump_core::router::SEPARATOR;
+use sump_gateway::config::load_for_user;
 use sump_gateway::store::home::Home;
 use sump_language::Language;
 use sump_language::search::Index;
@@ -16,6 +18,7 @@ use sump_wire::text::one_line;
 use crate::exit::{Exit, usage};
 use crate::parameters::{Detail, Page};
 use crate::sample_call::sample_call;
+use crate::serving::record::kept_flags;
 use crate::with_server::{Options, Output, Target, find_tool, or_empty, with_server};
 
 /// The usual rule of thumb for English and JSON. Each model's tokenizer differs.
@@ -99,7 +102,10 @@ impl View {
             let json = json!({"tools": list.items, "missing": list.missing, "sizes": sizes});
             Output::fine(format!("{json:#}\n"))
         } else {
-            Output { stderr: size_table(&sizes), ..Output::fine(self.entries(&list.items)) }
+            // A script that reads both streams would take the table's rows for tools.
+            let stderr =
+                if io::stderr().is_terminal() { size_table(&sizes) } else { String::new() };
+            Output { stderr, ..Output::fine(self.entries(&list.items)) }
         };
         self.note_missing(list, &mut output);
         if list.items.is_empty() && list.missing.is_empty() {
@@ -113,7 +119,7 @@ impl View {
             let name = self.name(tool).replacen('.', SEPARATOR, 1);
             (name, tool.description.as_deref().unwrap_or_default())
         });
-        let ranked = Index::new(Language::english(), texts).rank(words, MAX_FOUND);
+        let ranked = Index::new(language(), texts).rank(words, MAX_FOUND);
         let found: Vec<_> = ranked.into_iter().map(|index| list.items[index].clone()).collect();
         let mut output = if self.json {
             Output::fine(format!("{:#}\n", json!({"tools": found, "missing": list.missing})))
@@ -168,6 +174,15 @@ impl View {
         }
         sizes
     }
+}
+
+/// The language of the user's words, as the assistant and `find_tools` take it from the config.
+fn language() -> &'static Language {
+    let configured = Home::from_env().ok().and_then(|home| {
+        let config = load_for_user(&home, kept_flags(&home).config.as_deref()).ok()?;
+        Language::named(&config.assistant.language)
+    });
+    configured.unwrap_or(Language::english())
 }
 
 /// A tool that says nothing of its effect gets no mark for it, since every other mark would drown.

@@ -61,8 +61,11 @@ fn each_servers_size_is_that_of_what_a_model_is_given() {
     let served = Served::start(Sandbox::new(), &config);
     served.sandbox.run(&["tools", "hue"]).expect_code(0);
     served.sandbox.run(&["tools", "tv"]).expect_code(0);
-    let table = served.sandbox.run(&["tools"]).expect_code(0).stderr;
-    let rows = table.lines().skip(2).take(3);
+    assert_eq!(served.sandbox.run(&["tools"]).expect_code(0).stderr, "");
+    let mut terminal = Terminal::new();
+    let _sump = Running::start(terminal.attach(&mut served.sandbox.sump(&["tools"])));
+    let table = terminal.wait_for("an estimate");
+    let rows = table.lines().skip_while(|line| !line.starts_with("SERVER")).skip(1).take(3);
     let counts: Vec<_> = rows.map(|row| row[..13].split_whitespace().collect::<String>()).collect();
     assert_eq!(counts, ["hue1", "tv1", "inall2"], "{table}");
 }

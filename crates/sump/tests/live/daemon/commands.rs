@@ -167,9 +167,6 @@ fn a_directory_server_is_restarted_and_listed_in_the_callers_directory() {
     home.write("good/works", "");
     home.write("bad/other", "");
     let run = |folder, command| finish(home.sump(&[command, "hue"]).current_dir(home.path(folder)));
-    let mut connect = home.sump(&["connect", "hue"]);
-    let (_connect, mut client) = Lines::start(connect.current_dir(home.path("good")));
-    client.ask(echo(1, ""));
     run("good", "tools").expect_code(0);
     assert!(run("good", "restart").expect_code(0).stdout.contains("is ready"));
     assert!(run("bad", "restart").expect_code(3).stderr.contains("exited with code 3"));
