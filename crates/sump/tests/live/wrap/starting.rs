@@ -3,8 +3,9 @@
 #![allow(unsafe_code, reason = "leases and subreapers have no safe interface")]
 
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::Duration;
@@ -51,9 +52,15 @@ impl Lease {
         wait_until("the program is being loaded", wanted);
     }
 
-    /// The kernel takes it away after 45 s, which would let a frozen sump go on.
+    /// Whether loading still blocks. The kernel ends that after 45 s, which lets a frozen sump go on.
     fn is_held(&self) -> bool {
-        self.control(libc::F_SETLEASE, libc::F_UNLCK) == 0
+        let path = format!("/proc/self/fd/{}", self.0.as_raw_fd());
+        let opened = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
+        opened.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+
+    fn release(self) {
+        assert_eq!(self.control(libc::F_SETLEASE, libc::F_UNLCK), 0);
     }
 }
 
@@ -78,6 +85,7 @@ fn a_program_that_does_not_load_delays_no_other_server() {
     lease.wait_until_wanted();
     assert_eq!(text_of(&fine.ask(call(1, "echo", "now"))), "now");
     assert!(lease.is_held());
+    lease.release();
     assert_eq!(text_of(&slow.reply()), "late");
 }
 
