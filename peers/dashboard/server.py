@@ -4,9 +4,12 @@ import enum
 import json
 import os
 import sys
+from typing import Annotated, Literal
 
 import anyio
 from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from pydantic import BaseModel, Field, WithJsonSchema
 
 MARKUP = '<img src="x" onerror="alert(1)"><b>bold</b>'
 
@@ -44,6 +47,47 @@ async def hang() -> None:
 def die() -> None:
     print(f"dying {MARKUP}", file=sys.stderr, flush=True)
     os._exit(3)
+
+
+@server.tool()
+async def report(ctx: Context) -> None:
+    await ctx.report_progress(1, 8, MARKUP)
+    await anyio.sleep_forever()
+
+
+SIZES = {"oneOf": [{"const": "s", "title": "Small"}, {"const": "l", "title": "Large"}]}
+
+
+@server.tool()
+def repeat(
+    text: str,
+    serial: Literal[1, 9007199254740993] = 1,
+    share: float = 1,
+    size: Annotated[str, WithJsonSchema(SIZES)] = "s",
+) -> str:
+    return f"{text!r} {serial} {share} {size}"
+
+
+@server.tool()
+def long() -> str:
+    return "x" * 60_000 + "the end"
+
+
+class Guest(BaseModel):
+    name: str
+    seats: int = Field(default=2)
+
+
+@server.tool()
+async def book(ctx: Context) -> str:
+    answer = await ctx.elicit(f"Who comes? {MARKUP}", Guest)
+    return f"{answer.data.name} {answer.data.seats}" if answer.action == "accept" else answer.action
+
+
+@server.tool()
+async def grow(ctx: Context) -> None:
+    server.add_tool(lambda: "new", name="grown")
+    await ctx.session.send_tool_list_changed()
 
 
 server.run()

@@ -1,58 +1,29 @@
-// Uses the dashboard in headless Chromium: visit.mjs SUMP VISIT
-// A daemon must be running with server.py as `lamp` and `sump fault none` as `echo`, in one lane.
+// Watches and controls servers through the dashboard. See browser.mjs for how it is run.
+// The daemon has server.py as `lamp` and `sump fault none` as `echo`, in one lane.
 
 import assert from "node:assert/strict";
-import { execFileSync, spawn } from "node:child_process";
-import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { chromium } from "playwright-core";
+import { spawn } from "node:child_process";
+import {
+  audit,
+  choose,
+  context,
+  editConfig,
+  link,
+  MARKUP,
+  nextDialog,
+  nextStatus,
+  PHONE,
+  page,
+  press,
+  row,
+  run,
+  runVisit,
+  see,
+  servers,
+  sump,
+} from "./browser.mjs";
 
-const [sump, visit] = process.argv.slice(2);
-const MARKUP = '<img src="x" onerror="alert(1)"><b>bold</b>';
-
-/** @param {string[]} args */
-const run = (...args) => execFileSync(sump, args, { encoding: "utf8" });
-
-const candidates = (process.env.PATH ?? "").split(delimiter).map((it) => join(it, "chromium"));
-const executablePath = process.env.CHROMIUM ?? candidates.find(existsSync);
-assert(executablePath, "chromium is not on the PATH, and CHROMIUM is not set");
-const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-const context = await browser.newContext();
-const page = await context.newPage();
-page.setDefaultTimeout(60_000);
-
-const { url } = JSON.parse(run("dashboard", "--json"));
-const { origin } = new URL(url);
-/** @type {string[]} */
-const complaints = [];
-page.on("pageerror", (error) => complaints.push(String(error)));
-page.on("console", (message) => {
-  // Chromium also logs each refused request, and the visits ask for some.
-  if (!message.text().startsWith("Failed to load resource")) complaints.push(message.text());
-});
-page.on("request", (request) => {
-  if (new URL(request.url()).origin !== origin) complaints.push(`it loads ${request.url()}`);
-});
-
-/** @param {string} name */
-const row = (name) => page.getByRole("link").filter({ has: page.getByText(name, { exact: true }) });
-/** @param {string} name */
-const press = (name) => page.getByRole("button", { name, exact: true }).click();
-/** @param {string} name */
-const choose = (name) => page.getByLabel("Tool", { exact: true }).selectOption(name);
-/**
- * @param {string} selector
- * @param {string | RegExp} hasText
- */
-const see = (selector, hasText) => page.locator(selector).filter({ hasText }).first().waitFor();
-
-/** Waits until the page has shown a status that it asked for after now. */
-async function nextStatus() {
-  for (const _ of [1, 2]) await page.waitForRequest("**/api/status");
-}
-
-/** @type {Record<string, () => Promise<void>>} */
-const visits = {
+await runVisit({
   async call() {
     await row("lamp").getByText("idle").waitFor();
     await press("List tools");
@@ -84,8 +55,10 @@ const visits = {
     const before = await page.locator("dt:text-is('pid') + dd").innerText();
     await choose("die");
     await press("Call");
-    await see("form .alert", `dying ${MARKUP}`);
-    await row("lamp").getByText(/Last failure: exited with code 3/).waitFor();
+    await see(".call .alert", `dying ${MARKUP}`);
+    await row("lamp")
+      .getByText(/failure: exited with code 3/)
+      .waitFor();
     await choose("light");
     await page.getByLabel("As JSON", { exact: true }).check();
     await page.getByLabel("Arguments as JSON").fill('{"room": "hall", "colour": "warm"}');
@@ -103,18 +76,26 @@ const visits = {
     assert((await page.locator("[role=log] div").count()) <= 1000);
     await page.getByRole("log").press("Home");
     await page.getByRole("button", { name: "Paused" }).waitFor();
-    await page.getByLabel("lines").fill("5001");
+    await page.waitForFunction(() => document.querySelector("[role=log]")?.scrollTop === 0);
+    await page.getByLabel("lines").fill("20000");
     await press("Call");
     await see("[role=status]", "Answered");
     await nextStatus();
-    assert.equal(await page.getByText("line 5000").count(), 0);
-    await press("Paused. Follow again");
-    await see("[role=log] div", "line 5000");
-    await page.getByLabel("Filter log").fill("line 4998");
-    assert.equal(await page.locator("[role=log] div:visible").count(), 1);
+    assert.equal(await page.getByText("line 19999").count(), 0);
 
-    await page.setViewportSize({ width: 320, height: 640 });
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320);
+    // The filter finds a line that the page never had, and the paused log keeps its position.
+    await page.getByLabel("Filter log").fill("LINE 5001");
+    await see("[role=log] div", "line 5001");
+    assert.equal(await page.locator("[role=log] div").count(), 1);
+    await page.getByLabel("Filter log").fill("no such line");
+    await page.locator("[role=log][data-empty^='No stored line']:empty").waitFor();
+    await page.getByLabel("Filter log").fill("");
+    await nextStatus();
+    assert.equal(await page.getByRole("log").evaluate((log) => log.scrollTop), 0);
+    await press("Paused. Follow again");
+    await see("[role=log] div", "line 19999");
+    await see("[role=log] .gap", "sump logs lamp");
+    await audit();
   },
 
   async steer() {
@@ -125,13 +106,11 @@ const visits = {
     const waiter = spawn(sump, ["call", "echo.echo", "text=hi"], { stdio: "ignore" });
     const answered = new Promise((resolve) => waiter.on("exit", resolve));
     await see("[data-role=waits]", "echo.echo");
-    const question = new Promise((resolve) =>
-      page.once("dialog", (dialog) => dialog.dismiss().then(() => resolve(dialog.message()))),
-    );
+    const question = nextDialog();
     await press("Stop");
     assert.match(await question, /lamp has 1 call in flight/);
     await press("Cancel");
-    await see("form .alert", "Cancelled.");
+    await see(".call .alert", "Cancelled.");
     assert.equal(await answered, 0);
     await see(".group", /Lane home.*Free/);
     await press("Stop");
@@ -145,12 +124,11 @@ const visits = {
     wrap.stdin.end();
     await row("solo").waitFor({ state: "detached" });
 
-    const file = join(process.env.SUMP_HOME ?? "", "sump.toml");
-    const config = readFileSync(file);
-    appendFileSync(file, `'${MARKUP}' = 1\n`);
+    const broken = `'${MARKUP}' = 1\n`;
+    editConfig((config) => config + broken);
     await see("#config", MARKUP);
     assert.equal(await page.locator("#config img, #config b").count(), 0);
-    writeFileSync(file, config);
+    editConfig((config) => config.replace(broken, ""));
     await page.locator("#config").waitFor({ state: "hidden" });
 
     await context.setOffline(true);
@@ -159,17 +137,84 @@ const visits = {
     await see("#connection", "live");
     await context.clearCookies();
     await see("#lost", "sump dashboard");
+    for (const address of [link.origin, link.href]) {
+      await page.goto(address);
+      await see("main", /not logged in.*sump dashboard/s);
+    }
+    await audit();
   },
-};
 
-try {
-  await page.goto(url);
-  assert.equal(page.url(), `${origin}/`);
-  await visits[visit]();
-  assert.deepEqual(complaints, []);
-} catch (error) {
-  console.error(complaints, await page.locator("body").innerText());
-  throw error;
-} finally {
-  await browser.close();
-}
+  async stale() {
+    await press("List tools");
+    await choose("light");
+    editConfig((config) => config.replace("[servers.lamp]", "[servers.lamp]\ndeny = ['light']"));
+    await see(".tools", "no longer has the tool light");
+    assert.equal(await page.getByRole("button", { name: "Call", exact: true }).count(), 0);
+    await choose("grow");
+    await press("Call");
+    await choose("grown");
+
+    // A failure to list is gone once the server works again.
+    await press("Stop");
+    await row("lamp").getByText("stopped").waitFor();
+    await context.setOffline(true);
+    await press("Reload");
+    await see(".tools > .alert", "does not answer");
+    await context.setOffline(false);
+    await press("Start");
+    await page.locator(".tools > .alert").waitFor({ state: "hidden" });
+
+    editConfig((config) => config.replace("[servers.lamp]", "[servers.lantern]"));
+    await see(".server", "This server is gone");
+    await row("lantern").waitFor();
+    assert.equal(await page.locator(".server button").count(), 0);
+
+    run("stop");
+    await see("#connection", "offline");
+    assert.equal(await page.locator("#servers [data-state=unknown]").count(), 2);
+  },
+
+  // Here the daemon also has `own`, of scope "client", then forty servers, and `broken` last.
+  async crowd() {
+    const callers = [["lamp.hang"], ...Array(9).fill(["echo.echo", "text=hi"])].map(
+      (args) => () => spawn(sump, ["call", ...args], { stdio: "ignore" }),
+    );
+    const started = [callers[0]()];
+    try {
+      await see("[data-role=holds]", "lamp.hang");
+      started.push(...callers.slice(1).map((start) => start()));
+      await press("Show 4 more");
+      assert.equal(await page.locator("[data-role=waits]").count(), 9);
+      await row("echo").click();
+      const question = nextDialog();
+      await press("Stop");
+      assert.match(await question, /0 calls in flight and 9 waiting/);
+
+      assert.throws(() => run("call", "broken.any"));
+      await see("#servers li:first-child", "broken");
+      await page.setViewportSize(PHONE);
+      await page.evaluate(() => scrollTo(0, 0));
+      const holder = await page.locator("[data-role=holds]").boundingBox();
+      assert(holder && holder.y < PHONE.height / 2, "the stuck lane is not on the first screen");
+
+      await row("s1").focus();
+      await page.keyboard.press("Enter");
+      await see(".server h2", "s1");
+      await page.keyboard.press("Tab");
+      await see("button:focus", "Start");
+
+      const client = spawn(sump, ["connect", "own"]);
+      started.push(client);
+      const params = { name: "echo", arguments: { text: "hi" } };
+      client.stdin?.write(
+        `${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params })}\n`,
+      );
+      await row("own").getByText("ready").click();
+      await nextStatus();
+      await page.getByRole("button", { name: "List tools" }).waitFor();
+      assert.equal(servers().find(({ name }) => name === "own")?.pids.length, 1);
+    } finally {
+      for (const child of started) child.kill();
+    }
+  },
+});

@@ -65,7 +65,7 @@ fn add(home: &Home, file: &TokenFile, name: &str, profile: String) -> anyhow::Re
 }
 
 /// A running daemon may serve another config than the user's own, so it is asked too.
-fn check_profile(home: &Home, profile: &str) -> anyhow::Result<()> {
+pub fn check_profile(home: &Home, profile: &str) -> anyhow::Result<()> {
     let problem = match load_for_user(home, None) {
         Ok(config) if config.profiles.contains_key(profile) => return Ok(()),
         Ok(config) if config.profiles.is_empty() => {

@@ -27,6 +27,7 @@ pub async fn restart(
     State(front): State<Arc<Front>>,
     Path(server): Path<String>,
 ) -> Result<Response, Refusal> {
+    front.daemon.refresh(None).await;
     front.daemon.restart(&server, &Default::default()).map_err(reply::not_found)?;
     Ok(reply::json(StatusCode::OK, "{}"))
 }
@@ -47,7 +48,7 @@ pub async fn call(
     Extension(peer): Extension<Peer>,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let caller = Caller::new(&front.daemon, &peer, Some(server.into()))?;
+    let caller = Caller::resolve(&front.daemon, &peer, Some(server.into())).await?;
     let call = tool_call(&tool, &request_body::read(&caller, body).await?).map_err(|problem| {
         let problem = format!("the body must be the arguments, as a JSON object: {problem}");
         Refusal::new(StatusCode::BAD_REQUEST, problem)

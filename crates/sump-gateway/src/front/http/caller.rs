@@ -27,15 +27,42 @@ impl Caller {
         Ok(Self { daemon: daemon.clone(), peer: peer.clone(), server, limits })
     }
 
+    /// The same for a server that may have been added to the config a moment ago.
+    pub async fn resolve(
+        daemon: &Daemon,
+        peer: &Peer,
+        server: Option<Arc<str>>,
+    ) -> Result<Self, Refusal> {
+        if let Ok(caller) = Self::new(daemon, peer, server.clone()) {
+            return Ok(caller);
+        }
+        daemon.refresh(None).await;
+        Self::new(daemon, peer, server)
+    }
+
     /// Makes this caller a new client of the router.
     pub fn connect(&self) -> Result<MeteredLink, Refusal> {
-        let (link, holder) = (self.connect_unmetered()?, self.peer.holder.clone());
-        Ok(MeteredLink::new(self.daemon.clone(), link, holder, &self.limits))
+        Ok(self.meter(self.connect_unmetered()?))
+    }
+
+    /// The same for sump's own page. Like sump's commands, it is told each tool's effect, and is
+    /// not asked for a yes by a form.
+    pub fn connect_as_guest(&self) -> Result<MeteredLink, Refusal> {
+        let guest = Origin { is_guest: true, ..origin(&self.peer, self.server.clone()) };
+        Ok(self.meter(self.open(guest)?))
     }
 
     pub fn connect_unmetered(&self) -> Result<Link, Refusal> {
-        Link::open(&self.daemon, origin(&self.peer, self.server.clone()))
+        self.open(origin(&self.peer, self.server.clone()))
+    }
+
+    fn open(&self, origin: Origin) -> Result<Link, Refusal> {
+        Link::open(&self.daemon, origin)
             .map_err(|unknown| refusal(&self.daemon, &self.peer, unknown))
+    }
+
+    fn meter(&self, link: Link) -> MeteredLink {
+        MeteredLink::new(self.daemon.clone(), link, self.peer.holder.clone(), &self.limits)
     }
 
     /// How many sessions, and how many parked calls, may outlive their connections.

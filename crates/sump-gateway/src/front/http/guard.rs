@@ -20,18 +20,30 @@ use crate::daemon::Daemon;
 use crate::sys::random::unguessable;
 
 const CODE_LIFETIME: Duration = Duration::from_secs(300);
+/// Browsers keep no cookie for longer.
+const PROFILE_COOKIE_SECONDS: u32 = 400 * 24 * 60 * 60;
 const MAX_CODES: usize = 16;
 
 pub struct Guard {
     /// The owner's. `None` takes everybody for the owner.
     token: Option<String>,
     profile_tokens: ProfileTokens,
-    /// `NAME=VALUE`. Browsers send a cookie to every port of a host, so it is not the token, and
-    /// ends with this process.
-    cookie: String,
-    /// Unused login codes. A link gets into histories and process lists, so it is not the token.
-    codes: Mutex<VecDeque<(String, Instant)>>,
+    /// Browsers send a cookie to every port of a host, so its name holds the port.
+    cookie_name: String,
+    /// The value of the owner's cookie. For the same reason it is not the token, and ends with this
+    /// process. The value of a profile's cookie is a token of that profile.
+    owners_cookie: String,
+    /// The unused ones, the newest first.
+    codes: Mutex<VecDeque<LoginCode>>,
     is_loopback: bool,
+}
+
+/// A link gets into histories and process lists, so it holds this code in place of a secret.
+struct LoginCode {
+    code: String,
+    expires_at: Instant,
+    /// The `Set-Cookie` header that it is traded for.
+    cookie: String,
 }
 
 fn same(given: &str, secret: &str) -> bool {
@@ -47,29 +59,54 @@ impl Guard {
         Self {
             token,
             profile_tokens: ProfileTokens::new(daemon.clone()),
-            cookie: format!("sump-{}={}", address.port(), unguessable()),
+            cookie_name: format!("sump-{}", address.port()),
+            owners_cookie: unguessable(),
             codes: Mutex::default(),
             is_loopback: address.ip().is_loopback(),
         }
     }
 
-    /// Makes a code that logs one browser in.
-    pub async fn new_login_code(&self) -> String {
-        let code = unguessable();
+    /// Makes a code that logs one browser in as the owner.
+    pub async fn owners_login_code(&self) -> String {
+        self.add_login_code(&self.owners_cookie, "").await
+    }
+
+    /// Makes a code that logs one browser in with a profile's token, and gives that profile too.
+    pub async fn profiles_login_code(&self, token: &str) -> Result<(String, String), Refusal> {
+        let refuse = |problem| Refusal::new(StatusCode::BAD_REQUEST, problem);
+        if self.token.is_none() {
+            return Err(refuse("with --no-auth everybody is the owner, so no login has a profile"));
+        }
+        let holder = self.profile_tokens.find(token).await?;
+        let holder = holder.ok_or_else(|| refuse("there is no such token of a profile"))?;
+        let code = self.add_login_code(token, &format!("; Max-Age={PROFILE_COOKIE_SECONDS}")).await;
+        Ok((code, holder.token.profile.clone()))
+    }
+
+    async fn add_login_code(&self, secret: &str, lifetime: &str) -> String {
+        let (code, expires_at) = (unguessable(), Instant::now() + CODE_LIFETIME);
+        let cookie =
+            format!("{}={secret}; Path=/; HttpOnly; SameSite=Lax{lifetime}", self.cookie_name);
         let mut codes = self.codes.lock().await;
         codes.truncate(MAX_CODES - 1);
-        codes.push_front((code.clone(), Instant::now() + CODE_LIFETIME));
+        codes.push_front(LoginCode { code: code.clone(), expires_at, cookie });
         code
     }
 
     /// Uses a code up, and gives the value of the `Set-Cookie` header that it earns.
     pub async fn redeem_login_code(&self, given: &str) -> Option<String> {
         let mut codes = self.codes.lock().await;
-        let is_it =
-            |(code, until): &(String, Instant)| same(given, code) && Instant::now() < *until;
-        let at = codes.iter().position(is_it)?;
-        codes.remove(at);
-        Some(format!("{}; Path=/; HttpOnly; SameSite=Lax", self.cookie))
+        let at =
+            codes.iter().position(|it| same(given, &it.code) && Instant::now() < it.expires_at)?;
+        codes.remove(at).map(|used| used.cookie)
+    }
+
+    /// The values of this daemon's cookie. Other services' cookies may be any bytes.
+    fn cookies<'a>(&self, headers: &'a HeaderMap) -> Vec<&'a str> {
+        let lines = headers.get_all(header::COOKIE).iter().map(HeaderValue::as_bytes);
+        let cookies = lines.flat_map(|line| line.split(|byte| *byte == b';'));
+        let pairs = cookies.filter_map(|it| str::from_utf8(it.trim_ascii()).ok()?.split_once('='));
+        pairs.filter(|(name, _)| *name == self.cookie_name).map(|(_, value)| value).collect()
     }
 
     /// A foreign site can point a name of its own at this machine, so names must be known. It
@@ -130,13 +167,17 @@ impl Guard {
         if self.token.is_none() {
             return Ok(None);
         }
-        let lines = headers.get_all(header::COOKIE).iter().map(|line| line.as_bytes());
-        let has_cookie = lines
-            .flat_map(|line| line.split(|byte| *byte == b';'))
-            .any(|cookie| cookie.trim_ascii().ct_eq(self.cookie.as_bytes()).into());
         // A browser adds the cookie for any page, so a change must show which page asks for it.
-        if has_cookie && (method.is_safe() || headers.contains_key(header::ORIGIN)) {
-            return Ok(None);
+        if method.is_safe() || headers.contains_key(header::ORIGIN) {
+            let cookies = self.cookies(headers);
+            if cookies.iter().any(|given| same(given, &self.owners_cookie)) {
+                return Ok(None);
+            }
+            if let Some(given) = cookies.first()
+                && let Some(holder) = self.profile_tokens.find(given).await?
+            {
+                return Ok(Some(holder));
+            }
         }
         refuse(
             "send \"Authorization: Bearer TOKEN\" with the contents of sump's token file, \

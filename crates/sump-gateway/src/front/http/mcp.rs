@@ -36,7 +36,7 @@ pub async fn serve(
     request: Request<Incoming>,
 ) -> Result<Response, Refusal> {
     let (head, body) = request.into_parts();
-    let caller = Caller::new(&front.daemon, peer, server)?;
+    let caller = Caller::resolve(&front.daemon, peer, server).await?;
     let headers = &head.headers;
     let version = headers.get(VERSION_HEADER).map(|value| value.to_str().unwrap_or_default());
     let may_be_handshake = version.is_none_or(|version| HANDSHAKE_VERSIONS.contains(&version));
@@ -97,7 +97,7 @@ pub async fn serve(
 }
 
 /// The socket's own methods name directories and stop the daemon. HTTP has routes for what it may do.
-fn check_method(message: &Message) -> Result<(), Refusal> {
+pub fn check_method(message: &Message) -> Result<(), Refusal> {
     if !message.method().starts_with("sump/") {
         return Ok(());
     }

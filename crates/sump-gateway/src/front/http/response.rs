@@ -3,6 +3,7 @@
 
 use std::convert::Infallible;
 use std::fmt::Write;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -36,6 +37,8 @@ struct Encoded {
     error_code: Option<i64>,
     /// Whether the response needs to hold nothing after it.
     is_last: bool,
+    /// How it begins in a stream, if that is not the usual way.
+    event_start: Option<Arc<str>>,
 }
 
 impl Encoded {
@@ -54,24 +57,25 @@ impl Encoded {
                 unread.count(peer, text.into(), &mut chunks);
             }
         }
-        Self { chunks, error_code: message.error_code(), is_last }
+        Self { chunks, error_code: message.error_code(), is_last, event_start: None }
     }
 
     fn into_response(self, status_of: StatusOfError) -> Response {
         whole_json(self.error_code.map_or(StatusCode::OK, status_of), self.chunks)
     }
 
-    fn between(mut self, before: &'static str, after: &'static str) -> Vec<Bytes> {
+    fn between(mut self, before: &str, after: &'static str) -> Vec<Bytes> {
         if let [only] = &self.chunks[..] {
             return vec![[before.as_bytes(), only, after.as_bytes()].concat().into()];
         }
-        self.chunks.insert(0, before.into());
+        self.chunks.insert(0, before.to_owned().into());
         self.chunks.push(after.into());
         self.chunks
     }
 
-    fn into_event(self) -> Vec<Bytes> {
-        self.between("event: message\ndata: ", "\n\n")
+    fn into_event(mut self) -> Vec<Bytes> {
+        let start = self.event_start.take();
+        self.between(start.as_deref().unwrap_or("event: message\ndata: "), "\n\n")
     }
 }
 
@@ -143,6 +147,7 @@ pub struct ResponseSender {
     /// With more than this unread it takes no notification, so that one stream which nobody reads
     /// cannot hold up a session's other responses.
     max_unread_for_notifications: usize,
+    event_start: Option<Arc<str>>,
 }
 
 /// The end of a response that its request's handler holds.
@@ -166,11 +171,19 @@ pub fn channel(
         accepts,
         owed,
         max_unread_for_notifications: metered_link::window(&caller.limits) / 2,
+        event_start: None,
     };
     (sender, ResponseReceiver { receiver, accepts })
 }
 
 impl ResponseSender {
+    /// A sender to the same stream for another link, whose events have this name. It carries any
+    /// number of replies.
+    pub fn branch(&self, event_name: &str, unread: &Unread) -> Self {
+        let event_start = Some(format!("event: {event_name}\ndata: ").into());
+        Self { event_start, unread: unread.clone(), owed: 0, ..self.clone() }
+    }
+
     /// Whether a client is there to read more than replies.
     pub fn is_streaming(&self) -> bool {
         self.accepts == Accepts::Events && !self.sender.is_closed()
@@ -192,9 +205,10 @@ impl ResponseSender {
 
     /// Queues a message without waiting, and says whether it did. A reply always has room.
     pub fn send(&mut self, message: &Message) -> bool {
+        let is_last = message.kind() == Kind::Response && self.owed == 1;
         let reserved = match message.kind() {
             Kind::Response => {
-                self.owed -= 1;
+                self.owed = self.owed.saturating_sub(1);
                 0
             }
             _ if self.accepts == Accepts::OnlyReplies => return false,
@@ -206,12 +220,11 @@ impl ResponseSender {
             }
             Kind::Notification => self.owed + PLACES_FOR_REQUESTS,
         };
-        let is_last = message.kind() == Kind::Response && self.owed == 0;
-        self.sender.capacity() > reserved
-            && self
-                .sender
-                .try_send(Encoded::new(message, is_last, &self.unread, &self.peer))
-                .is_ok()
+        if self.sender.capacity() <= reserved {
+            return false;
+        }
+        let encoded = Encoded::new(message, is_last, &self.unread, &self.peer);
+        self.sender.try_send(Encoded { event_start: self.event_start.clone(), ..encoded }).is_ok()
     }
 }
 
@@ -275,6 +288,7 @@ mod tests {
             accepts: Accepts::Events,
             owed: 1,
             max_unread_for_notifications: 1 << 20,
+            event_start: None,
         };
         (sender, receiver)
     }

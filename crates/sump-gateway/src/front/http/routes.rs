@@ -30,7 +30,8 @@ impl Routes {
         let for_everyone = Router::new()
             .route("/healthz", get("ok\n"))
             .route("/login", get(login::log_in))
-            .route("/api/servers/{server}/tools/{tool}", post(api::call));
+            .route("/api/servers/{server}/tools/{tool}", post(api::call))
+            .merge(dashboard::routes());
         let for_owner = for_everyone
             .clone()
             .route("/api/login", post(login::make_link))
@@ -44,7 +45,7 @@ impl Routes {
             .route("/api/history", get(history::list))
             .route("/api/history/{id}", get(history::one))
             .route("/metrics", get(metrics::serve))
-            .merge(dashboard::routes())
+            .merge(dashboard::owners_routes(&front.daemon))
             .fallback(async || reply::not_found("there is no such route; MCP is at /mcp"));
         let for_everyone = for_everyone.fallback(async || {
             Refusal::new(StatusCode::FORBIDDEN, "this token reaches only its profile's tools")
@@ -54,8 +55,14 @@ impl Routes {
         Self { front, for_everyone, for_owner }
     }
 
-    /// A handler gets the peer as `Extension<Peer>`.
     pub async fn respond(&self, peer: &Peer, request: Request<Incoming>) -> Response {
+        let is_navigation = dashboard::is_navigation(&request);
+        let response = self.route(peer, request).await;
+        if is_navigation { dashboard::explain_logout(response) } else { response }
+    }
+
+    /// A handler gets the peer as `Extension<Peer>`.
+    async fn route(&self, peer: &Peer, request: Request<Incoming>) -> Response {
         let (head, body) = request.into_parts();
         let pass = match self.front.guard.admit(&head, &self.front.daemon.config()).await {
             Ok(pass) => pass,

@@ -1,17 +1,18 @@
 //! The conformance suites, the official SDKs and nginx.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::lines::{Lines, echo, notification, request, stateless, text_of};
+use crate::support::nginx::nginx;
 use crate::support::peers::{installed, node, python, script};
 use crate::support::puppet::{Puppet, Puppets};
 use crate::support::served::{fault_table, server_table};
 use crate::support::site::Site;
 use crate::support::web::Incoming;
-use crate::support::{Running, Sandbox, finish, repository, wait_until};
+use crate::support::{Sandbox, finish};
 
 /// Runs a suite against the fixture server. The suites can send no token.
 fn conform(suite: &str, server_era: &str, scope: &str, runs: &[&[&str]]) {
@@ -160,31 +161,6 @@ fn the_typescript_client_gets_progress_cancels_and_elicits_in_every_pair_of_eras
     use_sdk(&node(), "http/client.mjs");
 }
 
-/// Starts nginx with the example's config in front of two daemons, and gives its address.
-fn nginx(sandbox: &Sandbox, daemons: [&str; 2]) -> (Running, String) {
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-    let example = std::fs::read_to_string(repository("examples/nginx.conf")).unwrap();
-    let example =
-        example.replace("127.0.0.1:7867", daemons[0]).replace("127.0.0.1:7868", daemons[1]);
-    let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        .map(|it| format!("{it}_temp_path {it};"));
-    let config = format!(
-        "daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {} {} }}",
-        folders.concat(),
-        example.replace("127.0.0.1:8080", &address)
-    );
-    let mut command = sandbox.command("/usr/sbin/nginx");
-    command
-        .args(["-e", "errors", "-p"])
-        .arg(sandbox.path(""))
-        .arg("-c")
-        .arg(sandbox.write("nginx.conf", config));
-    let nginx = Running::start(&mut command);
-    // It writes this once it has the port.
-    wait_until("nginx listens", || sandbox.path("pid").exists().then_some(()));
-    (nginx, address)
-}
-
 #[test]
 #[ignore = "needs nginx"]
 fn when_one_of_two_daemons_behind_nginx_is_killed_only_its_call_in_flight_fails() {
@@ -201,7 +177,7 @@ fn when_one_of_two_daemons_behind_nginx_is_killed_only_its_call_in_flight_fails(
     let (mut doomed, mut doomed_puppets) = start(None);
     let (mut site, mut puppets) = start(Some(&doomed));
     let sandbox = Sandbox::new();
-    let (_nginx, address) = nginx(&sandbox, [&doomed.address, &site.address]);
+    let (_nginx, address) = nginx(&sandbox, [&doomed.address, &site.address], "");
     site.address = address;
 
     let begin = |puppets: &mut Puppets| -> (TcpStream, Puppet, Value) {

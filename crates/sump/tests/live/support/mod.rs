@@ -3,6 +3,7 @@
 pub mod background;
 pub mod confirmation;
 pub mod lines;
+pub mod nginx;
 pub mod peers;
 mod process;
 pub mod puppet;

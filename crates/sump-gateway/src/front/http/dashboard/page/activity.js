@@ -1,6 +1,6 @@
 // Who holds each lane and who waits for it, and the calls outside lanes.
 
-import { keyedList, make, setNotice, setText, span } from "./dom.js";
+import { button, keyedList, make, setNotice, setText, span } from "./dom.js";
 import { age, amount } from "./format.js";
 
 /**
@@ -13,6 +13,7 @@ import { age, amount } from "./format.js";
 const SHOWN_CALLS = 6;
 
 /**
+ * Lanes that calls wait for come first.
  * @param {HTMLElement} parent
  * @returns {(status: import("./api.js").Status) => void}
  */
@@ -20,12 +21,14 @@ export function activity(parent) {
   const show = keyedList(parent, (/** @type {Group} */ { title }) => title, group);
   return ({ servers, lanes }) =>
     show([
-      ...lanes.map(({ name, holder }) => ({
-        title: `Lane ${name}`,
-        servers: servers.filter(({ lane }) => lane === name),
-        holder,
-        idle: "Free.",
-      })),
+      ...lanes
+        .toSorted((a, b) => Math.sign(b.queued) - Math.sign(a.queued))
+        .map(({ name, holder }) => ({
+          title: `Lane ${name}`,
+          servers: servers.filter(({ lane }) => lane === name),
+          holder,
+          idle: "Free.",
+        })),
       {
         title: lanes.length ? "Other calls" : "Calls",
         servers: servers.filter(({ lane }) => !lane),
@@ -64,18 +67,32 @@ function group({ title }) {
   const note = make("p", { className: "faint" });
   const show = keyedList(calls, (_, index) => index, entry);
   const heading = make("header", {}, make("h2", {}, title), totals);
-  return {
-    element: make("div", { className: "group" }, heading, calls, note),
-    update(group) {
-      const shown = entries(group).slice(0, SHOWN_CALLS);
-      const inFlight = group.servers.reduce((sum, server) => sum + server.in_flight, 0);
-      const queued = group.servers.reduce((sum, server) => sum + server.queued, 0);
-      const more = inFlight + queued - shown.length;
-      show(shown);
-      setText(totals, `${amount(inFlight)} in flight · ${amount(queued)} waiting`);
-      setNotice(note, more > 0 ? `and ${amount(more)} more` : shown.length ? null : group.idle);
-    },
-  };
+  let isOpen = false;
+  /** @type {Group} */
+  let latest;
+  const more = button("", () => {
+    isOpen = !isOpen;
+    update(latest);
+  });
+
+  /** @param {Group} group */
+  function update(group) {
+    latest = group;
+    const all = entries(group);
+    const shown = isOpen ? all : all.slice(0, SHOWN_CALLS);
+    const inFlight = group.servers.reduce((sum, server) => sum + server.in_flight, 0);
+    const queued = group.servers.reduce((sum, server) => sum + server.queued, 0);
+    const rest = inFlight + queued - shown.length;
+    show(shown);
+    setText(totals, `${amount(inFlight)} in flight · ${amount(queued)} waiting`);
+    const canOpen = all.length > SHOWN_CALLS;
+    setNotice(more, canOpen ? (isOpen ? "Show fewer" : `Show ${amount(rest)} more`) : null);
+    const unlisted = rest > 0 && shown.length === all.length;
+    const idle = shown.length ? null : group.idle;
+    setNotice(note, unlisted ? `The daemon does not list the ${amount(rest)} newer ones.` : idle);
+  }
+
+  return { element: make("div", { className: "group" }, heading, calls, note, more), update };
 }
 
 /** @returns {import("./dom.js").View<Entry>} */

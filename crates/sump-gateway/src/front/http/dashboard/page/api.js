@@ -1,5 +1,7 @@
 // The daemon's routes, and the shapes of their answers.
 
+import { list, parse, record } from "./json.js";
+
 /**
  * @typedef {object} Call
  * @property {string} server
@@ -14,6 +16,7 @@
  * @property {number[]} pids
  * @property {number | null} wrap_pid
  * @property {string | null} lane
+ * @property {string | null} [scope]
  * @property {number | null} uptime_ms
  * @property {number | null} memory_bytes
  * @property {string | null} condition
@@ -30,6 +33,13 @@
  *
  * @typedef {{name: string, holder: Call | null, queued: number}} Lane
  *
+ * @typedef {object} PendingCall
+ * @property {string} id
+ * @property {string} client
+ * @property {string} server
+ * @property {string} tool
+ * @property {unknown} arguments
+ *
  * @typedef {object} Status
  * @property {number} pid
  * @property {number} uptime_ms
@@ -38,58 +48,34 @@
  * @property {string | null} config_error
  * @property {Server[]} servers
  * @property {Lane[]} lanes
+ * @property {boolean} [stopping]
+ * @property {string[]} [warnings]
+ * @property {PendingCall[]} pending
+ *
+ * @typedef {{profile: string | null}} Viewer the owner has no profile
  *
  * @typedef {{time: string, text: string}} LogLine
  * @typedef {{lines: LogLine[], next: string, skipped: boolean}} Excerpt
+ *
+ * @typedef {{calls: number, failed: number, answered: number, millis: number}} Counts
+ * @typedef {Counts & {from: number, to: number}} Interval
+ * @typedef {{at: number, servers: Record<string, {intervals: Interval[]} | undefined>}} Trends
  */
 
 /** The daemon answers its own routes at once, so a longer silence is a lost connection. */
-const PATIENCE_MS = 8000;
+const ANSWER_TIMEOUT_MS = 8000;
 
-/** A server could hand out new cursors for ever. */
-const MOST_PAGES = 64;
-
-const REVISION = "2026-07-28";
-
-/** An answer from the daemon that says no. */
+/** An error that the daemon or a server has sent. */
 export class Refusal extends Error {
   /**
-   * @param {number} status
-   * @param {string} body
+   * @param {unknown} error a JSON-RPC error
+   * @param {number} [status] the HTTP status that it came with
    */
-  constructor(status, body) {
-    super(String(record(record(parse(body)).error).message ?? `HTTP status ${status}`));
+  constructor(error, status) {
+    super(String(record(error).message ?? `The daemon cannot be reached (status ${status}).`));
     this.status = status;
+    this.data = record(error).data;
   }
-}
-
-/**
- * @param {string} json
- * @returns {unknown} `undefined` if it is not JSON
- */
-export function parse(json) {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
-  }
-}
-
-/**
- * What a server sends may have any shape. This reads whatever is no object as an empty one.
- * @param {unknown} value
- * @returns {Record<string, unknown>}
- */
-export function record(value) {
-  return typeof value === "object" && value !== null ? { ...value } : {};
-}
-
-/**
- * @param {unknown} value
- * @returns {unknown[]}
- */
-export function list(value) {
-  return Array.isArray(value) ? value : [];
 }
 
 /** @param {unknown} error */
@@ -106,81 +92,59 @@ export function keyOf({ name, wrap_pid }) {
 }
 
 /**
+ * Gives the response if it is a success, and otherwise throws.
  * @param {string} path
- * @param {string} method
+ * @param {RequestInit} [options]
  */
-async function ask(path, method = "GET") {
-  const response = await fetch(path, { method, signal: AbortSignal.timeout(PATIENCE_MS) });
-  if (!response.ok) throw new Refusal(response.status, await response.text());
-  return response.json();
+export async function send(path, options) {
+  const signal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
+  const response = await fetch(path, { signal, ...options });
+  if (response.ok) return response;
+  throw new Refusal(record(parse(await response.text())).error, response.status);
 }
 
 /** @returns {Promise<Status>} */
-export function readStatus() {
-  return ask("api/status");
+export async function readStatus() {
+  const json = await (await send("api/status")).text();
+  const status = { pending: [], ...JSON.parse(json) };
+  // A person approves what is shown, so the arguments must keep every digit.
+  const exact = status.pending.length ? list(record(parse(json)).pending) : [];
+  return exact.length ? { ...status, pending: exact } : status;
+}
+
+/** @returns {Promise<Viewer>} */
+export async function readViewer() {
+  return (await send("api/viewer")).json();
+}
+
+/** @returns {Promise<Trends>} */
+export async function readTrends() {
+  return (await send("api/trends")).json();
 }
 
 /**
  * @param {string} server
  * @param {string} after the last excerpt's `next`, or nothing
+ * @param {string} find the text that the lines must hold, or nothing
  * @returns {Promise<Excerpt>}
  */
-export function readLog(server, after) {
-  return ask(`api/servers/${server}/log${after && `?after=${after}`}`);
+export async function readLog(server, after, find) {
+  const query = new URLSearchParams({ ...(after && { after }), ...(find && { find }) });
+  return (await send(`api/servers/${server}/log?${query}`)).json();
 }
 
 /**
  * @param {string} server
  * @param {"restart" | "stop"} action
  */
-export async function steer(server, action) {
-  await ask(`api/servers/${server}/${action}`, "POST");
+export async function controlServer(server, action) {
+  await send(`api/servers/${server}/${action}`, { method: "POST" });
 }
 
 /**
- * @param {string} server
- * @param {AbortSignal} signal
+ * @param {string} id
+ * @param {"approve" | "refuse"} answer
  */
-export async function listTools(server, signal) {
-  const method = "tools/list";
-  const headers = {
-    accept: "application/json",
-    "content-type": "application/json",
-    "mcp-protocol-version": REVISION,
-    "mcp-method": method,
-  };
-  const _meta = {
-    "io.modelcontextprotocol/protocolVersion": REVISION,
-    "io.modelcontextprotocol/clientCapabilities": {},
-  };
-  const pages = [];
-  /** @type {unknown} */
-  let cursor;
-  do {
-    const body = JSON.stringify({ jsonrpc: "2.0", id: 0, method, params: { _meta, cursor } });
-    const response = await fetch(`mcp/${server}`, { method: "POST", headers, body, signal });
-    const text = await response.text();
-    const { result } = record(parse(text));
-    if (!result) throw new Refusal(response.status, text);
-    pages.push(list(record(result).tools).map(record));
-    cursor = record(result).nextCursor;
-  } while (cursor && pages.length < MOST_PAGES);
-  return pages.flat();
-}
-
-/**
- * Arguments and result are JSON text, because JavaScript would round large integers.
- * @param {string} server
- * @param {string} tool
- * @param {string} body
- * @param {AbortSignal} signal
- */
-export async function callTool(server, tool, body, signal) {
-  const path = `api/servers/${server}/tools/${encodeURIComponent(tool)}`;
-  const headers = { "content-type": "application/json" };
-  const response = await fetch(path, { method: "POST", headers, body, signal });
-  const text = await response.text();
-  // With 422 the tool itself reports an error, in a result like any other.
-  if (!response.ok && response.status !== 422) throw new Refusal(response.status, text);
-  return text;
+export async function answerPending(id, answer) {
+  await send(`api/pending/${encodeURIComponent(id)}/${answer}`, { method: "POST" });
 }

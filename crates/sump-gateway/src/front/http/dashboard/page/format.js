@@ -22,6 +22,13 @@ export function amount(value) {
   return value.toLocaleString("en", { maximumFractionDigits });
 }
 
+const CLOCK = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
+
+/** @param {Date} time */
+export function clock(time) {
+  return Number.isNaN(time.getTime()) ? "" : CLOCK.format(time);
+}
+
 /** @param {number} bytes */
 export function size(bytes) {
   return bytes < 2 ** 30 ? `${amount(bytes / 2 ** 20)} MiB` : `${amount(bytes / 2 ** 30)} GiB`;

@@ -2,83 +2,116 @@
 
 import { explain, readLog } from "./api.js";
 import { button, make, setNotice, span } from "./dom.js";
+import { clock } from "./format.js";
 
 const KEPT_LINES = 1000;
 
-const CLOCK = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
-
 /** @param {import("./api.js").LogLine} line */
 function row({ time, text }) {
-  const when = new Date(time);
-  const clock = Number.isNaN(when.getTime()) ? "" : CLOCK.format(when);
   const source = /^(sump|stdout): /.exec(text)?.[1] ?? "";
-  return make("div", {}, make("time", { title: time }, clock), " ", span(source, text));
+  const when = make("time", { title: time }, clock(new Date(time)));
+  return make("div", {}, when, " ", span(source, text));
+}
+
+/**
+ * One scrolling box of lines: all of them, or those of the whole stored log that hold `find`.
+ * @param {string} server
+ * @param {string} find
+ * @param {() => void} onChange
+ */
+function linesView(server, find, onChange) {
+  const element = make("div", { className: "lines", role: "log", ariaLabel: "Log", tabIndex: 0 });
+  // A chatty server would leave a screen reader no time to say anything else.
+  element.ariaLive = "off";
+  const view = { element, isFollowing: true, problem: "", follow, restore, update };
+  let [next, isReading, lastTop] = ["", false, 0];
+
+  function follow() {
+    element.scrollTo({ top: element.scrollHeight });
+  }
+
+  /** A box that was out of the page has lost its position. */
+  function restore() {
+    if (view.isFollowing) follow();
+    else element.scrollTo({ top: lastTop });
+  }
+
+  element.onscroll = () => {
+    if (!element.checkVisibility()) return;
+    // The end also moves away when the box shrinks, and only scrolling up should pause.
+    const isAtEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 8;
+    view.isFollowing = isAtEnd || (view.isFollowing && element.scrollTop >= lastTop);
+    lastTop = element.scrollTop;
+    onChange();
+  };
+  new ResizeObserver(restore).observe(element);
+
+  /** @param {import("./api.js").Excerpt} excerpt */
+  function append(excerpt) {
+    const rows = excerpt.lines.map(row);
+    if (excerpt.skipped && (next || find)) {
+      const text = `${next ? "Lines" : "Earlier matches"} skipped. See: sump logs ${server}`;
+      rows.unshift(make("div", { className: "gap" }, text));
+    }
+    next = excerpt.next;
+    element.dataset.empty = find ? "No stored line matches." : "Nothing is logged yet.";
+    if (!rows.length) return;
+    element.append(...rows.slice(-KEPT_LINES));
+    if (element.childElementCount > KEPT_LINES || rows.length > KEPT_LINES) {
+      while (element.childElementCount >= KEPT_LINES) element.firstElementChild?.remove();
+      element.prepend(make("div", { className: "gap" }, `For earlier lines: sump logs ${server}`));
+    }
+    follow();
+  }
+
+  async function update() {
+    if (isReading || !view.isFollowing) return;
+    isReading = true;
+    try {
+      const excerpt = await readLog(server, next, find);
+      if (view.isFollowing) append(excerpt);
+      view.problem = "";
+    } catch (error) {
+      view.problem = explain(error);
+    }
+    isReading = false;
+    onChange();
+  }
+
+  return view;
 }
 
 /** @param {string} server */
 export function logView(server) {
-  let [next, isReading, isFollowing] = ["", false, true];
-  const lines = make("div", { className: "lines", role: "log", ariaLabel: "Log", tabIndex: 0 });
-  // A chatty server would leave a screen reader no time to say anything else.
-  lines.ariaLive = "off";
+  // The whole log stays as it is during a search, so it is found again at the same position.
+  const whole = linesView(server, "", showState);
+  let shown = whole;
   const problem = make("p", { className: "alert", hidden: true });
   const filter = make("input", { type: "search", placeholder: "Filter", ariaLabel: "Filter log" });
-  const toEnd = () => lines.scrollTo({ top: lines.scrollHeight });
   const resume = button("Paused. Follow again", () => {
-    toEnd();
-    lines.focus();
+    shown.follow();
+    shown.element.focus();
   });
   resume.hidden = true;
 
-  /** @param {Element} line */
-  function sift(line) {
-    const isWanted = line.textContent?.toLowerCase().includes(filter.value.toLowerCase());
-    line.toggleAttribute("hidden", !isWanted);
+  function showState() {
+    resume.hidden = shown.isFollowing;
+    setNotice(problem, shown.isFollowing ? shown.problem : null);
   }
 
+  let typing = 0;
   filter.oninput = () => {
-    [...lines.children].forEach(sift);
-    toEnd();
+    const next = filter.value ? linesView(server, filter.value, showState) : whole;
+    if (next !== shown) shown.element.replaceWith(next.element);
+    shown = next;
+    shown.restore();
+    showState();
+    // A search reads the whole log, so it waits for a pause in the typing.
+    clearTimeout(typing);
+    typing = window.setTimeout(shown.update, 200);
   };
-  let lastTop = 0;
-  lines.onscroll = () => {
-    // The end also moves away when the box shrinks, and only scrolling up should pause.
-    const isAtEnd = lines.scrollHeight - lines.scrollTop - lines.clientHeight < 8;
-    isFollowing = isAtEnd || (isFollowing && lines.scrollTop >= lastTop);
-    lastTop = lines.scrollTop;
-    resume.hidden = isFollowing;
-  };
-  // The log's box changes with the form beside it, and is scrolled to the top when put back.
-  new ResizeObserver(() => isFollowing && toEnd()).observe(lines);
-
-  /** @param {import("./api.js").Excerpt} excerpt */
-  function append(excerpt) {
-    const rows = excerpt.lines.slice(-KEPT_LINES).map(row);
-    if (excerpt.skipped && next) {
-      rows.unshift(make("div", { className: "gap" }, `Lines skipped. See: sump logs ${server}`));
-    }
-    next = excerpt.next;
-    if (!rows.length) return;
-    rows.forEach(sift);
-    lines.append(...rows);
-    while (lines.childElementCount > KEPT_LINES) lines.firstElementChild?.remove();
-    toEnd();
-  }
-
-  async function update() {
-    if (isReading || !isFollowing) return;
-    isReading = true;
-    try {
-      const excerpt = await readLog(server, next);
-      if (isFollowing) append(excerpt);
-      setNotice(problem, null);
-    } catch (error) {
-      setNotice(problem, explain(error));
-    } finally {
-      isReading = false;
-    }
-  }
 
   const heading = make("header", {}, make("h3", {}, "Log"), resume, filter);
-  return { element: make("section", { className: "log" }, heading, problem, lines), update };
+  const element = make("section", { className: "log" }, heading, problem, whole.element);
+  return { element, update: () => shown.update() };
 }

@@ -1,59 +1,92 @@
-// Asks for the status every second, and hands it to the parts of the page.
+// Asks for the status every second, and hands it to the view that the address names.
 
-import { activity } from "./activity.js";
-import { explain, keyOf, Refusal, readStatus } from "./api.js";
+import { explain, Refusal, readStatus, readViewer } from "./api.js";
 import { byId, setNotice, setText } from "./dom.js";
 import { age, amount } from "./format.js";
-import { serverView } from "./server.js";
-import { serverList } from "./servers.js";
+import { historyView } from "./history.js";
+import { closeIfUnused } from "./mcp.js";
+import { overview } from "./overview.js";
+import { pendingView } from "./pending.js";
+import { searchView } from "./search.js";
 
 /**
  * @typedef {import("./api.js").Status} Status
- * @typedef {import("./api.js").Server} Server
+ * @typedef {{open?: () => void, update?: () => void, isForOwner?: boolean}} View
  */
 
 const PERIOD_MS = 1000;
 
-const showServers = serverList(byId("servers"));
-const showActivity = activity(byId("activity"));
+const query = /** @type {HTMLInputElement} */ (byId("query"));
+const servers = overview(refresh);
+const pending = pendingView(byId("pending"), refresh);
+const search = searchView(byId("search"), query);
+const calls = historyView(byId("history"), (server, tool, values) => {
+  goTo(`#${server}`);
+  servers.openTool(tool, values);
+  servers.focus();
+});
 
 /**
- * Each server that was looked at keeps its view, and so whatever was typed into it.
- * @type {Map<string, import("./dom.js").View<Server>>}
+ * By the name in the address, as in `#/history`. A server's address is `#NAME`.
+ * @type {Record<string, View>}
  */
-const views = new Map();
+const views = {
+  servers: { update: () => latest && servers.update(latest), isForOwner: true },
+  search: { open: search.reset, update: () => search.update(latest) },
+  pending: {
+    open: pending.reset,
+    update: () => latest && pending.update(latest),
+    isForOwner: true,
+  },
+  history: { open: calls.load, isForOwner: true },
+};
 
+let shownView = "";
+/** @type {import("./api.js").Viewer | undefined} */
+let viewer;
+/** Only the owner gets the status. */
 /** @type {Status | undefined} */
 let latest;
 let isAsking = false;
 
-/** @param {Server} server */
-function showChosen(server) {
-  const view = views.get(keyOf(server)) ?? serverView(server, refresh);
-  views.set(keyOf(server), view);
-  if (!view.element.isConnected) byId("server").replaceChildren(view.element);
-  view.update(server);
+function showView() {
+  if (!viewer) return;
+  const offered = Object.keys(views).filter((it) => !(viewer?.profile && views[it].isForOwner));
+  const address = location.hash.slice(1);
+  const named = address.startsWith("/") ? address.slice(1) : "";
+  const name = offered.includes(named) ? named : offered[0];
+  if (!address.startsWith("/")) servers.choose(address);
+  for (const other of Object.keys(views)) {
+    byId(`${other}-view`).hidden = other !== name;
+    byId(`${other}-link`).hidden = !offered.includes(other);
+    byId(`${other}-link`).ariaCurrent = other === name ? "page" : null;
+  }
+  if (name !== shownView) views[name].open?.();
+  shownView = name;
+  views[name].update?.();
+}
+
+/** @param {string} address */
+function goTo(address) {
+  if (location.hash !== address) history.pushState(null, "", address);
+  showView();
 }
 
 /** @param {Status} status */
-function show(status) {
-  const { pid, uptime_ms, connections, max_connections, servers } = status;
+function showDaemon({ pid, uptime_ms, connections, max_connections, ...status }) {
   const load = `${amount(connections)} of ${amount(max_connections)} connections`;
   setText(byId("daemon"), `pid ${pid} · up ${age(uptime_ms)} · ${load}`);
   setText(byId("config-error"), status.config_error ?? "");
   byId("config").hidden = !status.config_error;
-  byId("no-servers").hidden = servers.length > 0;
-  byId("main").hidden = servers.length === 0;
-  const chosen = servers.find((server) => `#${keyOf(server)}` === location.hash) ?? servers[0];
-  showServers(servers.map((server) => ({ server, at: uptime_ms, isChosen: server === chosen })));
-  showActivity(status);
-  const keys = new Set(servers.map(keyOf));
-  for (const key of views.keys()) if (!keys.has(key)) views.delete(key);
-  if (chosen) showChosen(chosen);
+  setNotice(byId("warnings"), status.warnings?.join("\n") ?? null);
+  const waiting = status.pending.length;
+  setText(byId("pending-count"), amount(waiting));
+  byId("pending-link").classList.toggle("urgent", waiting > 0);
+  document.title = waiting ? `(${waiting}) sump` : "sump";
 }
 
 /**
- * @param {"live" | "offline" | "logged out"} state
+ * @param {"live" | "stopping" | "offline" | "logged out"} state
  * @param {string | null} problem
  */
 function showConnection(state, problem) {
@@ -63,27 +96,49 @@ function showConnection(state, problem) {
   document.body.classList.toggle("stale", problem !== null);
 }
 
+/**
+ * The same status, with this in place of each server's state.
+ * @param {Status} status
+ * @param {string} state
+ * @returns {Status}
+ */
+function withState(status, state) {
+  return { ...status, servers: status.servers.map((server) => ({ ...server, state })) };
+}
+
 // One request at a time: a poller that does not wait for its answers is how threads pile up.
 async function refresh() {
-  if (isAsking || document.hidden) return;
+  closeIfUnused();
+  if (isAsking) return;
   isAsking = true;
   try {
-    latest = await readStatus();
+    // A profile's page has no status, and asks this to learn that its login has ended.
+    if (!viewer || viewer.profile) viewer = await readViewer();
+    latest = viewer.profile ? undefined : await readStatus();
+    const stopping = latest?.stopping;
+    if (latest && stopping) latest = withState(latest, "stopping");
+    showConnection(stopping ? "stopping" : "live", stopping ? "The daemon is stopping." : null);
   } catch (error) {
-    return error instanceof Refusal && error.status === 401
-      ? showConnection("logged out", "This login has ended. For a new one, run: sump dashboard")
-      : showConnection("offline", `${explain(error)} What you see is out of date. Trying again…`);
-  } finally {
-    isAsking = false;
+    latest &&= withState(latest, "unknown");
+    if (error instanceof Refusal && error.status === 401) {
+      showConnection("logged out", "This login has ended. For a new one, run: sump dashboard");
+    } else {
+      showConnection("offline", `${explain(error)} What you see is out of date. Trying again…`);
+    }
   }
-  showConnection("live", null);
-  show(latest);
+  isAsking = false;
+  if (latest) showDaemon(latest);
+  if (viewer?.profile) setText(byId("daemon"), `Profile ${viewer.profile}`);
+  if (!document.hidden) showView();
 }
 
 addEventListener("hashchange", () => {
-  if (latest) show(latest);
-  byId("server").querySelector("header")?.scrollIntoView({ block: "nearest" });
+  showView();
+  if (shownView === "servers" && !location.hash.startsWith("#/")) servers.focus();
 });
+query.addEventListener("input", () => goTo("#/search"));
 document.addEventListener("visibilitychange", refresh);
-setInterval(refresh, PERIOD_MS);
+// A hidden tab asks less often, and only to keep the count in its title true.
+let ticks = 0;
+setInterval(() => (++ticks % 5 === 0 || !document.hidden) && refresh(), PERIOD_MS);
 refresh();

@@ -1,11 +1,11 @@
-// Plots the size of a word. Each starts at zero, and is scaled to its own peak.
+// Plots of the last hour, the size of a word. Each starts at zero, and is scaled to its own peak.
 
 import { setText, span } from "./dom.js";
-import { WINDOW_MS } from "./history.js";
 
-/** @typedef {import("./history.js").Interval} Interval */
+/** @typedef {import("./api.js").Interval} Interval */
 
 const SVG = "http://www.w3.org/2000/svg";
+const WINDOW_MS = 60 * 60 * 1000;
 const [WIDTH, HEIGHT] = [120, 28];
 
 /**
@@ -22,7 +22,7 @@ const [WIDTH, HEIGHT] = [120, 28];
 /** @type {Series["draw"]} */
 function bars(points, { x, y }) {
   const bar = (/** @type {(typeof points)[0]} */ { from, to, value }) =>
-    `M${x(from) + 0.25} ${HEIGHT}V${y(value)}H${x(to) - 0.25}V${HEIGHT}z`;
+    `M${Math.min(x(from), WIDTH - 2) + 0.25} ${HEIGHT}V${y(value)}H${x(to) - 0.25}V${HEIGHT}z`;
   return points
     .filter(({ value }) => value > 0)
     .map(bar)
@@ -66,16 +66,17 @@ export function plot(label, series, format) {
   const element = span("plot", span("label", label), picture, figure);
   /**
    * @param {Interval[]} intervals
+   * @param {number} now
    * @param {number | null} current
    */
-  function update(intervals, current) {
+  function update(intervals, now, current) {
     const points = series.map(({ measure }) =>
       intervals
         .map((interval) => ({ ...interval, value: measure(interval) }))
         .filter(({ value }) => Number.isFinite(value)),
     );
     const peak = Math.max(0, ...points.flat().map(({ value }) => value));
-    const start = (intervals.at(-1)?.to ?? 0) - WINDOW_MS;
+    const start = now - WINDOW_MS;
     /** @type {Scale} */
     const scale = {
       x: (time) => (Math.max(0, time - start) / WINDOW_MS) * WIDTH,
@@ -85,7 +86,7 @@ export function plot(label, series, format) {
       paths[index].setAttribute("d", draw(points[index], scale));
     });
     setText(figure, current === null ? "–" : format(current));
-    element.title = peak ? `The peak of the last minute is ${format(peak)}` : "";
+    element.title = peak ? `The peak of the last hour is ${format(peak)}` : "";
   }
   return { element, update };
 }

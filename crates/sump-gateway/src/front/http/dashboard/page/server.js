@@ -1,9 +1,11 @@
 // The chosen server: its figures, its buttons, its log and its tools.
 
-import { explain, steer } from "./api.js";
+import { controlServer } from "./api.js";
 import { button, keyedList, make, setNotice, setText } from "./dom.js";
 import { age, amount, count, duration, size } from "./format.js";
 import { logView } from "./log.js";
+import { problemView } from "./problem.js";
+import { troubleOf } from "./servers.js";
 import { toolsView } from "./tools.js";
 
 /**
@@ -17,8 +19,8 @@ import { toolsView } from "./tools.js";
  */
 function facts({ pids, uptime_ms, memory_bytes, restarts, latency_ms, outcomes, ...server }) {
   const others = pids.length > 1 ? ` +${pids.length - 1}` : "";
-  const { result = 0, ...mishaps } = outcomes;
-  const counts = Object.entries({ ...mishaps, "log lines lost": server.log_dropped_lines });
+  const { result = 0, ...otherOutcomes } = outcomes;
+  const counts = Object.entries({ ...otherOutcomes, "log lines lost": server.log_dropped_lines });
   return [
     ["pid", pids.length ? pids[0] + others : "–"],
     ["up", uptime_ms === null ? "–" : age(uptime_ms)],
@@ -53,25 +55,36 @@ function wrapNote(pid) {
 }
 
 /**
+ * What stands in the place of a server that has left the config, or whose wrap has ended.
+ * @param {string} key
+ */
+export function goneView(key) {
+  const heading = make("header", {}, make("h2", { tabIndex: -1 }, key));
+  const note = make("p", { className: "failure" }, "This server is gone. Choose another.");
+  return make("section", { className: "card server", ariaLabel: `Server ${key}` }, heading, note);
+}
+
+/**
  * @param {Server} server
  * @param {() => void} refresh
- * @returns {import("./dom.js").View<Server>}
  */
 export function serverView(server, refresh) {
   const { name, wrap_pid } = server;
-  let inFlight = 0;
-  const problem = make("p", { className: "alert", role: "alert", hidden: true });
+  let latest = server;
+  const problem = problemView();
   const failure = make("p", { className: "failure" });
   const figures = make("dl");
   const showFacts = keyedList(figures, (/** @type {Fact} */ [label]) => label, fact);
-  const [log, tools] = [logView(name), toolsView(name)];
-  const beside = wrap_pid ? wrapNote(wrap_pid) : tools.element;
+  const log = logView(name);
+  const tools = wrap_pid ? null : toolsView(name);
 
   /** @param {"restart" | "stop"} action */
   async function act(action) {
-    const question = `${name} has ${count(inFlight, "call")} in flight, which would fail. Go on?`;
-    if (inFlight > 0 && !confirm(question)) return;
-    setNotice(problem, await steer(name, action).then(() => null, explain));
+    const { in_flight, queued } = latest;
+    const calls = `${count(in_flight, "call")} in flight and ${amount(queued)} waiting`;
+    if (in_flight + queued > 0 && !confirm(`${name} has ${calls}, which may fail. Go on?`)) return;
+    problem.clear();
+    await controlServer(name, action).catch(problem.show);
     refresh();
   }
 
@@ -82,19 +95,23 @@ export function serverView(server, refresh) {
     element: make(
       "section",
       { className: "card server", ariaLabel: `Server ${name}` },
-      make("header", {}, make("h2", {}, name), figures, actions),
-      problem,
+      make("header", {}, make("h2", { tabIndex: -1 }, name), figures, actions),
+      problem.element,
       failure,
-      make("div", { className: "panes" }, log.element, beside),
+      make("div", { className: "panes" }, log.element, tools?.element ?? wrapNote(wrap_pid ?? 0)),
     ),
+    openTool: tools?.open,
+    /** @param {Server} server */
     update(server) {
-      inFlight = server.in_flight;
+      if (server.state !== latest.state) problem.clear();
+      latest = server;
       showFacts(facts(server));
       setText(restart, server.pids.length ? "Restart" : "Start");
       stop.ariaDisabled = server.state === "stopped" ? "true" : null;
-      setNotice(failure, server.last_failure && `Last failure: ${server.last_failure}`);
+      setNotice(failure, troubleOf(server));
+      failure.classList.toggle("faint", server.state === "ready" && !server.condition);
       log.update();
-      if (!wrap_pid) tools.update(server);
+      tools?.update(server);
     },
   };
 }

@@ -3,17 +3,34 @@
 import { keyOf } from "./api.js";
 import { keyedList, make, setNotice, setText, span } from "./dom.js";
 import { amount, duration } from "./format.js";
-import { History } from "./history.js";
 import { LATENCY, plot, RATE } from "./plot.js";
+import { RecentRates } from "./rates.js";
 
 /**
  * @typedef {import("./api.js").Server} Server
- * @typedef {{server: Server, at: number, isChosen: boolean}} Row
+ * @typedef {{server: Server, at: number, isChosen: boolean, trends?: import("./api.js").Trends}} Row
  */
 
 /** @param {HTMLElement} parent */
 export function serverList(parent) {
-  return keyedList(parent, (/** @type {Row} */ { server }) => keyOf(server), row);
+  const show = keyedList(parent, (/** @type {Row} */ { server }) => keyOf(server), row);
+  /** @param {Row[]} rows */
+  return (rows) => show(rows.toSorted((a, b) => urgency(b.server) - urgency(a.server)));
+}
+
+/**
+ * Servers that need attention come first, and the others keep the config's order.
+ * @param {Server} server
+ */
+function urgency({ state, condition }) {
+  return condition || ["backoff", "failed", "needs_login"].includes(state) ? 1 : 0;
+}
+
+/** @param {Server} server */
+export function troubleOf({ name, state, condition, last_failure }) {
+  if (state === "needs_login") return `It needs a login. Run: sump login ${name}`;
+  if (condition) return `Its process ${condition}`;
+  return last_failure && `${state === "ready" ? "Earlier" : "Last"} failure: ${last_failure}`;
 }
 
 /** @param {string} label */
@@ -33,7 +50,7 @@ function counter(label) {
  * @returns {import("./dom.js").View<Row>}
  */
 function row({ server: first }) {
-  const history = new History();
+  const rates = new RecentRates();
   const [tag, state, trouble] = [span("tag"), span("state"), span("trouble")];
   const rate = plot("Calls per second", RATE, amount);
   const latency = plot("Mean latency", LATENCY, duration);
@@ -48,19 +65,19 @@ function row({ server: first }) {
   );
   return {
     element: make("li", {}, link),
-    update({ server, at, isChosen }) {
-      history.add(server, at);
-      const recent = history.recent();
+    update({ server, at, isChosen, trends }) {
+      rates.add(server, at);
+      const recent = rates.recent();
+      const intervals = trends?.servers[keyOf(server)]?.intervals ?? [];
       link.ariaCurrent = isChosen ? "true" : null;
       setNotice(tag, server.wrap_pid ? "wrapped" : server.lane && `lane ${server.lane}`);
-      setText(state, server.state);
+      setText(state, server.state.replace("_", " "));
       state.dataset.state = server.state;
-      rate.update(history.intervals, recent.rate);
-      latency.update(history.intervals, recent.latency);
+      rate.update(intervals, trends?.at ?? 0, recent.rate);
+      latency.update(intervals, trends?.at ?? 0, recent.latency);
       inFlight.update(server.in_flight);
       waiting.update(server.queued);
-      const failure = server.last_failure && `Last failure: ${server.last_failure}`;
-      setNotice(trouble, server.condition ? `Its process ${server.condition}` : failure);
+      setNotice(trouble, troubleOf(server));
       trouble.classList.toggle("faint", server.state === "ready" && !server.condition);
     },
   };

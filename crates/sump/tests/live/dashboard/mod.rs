@@ -1,37 +1,16 @@
 //! The dashboard: its login, its files, its log route, and the page in a real browser.
 
+mod browser;
+
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::support::served::{fault_table, server_table};
+use crate::support::served::fault_table;
 use crate::support::site::Site;
 use crate::support::web::{self, Incoming};
-use crate::support::{Running, SUMP, Sandbox, finish, peers, wait_until};
-
-fn visit(name: &str) {
-    let lane = "lane = 'home'";
-    let lamp = [&*peers::python(), &peers::script("dashboard/server.py")];
-    let site = Site::new(&(server_table("lamp", &lamp, lane) + &fault_table("echo", "none", lane)));
-    let mut browser = site.sandbox.command(peers::node());
-    browser.args([&peers::script("dashboard/visit.mjs"), SUMP, name]);
-    // Each of its steps has a deadline. One for them all would depend on the machine's load.
-    let ended = browser.output().unwrap();
-    assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
-}
-
-#[test]
-#[ignore = "needs Chromium, Node and the Python SDK"]
-fn a_browser_calls_a_tool_sees_its_server_die_and_return_and_shows_markup_as_text() {
-    visit("call");
-}
-
-#[test]
-#[ignore = "needs Chromium, Node and the Python SDK"]
-fn a_browser_shows_lanes_wraps_a_broken_config_and_a_lost_connection() {
-    visit("steer");
-}
+use crate::support::{Running, Sandbox, finish, wait_until};
 
 #[test]
 fn the_printed_link_and_the_opened_one_each_log_in_without_the_token() {
@@ -52,6 +31,9 @@ fn the_printed_link_and_the_opened_one_each_log_in_without_the_token() {
         let cookie = login.header("set-cookie").unwrap().split(';').next().unwrap();
         let page = get("/", &[&format!("cookie: {cookie}")]).expect_status(200);
         assert!(page.header("content-security-policy").unwrap().starts_with("default-src 'none'"));
+        let used = link.trim().strip_prefix(&site.url("")).unwrap();
+        let advice = get(used, &["accept: text/html"]).expect_status(401).text();
+        assert!(advice.contains("<pre>sump dashboard</pre>"), "{advice}");
     }
 }
 
@@ -100,6 +82,10 @@ fn the_log_route_goes_on_where_it_left_off_and_reads_only_logs() {
     assert_eq!(second["lines"], json!([{"time": "now", "text": r"\u{202e}new"}]));
     assert_eq!(second["skipped"], false);
 
+    let found = get("hue/log?find=NEW").json();
+    assert_eq!((&found["lines"], &found["skipped"]), (&second["lines"], &json!(false)));
+    assert_eq!(get("hue/log?find=old").json()["skipped"], true);
+
     site.sandbox.write("sump/other.log", "no server's log\n");
     get("..%2Fother/log").expect_status(404);
     get("nobody/log").expect_status(404);
@@ -124,4 +110,50 @@ fn a_log_that_cannot_be_read_holds_up_no_call_and_one_thread() {
     }
     call().expect_status(200);
     assert!(threads() <= before + 1, "{before}, then {}", threads());
+}
+
+#[test]
+fn a_profiles_login_outlives_the_daemon_reaches_only_its_profile_and_can_be_revoked() {
+    let config = fault_table("a", "none", "") + &fault_table("b", "none", "");
+    let config = config + "[profiles.home]\nallow = ['a.*']\n";
+    let mut site = Site::new(&config);
+    site.sandbox.run(&["dashboard", "--profile", "hom"]).expect_code(2);
+    let made =
+        site.sandbox.run(&["dashboard", "--profile", "home", "--json"]).expect_code(0).json();
+    let path = made["url"].as_str().unwrap().strip_prefix(&site.url("")).unwrap();
+    let login = Incoming::read(web::send(&site.address, &format!("GET {path}"), &[], ""));
+    let cookie = login.header("set-cookie").unwrap();
+    assert!(cookie.contains("Max-Age"), "{cookie}");
+    let secret = cookie.split([';', '=']).nth(1).unwrap();
+
+    site.sandbox.run(&["stop"]).expect_code(0);
+    site.daemon.wait();
+    let site = Site::start(site.sandbox, &config, &[]);
+    let cookie = format!("cookie: sump-{}={secret}", site.address.split(':').nth(1).unwrap());
+    let origin = format!("origin: {}", site.url(""));
+    let status = |line: &str, headers: &[&str]| {
+        Incoming::read(web::send(&site.address, line, headers, r#"{"text":"hi"}"#)).status()
+    };
+    for (line, expected) in [
+        ("GET /", 200),
+        ("POST /api/servers/a/tools/echo", 200),
+        ("POST /api/servers/b/tools/echo", 404),
+        ("GET /api/status", 403),
+        ("GET /api/trends", 403),
+        ("POST /api/login", 403),
+    ] {
+        assert_eq!(status(line, &[&cookie, &origin]), expected, "{line}");
+    }
+    assert_eq!(status("POST /api/servers/a/tools/echo", &[&cookie]), 401);
+
+    let mut owners = site.fetch("GET /api/channel", &[], "");
+    let id = owners.event().unwrap()["params"]["id"].take();
+    let post = format!("POST /api/channel/{}/a", id.as_str().unwrap());
+    let ping = r#"{"id":1,"method":"ping"}"#;
+    Incoming::read(web::send(&site.address, &post, &[&cookie, &origin], ping)).expect_status(404);
+    site.fetch(&post, &[], ping).expect_status(202);
+    assert_eq!(owners.event().unwrap()["id"], 1);
+
+    site.sandbox.run(&["token", "revoke", made["token"].as_str().unwrap()]).expect_code(0);
+    assert_eq!(status("GET /", &[&cookie]), 401);
 }

@@ -1,0 +1,126 @@
+// A page in headless Chromium that is logged in to a running daemon, and the ways to use it.
+// The script that imports this is run as: SCRIPT SUMP VISIT
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+
+export const [sump, visit] = process.argv.slice(2);
+export const MARKUP = '<img src="x" onerror="alert(1)"><b>bold</b>';
+export const PHONE = { width: 320, height: 640 };
+
+/** @param {string[]} args */
+export const run = (...args) => execFileSync(sump, args, { encoding: "utf8" });
+
+const candidates = (process.env.PATH ?? "").split(delimiter).map((it) => join(it, "chromium"));
+const executablePath = process.env.CHROMIUM ?? candidates.find(existsSync);
+assert(executablePath, "chromium is not on the PATH, and CHROMIUM is not set");
+const args = ["--disable-gpu", "--disable-quic"];
+const browser = await chromium.launch({ executablePath, args });
+// The proxy that a test puts in front has a certificate of its own making.
+export const context = await browser.newContext({ ignoreHTTPSErrors: true });
+context.setDefaultTimeout(60_000);
+export const page = await context.newPage();
+
+/**
+ * A new login link. `PROXY` is the address of a proxy in front of the daemon, if there is one.
+ * @param {string[]} flags
+ */
+export function loginLink(...flags) {
+  const link = new URL(JSON.parse(run("dashboard", "--json", ...flags)).url);
+  return new URL(link.pathname + link.search, process.env.PROXY ?? link);
+}
+
+export const link = loginLink();
+/** @type {string[]} */
+const complaints = [];
+page.on("pageerror", (error) => complaints.push(String(error)));
+page.on("console", (message) => {
+  // Chromium also logs each refused request, and the visits ask for some.
+  if (!message.text().startsWith("Failed to load resource")) complaints.push(message.text());
+});
+page.on("request", (request) => {
+  if (new URL(request.url()).origin !== link.origin) complaints.push(`it loads ${request.url()}`);
+});
+
+/** @param {string} name */
+export const row = (name) =>
+  page.locator("#servers a").filter({ has: page.getByText(name, { exact: true }) });
+/** @param {string} name */
+export const press = (name) => page.getByRole("button", { name, exact: true }).click();
+/** @param {string} name */
+export const choose = (name) => page.getByLabel("Tool", { exact: true }).selectOption(name);
+/** @param {string} name */
+export const open = (name) => page.getByRole("navigation").getByRole("link", { name }).click();
+/**
+ * @param {string} selector
+ * @param {string | RegExp} hasText
+ */
+export const see = (selector, hasText) =>
+  page.locator(selector).filter({ hasText, visible: true }).first().waitFor();
+
+/** Waits until the page has shown a status that it asked for after now. */
+export async function nextStatus() {
+  for (const _ of [1, 2]) await page.waitForRequest("**/api/status");
+}
+
+/** Dismisses the next dialog, and gives its text. @returns {Promise<string>} */
+export function nextDialog() {
+  return new Promise((resolve) =>
+    page.once("dialog", (dialog) => dialog.dismiss().then(() => resolve(dialog.message()))),
+  );
+}
+
+/** @param {(config: string) => string} edit */
+export function editConfig(edit) {
+  const file = join(process.env.SUMP_HOME ?? "", "sump.toml");
+  writeFileSync(file, edit(readFileSync(file, "utf8")));
+}
+
+/** @returns {{name: string, pids: number[]}[]} */
+export const servers = () => JSON.parse(run("status", "--json")).servers;
+
+/** Checks what is shown in both themes, on a desk and on a phone. */
+export async function audit() {
+  const before = page.viewportSize() ?? PHONE;
+  await page.evaluate(axe.source);
+  for (const [colorScheme, size] of /** @type {const} */ ([
+    ["dark", PHONE],
+    ["light", { width: 1280, height: 720 }],
+  ])) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize(size);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), size.width);
+    /** @type {import("axe-core").AxeResults} */
+    const { violations } = await page.evaluate("axe.run({preload: false})");
+    const serious = violations.filter(
+      ({ impact }) => impact === "serious" || impact === "critical",
+    );
+    assert.deepEqual(
+      serious.flatMap(({ id, nodes }) =>
+        nodes.map((it) => `${id}: ${it.html} ${it.failureSummary}`),
+      ),
+      [],
+    );
+  }
+  await page.setViewportSize(before);
+}
+
+/** @param {Record<string, () => Promise<void>>} visits */
+export async function runVisit(visits) {
+  try {
+    await page.goto(link.href);
+    assert.equal(page.url(), `${link.origin}/`);
+    await visits[visit]();
+    assert.equal(await page.locator("main img[src=x], main b").count(), 0);
+    assert.deepEqual(complaints, []);
+  } catch (error) {
+    console.error(complaints, (await page.locator("body").innerText()).slice(0, 4000));
+    throw error;
+  } finally {
+    await browser.close();
+  }
+}
