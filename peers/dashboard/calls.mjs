@@ -200,6 +200,30 @@ await runVisit({
     await see("#lost", "This login has ended");
   },
 
+  // The daemon has the pretend `tv` and `vm`, a scene for each, and the profile `home` with the TV.
+  async chat() {
+    /** @param {string} text */
+    async function say(text) {
+      await page.getByLabel("Say something").fill(text);
+      await page.keyboard.press("Enter");
+    }
+    const scenes = page.getByRole("group", { name: "Scenes" }).getByRole("button");
+    await open("Chat");
+    await say("delete sandbox");
+    await press("yes");
+    await see(".assistant", "sandbox is deleted");
+    assert.deepEqual(await scenes.allInnerTexts(), ["movie", "work"]);
+    await say(MARKUP);
+    await page.locator(".assistant").nth(2).waitFor();
+    await see(".person", MARKUP);
+    await audit();
+
+    await page.goto(loginLink("--profile", "home").href);
+    await press("movie");
+    await see(".assistant", "The TV is on");
+    assert.deepEqual(await scenes.allInnerTexts(), ["movie"]);
+  },
+
   // The daemon has `lamp`, whose arguments are recorded.
   async history() {
     run("call", "lamp.repeat", `text=${MARKUP}`, "serial=9007199254740993");

@@ -108,6 +108,11 @@ impl Daemon {
         self.hub().router.config().daemon.clone()
     }
 
+    /// Looks at the whole config that is in force. `read` runs under the hub's lock.
+    pub(crate) fn read_config<T>(&self, read: impl FnOnce(&Config) -> T) -> T {
+        read(self.hub().router.config())
+    }
+
     /// The limits for a client, or why it cannot have the servers or the profile that it names.
     pub fn limits_for(&self, origin: &Origin) -> Result<Limits, UnknownName> {
         self.hub().router.limits_for(origin)

@@ -123,3 +123,15 @@ fn nginx_with_tls(site: &Site) -> (Running, String) {
     let tls = " ssl; ssl_certificate cert; ssl_certificate_key key";
     nginx(&site.sandbox, [&site.address; 2], tls)
 }
+
+#[test]
+#[ignore = "needs Chromium and Node"]
+fn the_chat_has_buttons_for_answers_and_for_the_scenes_of_its_login() {
+    let pretend = |name, keys| server_table(name, &[SUMP, "pretend", name], keys);
+    let config = pretend("tv", "")
+        + &pretend("vm", "tools.destroy.values.name = 'vm.list'")
+        + "[scenes.movie]\nexamples = ['movie time']\nsteps = ['tv.turn_on']\n\
+           [scenes.work]\nexamples = ['time for work']\nsteps = ['vm.list']\n\
+           [profiles.home]\nallow = ['tv.*']\n";
+    visit(&config, "calls.mjs", "chat");
+}

@@ -47,7 +47,7 @@ pub(super) fn routes() -> Router<Arc<Front>> {
         "image/svg+xml": "icon.svg";
         "text/css; charset=utf-8": "base.css" "call.css" "overview.css" "server.css" "views.css";
         "text/javascript; charset=utf-8":
-            "activity.js" "api.js" "call.js" "channel.js" "dom.js" "field.js" "form.js" "format.js"
+            "activity.js" "api.js" "call.js" "channel.js" "chat.js" "dom.js" "field.js" "form.js" "format.js"
             "history.js" "json.js" "log.js" "main.js" "mcp.js" "overview.js" "pending.js" "plot.js"
             "problem.js" "question.js" "rates.js" "result.js" "search.js" "server.js" "servers.js"
             "text.js" "tools.js";

@@ -52,7 +52,8 @@ import { list, parse, record } from "./json.js";
  * @property {string[]} [warnings]
  * @property {PendingCall[]} pending
  *
- * @typedef {{profile: string | null}} Viewer the owner has no profile
+ * @typedef {{name: string, sentence: string}} Scene
+ * @typedef {{profile: string | null, scenes: Scene[]}} Viewer the owner has no profile
  *
  * @typedef {{time: string, text: string}} LogLine
  * @typedef {{lines: LogLine[], next: string, skipped: boolean}} Excerpt

@@ -1,6 +1,7 @@
 // Asks for the status every second, and hands it to the view that the address names.
 
 import { explain, Refusal, readStatus, readViewer } from "./api.js";
+import { chatView } from "./chat.js";
 import { byId, setNotice, setText } from "./dom.js";
 import { age, amount } from "./format.js";
 import { historyView } from "./history.js";
@@ -19,6 +20,7 @@ const PERIOD_MS = 1000;
 const query = /** @type {HTMLInputElement} */ (byId("query"));
 const servers = overview(refresh);
 const pending = pendingView(byId("pending"), refresh);
+const chat = chatView(byId("chat"));
 const search = searchView(byId("search"), query);
 const calls = historyView(byId("history"), (server, tool, values) => {
   goTo(`#${server}`);
@@ -32,6 +34,7 @@ const calls = historyView(byId("history"), (server, tool, values) => {
  */
 const views = {
   servers: { update: () => latest && servers.update(latest), isForOwner: true },
+  chat: { update: () => chat.showScenes(viewer?.scenes ?? []) },
   search: { open: search.reset, update: () => search.update(latest) },
   pending: {
     open: pending.reset,
@@ -113,7 +116,8 @@ async function refresh() {
   isAsking = true;
   try {
     // A profile's page has no status, and asks this to learn that its login has ended.
-    if (!viewer || viewer.profile) viewer = await readViewer();
+    // The chat asks it to keep its scenes in step with the config.
+    if (!viewer || viewer.profile || shownView === "chat") viewer = await readViewer();
     latest = viewer.profile ? undefined : await readStatus();
     const stopping = latest?.stopping;
     if (latest && stopping) latest = withState(latest, "stopping");

@@ -1,0 +1,89 @@
+// A conversation with the assistant. Its questions' answers and the scenes are buttons.
+
+import { explain, send } from "./api.js";
+import { button, keyedList, make } from "./dom.js";
+import { list, parse, plain, record, visible } from "./json.js";
+
+/** @typedef {import("./api.js").Scene} Scene */
+
+const KEPT_TURNS = 200;
+
+/** `crypto.randomUUID` is missing from a page that came without TLS. */
+const conversation = crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/** @param {string} text */
+async function ask(text) {
+  const body = JSON.stringify({ text, conversation });
+  const headers = { "content-type": "application/json" };
+  // The assistant has the deadlines, and a model or a tool may take its time.
+  const response = await send("api/ask", { method: "POST", headers, body, signal: null });
+  return record(parse(await response.text()));
+}
+
+/** @param {HTMLElement} parent */
+export function chatView(parent) {
+  const scenes = make("div", { className: "actions", role: "group", ariaLabel: "Scenes" });
+  const turns = make("div", { className: "turns", role: "log", ariaLabel: "Conversation" });
+  const options = make("div", { className: "actions", role: "group", ariaLabel: "Answers" });
+  const input = make("input", {
+    ariaLabel: "Say something",
+    placeholder: "Say what to do, or: help",
+    autocomplete: "off",
+  });
+  const submit = make("button", { className: "primary" }, "Send");
+  const form = make("form", { className: "actions" }, input, submit);
+  parent.append(scenes, turns, options, form);
+  let isWaiting = false;
+
+  /**
+   * @param {"person" | "assistant" | "assistant failed"} className
+   * @param {string} text
+   */
+  function addTurn(className, text) {
+    const turn = turns.appendChild(make("p", { className }, visible(text)));
+    if (turns.childElementCount > KEPT_TURNS) turns.firstElementChild?.remove();
+    return turn;
+  }
+
+  /** @param {Record<string, unknown>} reply */
+  function addReply(reply) {
+    const turn = addTurn(reply.failed ? "assistant failed" : "assistant", plain(reply.reply));
+    if (reply.hint) turn.append(make("code", {}, plain(reply.hint)));
+  }
+
+  /** @param {string} text */
+  async function say(text) {
+    if (isWaiting) return;
+    isWaiting = true;
+    submit.ariaDisabled = "true";
+    addTurn("person", text);
+    if (options.contains(document.activeElement)) submit.focus();
+    options.replaceChildren();
+    try {
+      const reply = await ask(text);
+      for (const each of [...list(reply.earlier).map(record), reply]) addReply(each);
+      options.append(...list(reply.options).map((it) => button(plain(it), () => say(plain(it)))));
+    } catch (error) {
+      addTurn("assistant failed", explain(error));
+    }
+    isWaiting = false;
+    submit.ariaDisabled = null;
+    form.scrollIntoView({ block: "nearest" });
+  }
+
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    if (isWaiting || !input.value.trim()) return;
+    say(input.value.trim());
+    input.value = "";
+  };
+  const showScenes = keyedList(
+    scenes,
+    (/** @type {Scene} */ { name, sentence }) => `${name} ${sentence}`,
+    ({ name, sentence }) => ({
+      element: button(name.replaceAll("_", " "), () => say(sentence)),
+      update() {},
+    }),
+  );
+  return { showScenes };
+}
