@@ -78,7 +78,9 @@ impl Dispatcher {
         match sent {
             Ok(None) => {}
             Ok(Some(reply)) => {
-                self.is_open.fetch_or(!reply.is_error(), Relaxed);
+                // Some servers of the handshake era answer any method with an empty result.
+                let opens = message.method() != PROBE || lists_ours(&reply, &["supportedVersions"]);
+                self.is_open.fetch_or(opens && !reply.is_error(), Relaxed);
                 self.link.output.send(reply).await;
             }
             // The supervisor takes an exit for a failed start, and quotes the relay's last words.
@@ -206,5 +208,10 @@ impl Dispatcher {
 /// Whether the server has refused the version, and yet lists it among those that it supports.
 fn invites_retry(reply: &Message) -> bool {
     reply.error_code() == Some(code::UNSUPPORTED_VERSION)
-        && reply.get(&["data", "supported"]).is_some_and(|list| list.contains(STATELESS_VERSION))
+        && lists_ours(reply, &["data", "supported"])
+}
+
+/// Whether the list of versions at `path` has sump's version of the stateless era.
+fn lists_ours(reply: &Message, path: &[&str]) -> bool {
+    reply.get(path).is_some_and(|list| list.contains(STATELESS_VERSION))
 }

@@ -184,9 +184,8 @@ impl Input {
 
     /// No more input is read until the server has answered.
     async fn initialize(&mut self, request: Message) {
-        let was_open = self.dispatcher.is_open();
         self.wait_for_probe().await;
-        if self.dispatcher.is_open() && !was_open && self.era == Era::Stateless {
+        if self.dispatcher.is_open() && self.era == Era::Stateless {
             let why = "the server has answered the probe, and needs no handshake";
             let needless = Message::error(request.id(), code::UNSUPPORTED_VERSION, why, None);
             return self.link.output.send(needless).await;

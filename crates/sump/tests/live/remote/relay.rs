@@ -295,8 +295,9 @@ fn a_slow_answer_to_the_probe_spares_the_server_the_handshake() {
     bench.send(json!({"id": 2, "method": "initialize"}));
     let refusal = r#"{"id":1,"error":{"code":-32022,"data":{"supported":["2026-07-28"]}}}"#;
     probe.respond(400, &[JSON], refusal);
-    bench.answer("server/discover", "x: y", json!({}));
-    assert_eq!(bench.receive()["result"], json!({}));
+    let result = json!({"supportedVersions": ["2026-07-28"]});
+    bench.answer("server/discover", "x: y", result.clone());
+    assert_eq!(bench.receive()["result"], result);
     assert_eq!(bench.receive()["error"]["code"], -32022);
 }
 
