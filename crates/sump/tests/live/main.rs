@@ -16,6 +16,7 @@ mod config;
 mod daemon;
 mod dashboard;
 mod demo;
+mod differential;
 mod doctor;
 mod fault;
 mod http;
