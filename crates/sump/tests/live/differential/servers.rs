@@ -161,15 +161,17 @@ pub const GIT: Subject = Subject {
 pub const FASTMCP: Subject = Subject {
     asks_for_roots_at_start: false,
     command: |_| vec![python(), script("sharing/server.py")],
-    steps: |_, era, _| {
+    steps: |_, era, capabilities| {
         let mut steps = lists();
-        steps.extend(
-            ["surroundings", "dim", "dim_by_request", "fail"].map(|it| call(it, json!({}))),
-        );
+        steps.extend(["surroundings", "dim", "fail"].map(|it| call(it, json!({}))));
         steps.extend([
             step("resources/read", json!({"uri": "rooms://hall"})),
             step("prompts/get", json!({"name": "evening", "arguments": {"room": "den"}})),
         ]);
+        // Without the capability the daemon refuses the request, in other words than the client's.
+        if capabilities.contains(&"elicitation") {
+            steps.push(call("dim_by_request", json!({})));
+        }
         if era == "handshake" {
             steps.push(notifies("notifications/message", call("log", json!({}))));
         }
