@@ -142,13 +142,18 @@ impl Running {
         command.spawn().map(Self).with_context(|| format!("cannot run {:?}", command.get_program()))
     }
 
-    /// Starts a stdio server, and opens it.
-    pub fn open(command: &mut Command) -> Result<(Self, LineClient)> {
+    /// Starts a program that takes lines and gives lines.
+    pub fn with_lines(command: &mut Command) -> Result<(Self, LineClient)> {
         let mut running = Self::start(command.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
         let pipes = running.0.stdout.take().zip(running.0.stdin.take());
         let (from, to) = pipes.context("the child has no pipes")?;
-        let line = LineClient::new(from, to).open().with_context(|| format!("{command:?}"))?;
-        Ok((running, line))
+        Ok((running, LineClient::new(from, to)))
+    }
+
+    /// Starts a stdio server, and opens it.
+    pub fn open(command: &mut Command) -> Result<(Self, LineClient)> {
+        let (running, line) = Self::with_lines(command)?;
+        Ok((running, line.open().with_context(|| format!("{command:?}"))?))
     }
 
     pub fn pid(&self) -> u32 {

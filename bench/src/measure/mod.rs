@@ -1,5 +1,6 @@
 //! The benchmark: it runs each row several times, and gives the medians and ranges.
 
+mod assistant;
 mod bench;
 mod daemon;
 mod figure;
@@ -52,6 +53,7 @@ enum Row {
     Neighbours,
     History,
     HistoryQuery,
+    Assistant,
     Idle,
     Million,
     Growth,
@@ -76,6 +78,7 @@ impl Row {
             Self::Neighbours => neighbours::healthy_calls(bench),
             Self::History => history::steady_load(bench),
             Self::HistoryQuery => history::query(bench),
+            Self::Assistant => assistant::sentences(bench),
             Self::Idle => daemon::idle(bench),
             Self::Million => daemon::million(bench),
             Self::Growth => growth::tenfold(bench),

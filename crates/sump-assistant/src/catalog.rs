@@ -283,12 +283,26 @@ impl Builder<'_> {
             let arguments =
                 serde_json::from_str(&arguments).map_err(|it| format!("{tool}: {it}"))?;
             let call = Call { arguments, ..self.calls[at].clone() };
-            let mut required = Schema::new(schema).required().into_iter();
-            match required.find(|name| !call.arguments.contains_key(*name)) {
-                Some(name) => Err(format!("{tool} needs {name}=…")),
-                None => Ok(call),
-            }
+            misfit(&Schema::new(schema), &call).map_or(Ok(call), |it| Err(format!("{tool} {it}")))
         });
         call.inspect_err(|problem| self.warn_if_listed(tool, &step.place, problem))
     }
+}
+
+/// What the server would refuse in a scene's step, when the steps before it had already run.
+fn misfit(schema: &Schema<'_>, call: &Call) -> Option<String> {
+    if let Some(name) = schema.required().into_iter().find(|it| !call.arguments.contains_key(*it)) {
+        return Some(format!("needs {name}=…"));
+    }
+    call.arguments.iter().find_map(|(name, value)| {
+        let parameter = schema.property(name)?;
+        let (choices, (least, most)) = (parameter.choices(), parameter.bounds());
+        let is_outside =
+            |it: f64| least.is_some_and(|least| it < least) || most.is_some_and(|most| it > most);
+        // A value of another type may be for another of the schema's alternatives.
+        let is_unlisted =
+            parameter.types().len() == 1 && !choices.is_empty() && !choices.contains(&value);
+        (is_unlisted || value.as_f64().is_some_and(is_outside))
+            .then(|| format!("does not take {name}={value}"))
+    })
 }

@@ -343,6 +343,8 @@ fn a_bad_example_value_or_scene_is_warned_of_with_its_line_and_runs_nothing() {
     sources.config.scenes = vec![
         scene("party", &["tv.turn_on", "lights.sett level=1"]),
         scene("dusk", &["lights.set level=1"]),
+        scene("dawn", &["lights.set room=hall level=101"]),
+        scene("noon", &["lights.set room=attic level=1"]),
     ];
     sources.config.tools.push(ToolWords {
         tool: placed(name("lights.set"), 4),
@@ -360,6 +362,8 @@ fn a_bad_example_value_or_scene_is_warned_of_with_its_line_and_runs_nothing() {
         "sump.toml:7: values come only from a tool with effect = \"read\"",
         "sump.toml:21: lights offers no tool `sett`; did you mean `set`?",
         "sump.toml:20: lights.set needs room=…",
+        "sump.toml:20: lights.set does not take level=101",
+        "sump.toml:20: lights.set does not take room=\"attic\"",
     ] {
         assert!(warnings.contains(expected), "{expected}\n{warnings}");
     }
