@@ -334,7 +334,11 @@ fn a_failing_model_is_mentioned_once_and_a_held_sentence_never_reaches_it() {
     assert_starts(talk.after(Event::Said("don't turn off the hall lights".into())), "Declined");
     talk.after(Event::Said("douse the hall".into()));
     let proposal = Proposal { tool: 1, arguments: Default::default() };
-    assert_eq!(talk.after(Event::Proposed(Some(proposal))), "send lights.turn_off room=hall");
+    assert_eq!(
+        talk.after(Event::Proposed(Some(proposal))),
+        "Question: Do you mean lights.turn_off room=hall?"
+    );
+    assert_eq!(talk.say("yes"), "send lights.turn_off room=hall");
 }
 
 #[test]

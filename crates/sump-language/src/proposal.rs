@@ -1,7 +1,7 @@
 //! Checks a call that a model proposes against the tool's schema and against the sentence.
 //!
-//! The model is trusted with the meaning of words that the matcher does not know, and with
-//! nothing else. Every value must have been said, and nothing that was said may be dropped.
+//! The model suggests what words mean that the matcher does not know, and nothing
+//! else. Every value must have been said, and nothing that was said may be dropped.
 
 use serde_json::Value;
 
@@ -48,15 +48,22 @@ pub fn check(
     if reading.unexplained.iter().any(is_dropped) {
         return None;
     }
-    let has_evidence = !reading.explained.is_empty() || !call.arguments.is_empty();
     let is_several = sentence
         .tokens
         .iter()
         .enumerate()
         .skip(1)
         .any(|(at, token)| token.role == Role::Connector && reading.filling.used[at].is_none());
-    let is_sure = reading.filling.vocabulary.answers_questions
-        || (has_evidence && !is_statement && !is_several && !matcher.tools()[tool].is_destructive);
+    // Nothing can check a model's reading of an unknown verb, and a small one takes "nuke" for
+    // "start". So unless known words say what to do, its choice is only offered.
+    let is_sure = if reading.filling.vocabulary.answers_questions {
+        reading.is_question() || reading.explained.iter().any(|at| sentence.tokens[*at].is_action())
+    } else {
+        reading.is_complete()
+            && !is_statement
+            && !is_several
+            && !matcher.tools()[tool].is_destructive
+    };
     Some(if is_sure { Understanding::Sure(call) } else { Understanding::Unsure(vec![call]) })
 }
 

@@ -317,14 +317,13 @@ fn a_model_is_believed_only_where_the_sentence_bears_it_out() {
         checked.map_or("refused".into(), |it| text(&matcher, &it))
     };
     let kitchen = || json!({"room": "Kitchen"});
-    assert_eq!(
-        propose("douse the kitchen", "lights.turn_off", kitchen()),
-        "lights.turn_off room=kitchen"
-    );
-    assert_eq!(
-        propose("douse the kitchen", "lights.turn_off", json!({})),
-        "lights.turn_off room=kitchen"
-    );
+    for arguments in [kitchen(), json!({})] {
+        let call = propose("maestro, turn off the kitchen", "lights.turn_off", arguments);
+        assert_eq!(call, "lights.turn_off room=kitchen");
+    }
+    assert_eq!(propose("douse the kitchen", "lights.turn_off", kitchen()), "unsure");
+    assert_eq!(propose("douse the kitchen lights", "lights.status", kitchen()), "unsure");
+    assert_eq!(propose("nuke preprod", "vm.start", json!({"name": "preprod"})), "unsure");
     assert_eq!(propose("nuke preprod", "vm.destroy", json!({"name": "preprod"})), "unsure");
     assert_eq!(propose("goodnight", "lights.turn_off", json!({})), "unsure");
     for (sentence, name, arguments) in [

@@ -227,7 +227,7 @@ fn the_home_example_understands_its_own_sentences() {
     chat.expect("movie time", "call", "tv on");
     chat.expect("dim the lounge to 30 percent", "call", "living_room lights at 30%");
     chat.expect("how bright is the lounge?", "call", "living_room lights at 30%");
-    chat.expect("close the blinds halfway", "none", "halfway");
+    chat.expect("set the blinds to 50 percent", "call", "blinds at 50%");
     chat.expect("delete the sandbox vm", "question", "Say yes or no.");
     chat.expect("yes", "call", "sandbox deleted");
 }

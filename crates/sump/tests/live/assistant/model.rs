@@ -72,7 +72,9 @@ fn the_model_gets_free_strings_and_only_what_the_matcher_could_not_place() {
         "{text}"
     );
     request.respond(200, &[], &proposing("lights.turn_off", json!({"room": "Kitchen"})));
-    let reply = chat.lines.next();
+    let question = chat.lines.next();
+    assert_eq!(question["reply"], "Do you mean lights.turn_off room=kitchen?");
+    let reply = chat.say("yes");
     assert_eq!(
         reply["calls"][0],
         json!({"server": "lights", "tool": "turn_off", "arguments": {"room": "kitchen"}})
@@ -84,7 +86,7 @@ fn the_model_gets_free_strings_and_only_what_the_matcher_could_not_place() {
     for message in [json!({"tool_calls": [{"function": function}]}), json!({"content": fenced})] {
         let again =
             model.answer(&mut chat, "douse the kitchen lights", 200, &completion(message, "stop"));
-        assert_eq!(again["calls"], reply["calls"]);
+        assert_eq!(again, question);
     }
 }
 
@@ -152,6 +154,7 @@ fn a_hostile_model_gets_no_swapped_or_unconfirmed_call_through() {
             "lights.turn_off",
             json!({"room": "kitchen", "confirm": true}),
         ),
+        ("nuke preprod", "vm.start", json!({"name": "preprod"})),
         ("yo", "lights.turn_on", json!({})),
     ] {
         let reply = model.answer(&mut chat, sentence, 200, &proposing(tool, arguments));
