@@ -211,6 +211,7 @@ pub(crate) fn judge(readings: &[Reading<'_>]) -> Understanding {
         best.is_question()
             && best.unexplained.len() < best.explained.len() + values
             && !sentence.tokens[*at].is_action()
+            && sentence.cue(*at).is_some()
             && !best.may_name_target(*at)
     };
     if let Some(&at) = best.unexplained.iter().find(|at| !is_harmless(at)) {

@@ -55,11 +55,13 @@ pub fn check(
         .skip(1)
         .any(|(at, token)| token.role == Role::Connector && reading.filling.used[at].is_none());
     // Nothing can check a model's reading of an unknown verb, and a small one takes "nuke" for
-    // "start". So unless known words say what to do, its choice is only offered.
+    // "start". So unless known words and the values account for the sentence,
+    // its choice is only offered.
     let is_sure = if reading.filling.vocabulary.answers_questions {
         reading.is_question() || reading.explained.iter().any(|at| sentence.tokens[*at].is_action())
     } else {
         reading.is_complete()
+            && reading.unexplained.is_empty()
             && !is_statement
             && !is_several
             && !matcher.tools()[tool].is_destructive

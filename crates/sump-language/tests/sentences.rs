@@ -180,6 +180,7 @@ fn small_slips_are_forgiven_but_no_name_is_swapped() {
         delete preprod-old => no call
         delete the preprod backup => no call
         stop sandbox-02 => no call
+        attic, is the kitchen light on? => no call
         are the attic lights on? => unknown attic",
     );
 }
@@ -317,10 +318,9 @@ fn a_model_is_believed_only_where_the_sentence_bears_it_out() {
         checked.map_or("refused".into(), |it| text(&matcher, &it))
     };
     let kitchen = || json!({"room": "Kitchen"});
-    for arguments in [kitchen(), json!({})] {
-        let call = propose("maestro, turn off the kitchen", "lights.turn_off", arguments);
-        assert_eq!(call, "lights.turn_off room=kitchen");
-    }
+    let read = propose("what is in a.txt", "files.read_file", json!({"path": "a.txt"}));
+    assert_eq!(read, "files.read_file path=a.txt");
+    assert_eq!(propose("attic, turn off the lights", "lights.turn_off", json!({})), "unsure");
     assert_eq!(propose("douse the kitchen", "lights.turn_off", kitchen()), "unsure");
     assert_eq!(propose("douse the kitchen lights", "lights.status", kitchen()), "unsure");
     assert_eq!(propose("nuke preprod", "vm.start", json!({"name": "preprod"})), "unsure");
