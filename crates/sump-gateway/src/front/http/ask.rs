@@ -10,7 +10,6 @@ use serde::Deserialize;
 use sump_language::MAX_SENTENCE;
 
 use super::caller::Caller;
-use super::conversations::Speaker;
 use super::peer::Peer;
 use super::reply::{self, Refusal};
 use super::request_body;
@@ -42,6 +41,6 @@ pub async fn ask(
     if conversation.as_ref().is_some_and(|name| name.len() > MAX_NAME_BYTES) {
         return Err(bad(format!("`conversation` is longer than {MAX_NAME_BYTES} bytes")));
     }
-    let answer = front.conversations.say(Speaker::Owner, conversation, text).await?;
+    let answer = front.conversations.say(&peer, conversation, text).await?;
     Ok(reply::json(StatusCode::OK, answer.to_string()))
 }

@@ -16,6 +16,7 @@ use tokio::process::{ChildStdin, Command};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::profile_tokens::Holder;
 use crate::store::home::own_program;
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -46,13 +47,24 @@ struct Turn {
 }
 
 impl ChatProcess {
+    /// It acts for the owner, or else within the profile of `holder`, whose token's end is its own.
     /// `permit` is held until the process is gone.
-    pub fn start(flags: Vec<String>, permit: OwnedSemaphorePermit) -> Self {
+    pub fn start(holder: Option<Arc<Holder>>, permit: OwnedSemaphorePermit) -> Self {
         let (turns, mut queue) = mpsc::channel(1);
         tokio::spawn(async move {
             let mut turn = None;
-            let cause =
-                run(flags, &mut queue, &mut turn).await.unwrap_or_else(|error| error.to_string());
+            let revoked = async {
+                match &holder {
+                    Some(holder) => holder.revoked().await,
+                    None => std::future::pending().await,
+                }
+            };
+            let cause = tokio::select! {
+                ended = run(holder.as_deref(), &mut queue, &mut turn) => {
+                    ended.unwrap_or_else(|error| error.to_string())
+                }
+                () = revoked => "the token was revoked".into(),
+            };
             queue.close();
             if let Some(turn) = turn.or_else(|| queue.try_recv().ok()) {
                 let _ = turn.answer.send(Err(cause));
@@ -83,12 +95,15 @@ impl ChatProcess {
 
 /// Passes turns to the process until it ends, and gives its last words.
 async fn run(
-    flags: Vec<String>,
+    holder: Option<&Holder>,
     queue: &mut mpsc::Receiver<Turn>,
     turn: &mut Option<Turn>,
 ) -> io::Result<String> {
     let mut command = Command::new(own_program());
-    command.args(["chat", "--json"]).args(flags).env_remove("NOTIFY_SOCKET").kill_on_drop(true);
+    command.args(["chat", "--json"]).env_remove("NOTIFY_SOCKET").kill_on_drop(true);
+    if let Some(holder) = holder {
+        command.args(["--not-owner", "--profile", &holder.token.profile]);
+    }
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     let mut stdin = child.stdin.take();

@@ -10,6 +10,7 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, timeout};
 
 use super::chat_process::{ChatProcess, Unanswered};
+use super::peer::Peer;
 use super::reply::Refusal;
 use crate::sys::random::unguessable;
 
@@ -18,14 +19,11 @@ const MAX_CONVERSATIONS: usize = 16;
 /// How long a new conversation waits for an ended one's process to go.
 const ROOM_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Whose token a request has.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Speaker {
-    Owner,
-}
+/// The hash of a profile's token, or `None` for the owner, and the conversation's name.
+type Key = (Option<String>, String);
 
 pub struct Conversations {
-    open: Mutex<HashMap<(Speaker, String), (ChatProcess, Instant)>>,
+    open: Mutex<HashMap<Key, (ChatProcess, Instant)>>,
     /// A permit for each process, which may outlive its conversation to finish a call.
     processes: Arc<Semaphore>,
 }
@@ -41,13 +39,13 @@ impl Conversations {
     /// a sequel, and then the reply names a new conversation.
     pub async fn say(
         &self,
-        speaker: Speaker,
+        peer: &Peer,
         name: Option<String>,
         text: String,
     ) -> Result<Value, Refusal> {
         let is_named = name.is_some();
-        let key = (speaker, name.unwrap_or_else(unguessable));
-        let process = self.process(&key).await?;
+        let key = (peer.token_hash().map(str::to_owned), name.unwrap_or_else(unguessable));
+        let process = self.process(peer, &key).await?;
         let answer = process.say(text).await;
         let goes_on =
             |reply: &Value| is_named || reply["outcome"] == "question" || reply["running"] == true;
@@ -64,6 +62,10 @@ impl Conversations {
                 StatusCode::CONFLICT,
                 "this conversation has not answered its last sentence yet",
             )),
+            // The cause may quote the config, which is the owner's.
+            Err(Unanswered::Ended(_)) if peer.holder.is_some() => {
+                Err(Refusal::new(StatusCode::BAD_GATEWAY, "the assistant gave no reply"))
+            }
             Err(Unanswered::Ended(cause)) => Err(Refusal::new(
                 StatusCode::BAD_GATEWAY,
                 format!("the assistant gave no reply: {cause}"),
@@ -71,7 +73,7 @@ impl Conversations {
         }
     }
 
-    async fn process(&self, key: &(Speaker, String)) -> Result<ChatProcess, Refusal> {
+    async fn process(&self, peer: &Peer, key: &Key) -> Result<ChatProcess, Refusal> {
         {
             let mut open = self.open.lock().await;
             open.retain(|_, (process, _)| !process.has_ended());
@@ -80,7 +82,7 @@ impl Conversations {
                 return Ok(process.clone());
             }
             if self.processes.available_permits() == 0 {
-                // A speaker's own go first, so that one token cannot easily end the others'.
+                // A token's own go first, so that one token cannot easily end the others'.
                 let idle = open.iter().filter(|it| it.1.0.is_idle());
                 if let Some(oldest) =
                     idle.min_by_key(|it| (it.0.0 != key.0, it.1.1)).map(|it| it.0.clone())
@@ -93,13 +95,7 @@ impl Conversations {
         let permit = permit.ok().and_then(Result::ok);
         let permit = permit.ok_or_else(|| Refusal::busy("too many conversations are under way"))?;
         let mut open = self.open.lock().await;
-        let start = || (ChatProcess::start(flags(&key.0), permit), Instant::now());
+        let start = || (ChatProcess::start(peer.holder.clone(), permit), Instant::now());
         Ok(open.entry(key.clone()).or_insert_with(start).0.clone())
-    }
-}
-
-fn flags(speaker: &Speaker) -> Vec<String> {
-    match speaker {
-        Speaker::Owner => vec![],
     }
 }

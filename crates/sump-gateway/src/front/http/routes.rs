@@ -30,12 +30,12 @@ impl Routes {
         let for_everyone = Router::new()
             .route("/healthz", get("ok\n"))
             .route("/login", get(login::log_in))
+            .route("/api/ask", post(ask::ask))
             .route("/api/servers/{server}/tools/{tool}", post(api::call))
             .merge(dashboard::routes());
         let for_owner = for_everyone
             .clone()
             .route("/api/login", post(login::make_link))
-            .route("/api/ask", post(ask::ask))
             .route("/api/status", get(api::status))
             .route("/api/servers/{server}/restart", post(api::restart))
             .route("/api/servers/{server}/stop", post(api::stop))

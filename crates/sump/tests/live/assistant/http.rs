@@ -37,6 +37,31 @@ fn a_conversation_keeps_its_own_questions() {
 }
 
 #[test]
+fn a_profiles_token_has_its_own_conversations_and_tools_and_gives_no_yes() {
+    let site = Site::new(&config("[profiles.guest]\nallow = ['vm.*']"));
+    let token = site.sandbox.run(&["token", "add", "phone", "--profile", "guest"]).expect_code(0);
+    let bearer = format!("authorization: Bearer {}", token.stdout.trim());
+    let as_guest = |text: &str| {
+        let body = json!({"text": text, "conversation": "same"}).to_string();
+        let sent = web::send(&site.address, "POST /api/ask", &[JSON, &bearer], &body);
+        Incoming::read(sent).expect_status(200).json()
+    };
+    ask(&site, json!({"text": "delete sandbox", "conversation": "same"}));
+    assert_eq!(as_guest("yes")["reply"], "No question is open.");
+    assert_ne!(as_guest("turn on the tv")["outcome"], "call");
+    assert_eq!(
+        as_guest("delete preprod")["reply"],
+        "vm.destroy name=preprod waits for the owner's yes."
+    );
+    assert_eq!(as_guest("yes")["reply"], "No question is open.");
+    assert_eq!(machines(&site), "preprod: running\nsandbox: stopped\n");
+
+    site.sandbox.run(&["token", "revoke", "phone"]).expect_code(0);
+    let is_withdrawn = || !site.status()["pending"].to_string().contains("preprod");
+    crate::support::wait_until("the revoked token's call ends", || is_withdrawn().then_some(()));
+}
+
+#[test]
 fn a_new_conversation_past_the_limit_ends_the_oldest() {
     let site = Site::new(&config(""));
     ask(&site, json!({"text": "delete sandbox", "conversation": "first"}));
