@@ -56,6 +56,7 @@ fn a_profiles_token_has_its_own_conversations_and_tools_and_gives_no_yes() {
     assert_eq!(as_guest("yes")["reply"], "No question is open.");
     assert_eq!(machines(&site), "preprod: running\nsandbox: stopped\n");
 
+    ask(&site, json!({"text": "no", "conversation": "same"}));
     site.sandbox.run(&["token", "revoke", "phone"]).expect_code(0);
     let is_withdrawn = || !site.status()["pending"].to_string().contains("preprod");
     crate::support::wait_until("the revoked token's call ends", || is_withdrawn().then_some(()));

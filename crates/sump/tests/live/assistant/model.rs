@@ -154,8 +154,8 @@ fn a_hostile_model_gets_no_swapped_or_unconfirmed_call_through() {
             "lights.turn_off",
             json!({"room": "kitchen", "confirm": true}),
         ),
-        ("nuke preprod", "vm.start", json!({"name": "preprod"})),
         ("yo", "lights.turn_on", json!({})),
+        ("nuke the preprod vm", "vm.start", json!({"name": "preprod"})),
     ] {
         let reply = model.answer(&mut chat, sentence, 200, &proposing(tool, arguments));
         assert_ne!(reply["outcome"], "call", "{sentence}: {reply}");
