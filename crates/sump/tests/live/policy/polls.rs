@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
-use crate::support::confirmation::{call, ended_calls, summary, three_tools};
+use crate::support::confirmation::{call, history, summary, three_tools};
 use crate::support::lines::{Lines, request, text_of};
 use crate::support::puppet::{Puppet, Puppets};
 use crate::support::served::{Served, server_table};
+use crate::support::{Sandbox, wait_until};
 
 const CLIENTS: usize = 1000;
 
@@ -96,8 +96,13 @@ fn a_thousand_polls_cost_one_call_and_a_write_waits_for_only_that_one() {
     dashboard.expect_all_to_get("on");
     assert_eq!(dashboard.server.unread_bytes(), 0);
     assert_eq!(dashboard.served.server("hue")["cached"], 3 * CLIENTS - 2);
-    let recorded = summary(&ended_calls(&dashboard.served.sandbox, 3));
-    assert_eq!(recorded, ["ls result", "touch result", "ls result"]);
+    // Polls of the first round are recorded if they had to wait for the list of tools.
+    let since_the_write = wait_until("the later calls are recorded", || {
+        let mut calls = summary(&history(&dashboard.served.sandbox, ""));
+        let later = calls.split_off(calls.iter().position(|call| call == "touch result")?);
+        (later.len() > 1 && later[1] != "ls running").then_some(later)
+    });
+    assert_eq!(since_the_write, ["touch result", "ls result"]);
 }
 
 #[test]
