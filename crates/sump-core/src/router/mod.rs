@@ -311,7 +311,7 @@ fn take_step(parts: &mut Parts, step: Step) {
     match step {
         // The call may have been cancelled since, or been resolved by an earlier step.
         Step::Resolve(id) if parts.calls.find(id).is_some_and(|it| it.stage() == Stage::Moving) => {
-            resolve(parts, id, Arrival::InTurn);
+            resolve(parts, id, Arrival::HasRoom);
         }
         Step::Resolve(_) => {}
         Step::FromBridge(session, output) => {

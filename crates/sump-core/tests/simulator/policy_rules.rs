@@ -213,3 +213,39 @@ fn a_write_empties_the_cache_when_it_is_sent_and_when_it_ends() {
     bench.call(poller);
     assert_eq!(bench.methods(), ["tools/call"]);
 }
+
+#[test]
+fn a_tool_is_taken_for_destructive_while_its_list_never_stands_still() {
+    let mut bench = Bench::new(|server| server.rules.confirm = Some(Confirm::Destructive));
+    let client = with_forms(&mut bench, Origin::default());
+    bench.call(client);
+    while bench.methods() == ["tools/list"] {
+        let changed = Message::notification("notifications/tools/list_changed", "{}");
+        bench.report(bench.instances[0], Report::Message(changed));
+        bench.answer_oldest_with(
+            &json!({"tools": [{"name": "work", "annotations": {"readOnlyHint": true}}]}),
+        );
+    }
+    assert_eq!((bench.sent.len(), bench.router.pending(bench.now).len()), (0, 1));
+}
+
+#[test]
+fn a_yes_ahead_for_a_server_that_has_left_the_config_is_refused() {
+    let mut bench = always_asking();
+    let guest = with_forms(&mut bench, Origin { is_guest: true, ..Origin::default() });
+    bench.config.servers.remove(0);
+    bench.reload(|_| {});
+    bench.request(guest, "sump/confirm", &json!({"name": "t"}));
+    assert_eq!(bench.errors(), [(0, guest)]);
+}
+
+#[test]
+fn a_shared_job_never_carries_the_progress_token_of_a_caller_that_has_left() {
+    let (mut bench, [first, second]) = caching();
+    bench.report(bench.instances[0], Report::Down);
+    bench.request(first, "tools/call", &json!({"name": "t", "_meta": {"progressToken": 77}}));
+    bench.request(second, "tools/call", &json!({"name": "t"}));
+    bench.disconnect(first);
+    bench.ready(0);
+    assert_eq!(bench.sent[0].1.progress_token().as_ref(), bench.sent[0].1.id());
+}

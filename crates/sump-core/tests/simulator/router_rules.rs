@@ -226,3 +226,15 @@ fn a_call_keeps_its_record_its_share_of_the_budget_and_its_place_between_rounds(
     assert_eq!((bench.errors(), bench.router.held_bytes()), (vec![], 0));
     assert_eq!(bench.history.len(), 6, "three calls began and ended");
 }
+
+#[test]
+fn a_call_whose_second_round_cannot_be_sent_may_still_have_run() {
+    let mut bench = Bench::new(|_| {});
+    let client = bench.connect("a");
+    bench.call(client);
+    bench.ready_in(0, Era::Stateless);
+    bench.answer_oldest_with(&json!({"resultType": "input_required", "requestState": "1"}));
+    bench.router.shut_down(bench.now);
+    bench.wait_until(1);
+    assert_eq!(bench.told[0].2.get(&["data", "delivered"]), Some(r#""maybe""#));
+}

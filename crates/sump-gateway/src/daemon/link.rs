@@ -1,4 +1,5 @@
-//! A front's hold on one session of the router. A new front needs nothing else.
+//! A front's hold on one session of the router. A front first counts each connection with
+//! [`Daemon::admit`], and has [`Daemon::refresh`] put any edit of the config in force.
 
 use std::task::{Context, Poll};
 

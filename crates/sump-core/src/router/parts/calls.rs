@@ -31,6 +31,10 @@ pub struct Call {
     pub awaited_lists: Option<Vec<AwaitedList>>,
     /// Whether it has been given a job before. It then keeps its place, and is not refused as busy.
     pub was_admitted: bool,
+    /// Whether a server has answered one of its rounds, and so may have acted on it.
+    pub has_run: bool,
+    /// Whether it has waited for the tools by which its client's profile may hide its server.
+    pub has_waited_for_tools: bool,
     /// Whether it has added its session as a subscriber of a resource.
     pub has_subscribed: bool,
     stage: Stage,
@@ -76,8 +80,8 @@ pub enum Stage {
     /// Its client has been asked for its roots, which decide the instance.
     AwaitsRoots,
     AwaitsList(InstanceId, Listing),
-    /// It waits for a person's yes.
-    Pending,
+    /// It waits for a person's yes: it is pending.
+    AwaitsYes,
     /// It has its yes, and waits for its record to reach the disk.
     AwaitsRecord,
     /// Its client has left too much unread, and must read before more answers are made for it.
@@ -172,6 +176,8 @@ impl Calls {
             tool: None,
             awaited_lists: None,
             was_admitted: false,
+            has_run: false,
+            has_waited_for_tools: false,
             has_subscribed: false,
             stage: Stage::Moving,
             cost,

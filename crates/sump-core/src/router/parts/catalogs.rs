@@ -62,6 +62,8 @@ pub enum AfterPage {
     /// Ask for another, with these params.
     Ask(String),
     Whole(Vec<Item>),
+    /// The list is whole, but changed during every reading of it.
+    Outdated(Vec<Item>),
     /// The words go on from the server's name.
     Failed(&'static str),
 }
@@ -247,6 +249,9 @@ impl InstanceCatalog {
                 fetch.is_outdated = false;
                 fetch.rereadings += 1;
                 AfterPage::Ask("{}".into())
+            }
+            Next::Done if fetch.is_outdated => {
+                AfterPage::Outdated(std::mem::take(&mut fetch.items))
             }
             Next::Done => AfterPage::Whole(std::mem::take(&mut fetch.items)),
         }

@@ -1,4 +1,4 @@
-//! The router's state. Each part keeps its own tables private, and knows no other part.
+//! The router's state. Each part keeps its own tables private, and changes no other part.
 
 pub mod budget;
 pub mod calls;
@@ -56,8 +56,8 @@ pub struct Parts {
     pub outputs: VecDeque<Output>,
 }
 
-/// Work that a later stage leaves for an earlier one. A stage only ever calls later stages, so none
-/// is entered again while it runs. The router takes the steps in order before its turn ends.
+/// Work that a later stage leaves for an earlier one. No stage moves a call back by itself, so
+/// none is entered again while it runs. The router takes the steps in order before its turn ends.
 pub enum Step {
     /// Send a call down the path again, since what it waited for has come.
     Resolve(CallId),

@@ -26,7 +26,7 @@ impl Subscription {
 struct AtInstance {
     subscribers: BTreeMap<String, BTreeMap<SessionId, Subscription>>,
     /// The URIs for which the supervisor may not match `subscribers`, since a change failed.
-    in_doubt: BTreeSet<String>,
+    to_resync: BTreeSet<String>,
     /// The level that it was last asked to log at.
     log_rank: Option<usize>,
 }
@@ -102,18 +102,18 @@ impl Subscriptions {
     }
 
     /// Notes that a request about `uri` may not have had its effect.
-    pub fn doubt(&mut self, instance: InstanceId, uri: &str, max_uris: usize) {
+    pub fn mark_for_resync(&mut self, instance: InstanceId, uri: &str, max_uris: usize) {
         let it = self.0.entry(instance).or_default();
         // The URIs that have subscribers are bounded already.
-        if it.in_doubt.len() < 2 * max_uris || it.subscribers.contains_key(uri) {
-            it.in_doubt.insert(uri.into());
+        if it.to_resync.len() < 2 * max_uris || it.subscribers.contains_key(uri) {
+            it.to_resync.insert(uri.into());
         }
     }
 
-    /// The method and URI of a request that settles one doubt.
-    pub fn take_doubt(&mut self, instance: InstanceId) -> Option<(&'static str, String)> {
+    /// The method and URI of a request that brings the server back in step on one URI.
+    pub fn take_resync(&mut self, instance: InstanceId) -> Option<(&'static str, String)> {
         let it = self.0.get_mut(&instance)?;
-        let uri = it.in_doubt.pop_first()?;
+        let uri = it.to_resync.pop_first()?;
         Some((if it.subscribers.contains_key(&uri) { SUBSCRIBE } else { UNSUBSCRIBE }, uri))
     }
 

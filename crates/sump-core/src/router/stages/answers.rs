@@ -61,7 +61,7 @@ pub fn on_failure(parts: &mut Parts, id: JobId, failure: &Failure) -> Done {
         JobStage::Sent => jobs::abandon(parts, id),
         _ => _ = jobs::remove(parts, id),
     }
-    subscriptions::doubt(parts, instance, &request);
+    subscriptions::mark_for_resync(parts, instance, &request);
     if let JobKind::Fetch(listing) = kind {
         fetch::on_failure(parts, instance, listing, failure);
     }
@@ -93,6 +93,7 @@ fn has_more_rounds(parts: &Parts, id: CallId, instance: InstanceId) -> bool {
 fn await_input(parts: &mut Parts, id: CallId, result: Message) -> Done {
     parts.calls.set_stage(id, Stage::BetweenRounds);
     let (now, call) = (parts.now, parts.calls.get_mut(id)?);
+    call.has_run = true;
     if let Some(tool) = &mut call.tool {
         tool.may_share = false;
     }
@@ -106,11 +107,11 @@ fn note_subscription(parts: &mut Parts, job: &Job, reply: &Message) {
     let is_unwanted = job.request.method() == resource::SUBSCRIBE
         && !parts.subscriptions.has_subscribers(job.instance, &resource::uri(&job.request));
     if is_unwanted {
-        subscriptions::doubt(parts, job.instance, &job.request);
+        subscriptions::mark_for_resync(parts, job.instance, &job.request);
     }
-    subscriptions::settle(parts, job.instance);
+    subscriptions::resync(parts, job.instance);
     if reply.is_error() && !job.calls.is_empty() {
-        subscriptions::doubt(parts, job.instance, &job.request);
+        subscriptions::mark_for_resync(parts, job.instance, &job.request);
     }
 }
 

@@ -67,7 +67,7 @@ pub fn ask(parts: &mut Parts, id: CallId, instance: InstanceId, by: ConfirmBy) -
     let pending = Pending { id: fresh_id(parts), subject, since: parts.now, stated_effect };
     let shown = describe(parts, parts.now, id, &pending)?;
     parts.confirmations.add(id, pending);
-    parts.calls.set_stage(id, Stage::Pending);
+    parts.calls.set_stage(id, Stage::AwaitsYes);
     ask_caller(parts, id, by, &shown)
 }
 
@@ -138,7 +138,7 @@ pub fn on_elicited(parts: &mut Parts, id: CallId, reply: &Message) {
 
 pub fn answer(parts: &mut Parts, id: CallId, answer: Answer) -> Done {
     let call = parts.calls.get(id)?;
-    debug_assert_eq!(call.stage(), Stage::Pending);
+    debug_assert_eq!(call.stage(), Stage::AwaitsYes);
     if answer == Answer::No {
         let refused = refusal::refused(call.server()?, &call.tool()?.name);
         return finish(parts, id, refused);
@@ -192,7 +192,12 @@ pub fn time_out(parts: &mut Parts, id: CallId) -> Done {
 pub fn grant(parts: &mut Parts, id: CallId) -> Done {
     let call = parts.calls.get(id)?;
     let (server, tool) = (call.server()?.clone(), ToolCall::read(call.request.body()).ok()?);
-    let config = &parts.servers.find(&server)?.config;
+    let config = match parts.servers.named_by(&parts.sessions.get(call.session)?.origin, &server) {
+        Ok(server) => &server.config,
+        Err(unknown) => {
+            return finish(parts, id, Ending::error(code::INVALID_PARAMS, &unknown.to_string()));
+        }
+    };
     let arguments = tool.canonical_arguments();
     let subject = Subject {
         session: call.session,
@@ -200,7 +205,7 @@ pub fn grant(parts: &mut Parts, id: CallId) -> Done {
         tool: tool.name.into(),
         arguments,
     };
-    // The steps before it may each run for a long time.
+    // A scene's earlier calls may run for a long time before this one is made.
     let lapses_at = parts.now + config.limits.max_timeout;
     let has_room = parts.confirmations.grant(parts.now, subject, lapses_at);
     finish(

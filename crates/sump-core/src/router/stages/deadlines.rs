@@ -34,7 +34,7 @@ pub fn on_timer(parts: &mut Parts, timer: Timer) {
 fn on_call_due(parts: &mut Parts, id: CallId) -> Done {
     let call = parts.calls.get(id)?;
     match call.stage() {
-        Stage::Pending | Stage::AwaitsRecord => confirm::time_out(parts, id),
+        Stage::AwaitsYes | Stage::AwaitsRecord => confirm::time_out(parts, id),
         Stage::AwaitsReader => {
             let cause = "the call was not sent, since its client has not read its earlier answers";
             let failure = Failure::timeout(Phase::Queue, call.server()?, cause);

@@ -49,6 +49,7 @@ pub fn on_page(parts: &mut Parts, id: InstanceId, listing: Listing, reply: &Mess
             return Some(());
         }
         AfterPage::Failed(problem) => catalog.set_problem(listing, problem),
+        AfterPage::Outdated(items) => note_list(parts, id, listing, items),
         AfterPage::Whole(items) => {
             note_list(parts, id, listing, items);
             if listing == Listing::Tools {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use sump_wire::{Message, resource};
 
 use super::{deliver, jobs, memory, record, subscriptions};
-use crate::failure::Failure;
+use crate::failure::{Delivered, Failure};
 use crate::history::{End, Entry, RecordId};
 use crate::router::ids::{CallId, Done, JobId};
 use crate::router::output::Output;
@@ -66,7 +66,15 @@ impl Ending {
 }
 
 pub fn finish(parts: &mut Parts, id: CallId, ending: impl Into<Ending>) -> Done {
-    let ending = ending.into();
+    let ending = match ending.into() {
+        // This round was not delivered, but an earlier one was.
+        Ending::Failed(failure, _)
+            if failure.delivered == Delivered::No && parts.calls.get(id)?.has_run =>
+        {
+            Failure::clone(&failure).maybe_delivered().into()
+        }
+        ending => ending,
+    };
     if !matches!(ending, Ending::Shared(_)) {
         record::begin(parts, id);
     }
@@ -107,7 +115,7 @@ pub fn stop_waiting(parts: &mut Parts, id: CallId, reason: &str) {
                 catalog.remove_waiter(listing, id);
             }
         }
-        Stage::Pending => withdraw_question(parts, id, reason),
+        Stage::AwaitsYes => withdraw_question(parts, id, reason),
         Stage::AwaitsRoots | Stage::AwaitsRecord | Stage::AwaitsReader | Stage::BetweenRounds => {}
     }
     parts.timers.clear(Timer::Call(id));
@@ -131,8 +139,8 @@ fn leave_job(parts: &mut Parts, call: CallId, id: JobId, reason: &str) {
     let (instance, request) = (job.instance, job.request.clone());
     jobs::abandon(parts, id);
     deliver::to_server(parts, instance, Message::cancellation(&id.0.into(), reason));
-    subscriptions::doubt(parts, instance, &request);
-    subscriptions::settle(parts, instance);
+    subscriptions::mark_for_resync(parts, instance, &request);
+    subscriptions::resync(parts, instance);
 }
 
 fn withdraw_question(parts: &mut Parts, id: CallId, reason: &str) {

@@ -82,7 +82,7 @@ fn on_request(
     let has_room = memory::takes_requests(parts, session, parts.sessions.get(session)?);
     let number = request.id().and_then(Id::number)?;
     let id = parts.calls.begin(parts.now, session, number, request, identity);
-    resolve(parts, id, if has_room { Arrival::InTurn } else { Arrival::QueueFull })
+    resolve(parts, id, if has_room { Arrival::HasRoom } else { Arrival::QueueFull })
 }
 
 /// A round is the call's own request with the client's input, so it cannot name another tool.

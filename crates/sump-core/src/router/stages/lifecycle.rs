@@ -65,7 +65,7 @@ fn on_ready(parts: &mut Parts, id: InstanceId, greeting: &Greeting) -> Done {
     let unverified = catalog.unverified();
     fetch::store(parts, id);
     jobs::set_intake(parts, id, Intake::Open);
-    subscriptions::settle(parts, id);
+    subscriptions::resync(parts, id);
     for listing in unverified {
         fetch::begin(parts, id, listing);
     }

@@ -1,6 +1,6 @@
 //! What the router does. The stages keep no state: they are functions over the [parts](super::parts).
 //!
-//! Every call takes one path, and each stage on it calls only those to its right:
+//! Every call takes one path:
 //!
 //! ```text
 //! from_client ─► resolve ─► policy ─► cache ─► schedule ─► send ─► answers ─► finish

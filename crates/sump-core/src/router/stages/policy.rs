@@ -19,7 +19,7 @@ use crate::router::parts::calls::Call;
 const MAX_LIST_WAITS: u8 = 3;
 
 pub enum Verdict {
-    /// The words say what hides the tool.
+    /// The sentence says what hides the tool.
     Hidden(&'static str),
     /// The tool's annotations decide, and the running process has not listed them.
     NeedsList,
@@ -39,14 +39,14 @@ pub fn verdict(parts: &Parts, call: &Call, instance: InstanceId) -> Option<Verdi
     let (tool, origin) = (call.tool()?, &parts.sessions.get(call.session)?.origin);
     let server = call.server.as_ref().and_then(|name| parts.servers.find(name));
     let Some(config) = server.map(|server| &server.config) else {
-        return Some(Verdict::Hidden("the config no longer has"));
+        return Some(Verdict::Hidden("the config no longer has this server"));
     };
     if !config.offers(&tool.name) {
-        return Some(Verdict::Hidden("the config's allow and deny hide"));
+        return Some(Verdict::Hidden("the config's allow and deny hide this tool"));
     }
     let profile = parts.servers.profile_of(origin);
     if origin.profile.is_some() && !profile.is_some_and(|it| it.offers(&config.name, &tool.name)) {
-        return Some(Verdict::Hidden("this client's profile hides"));
+        return Some(Verdict::Hidden("this client's profile hides this tool"));
     }
     let (policy, catalog) =
         (config.policy(&tool.name, parts.servers.caller(origin)), parts.catalogs.get(instance)?);
@@ -75,7 +75,7 @@ pub fn check(parts: &mut Parts, id: CallId, instance: InstanceId) -> Done {
     let tool = call.tool_mut()?;
     match verdict {
         Verdict::Hidden(cause) => {
-            let problem = format!("{}: {cause} this tool", call.server()?);
+            let problem = format!("{}: {cause}", call.server()?);
             let error = Message::error(call.request.id(), code::INVALID_PARAMS, &problem, None);
             finish(parts, id, Ending::Denied(error));
         }

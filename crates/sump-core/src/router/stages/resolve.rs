@@ -18,7 +18,7 @@ use crate::router::parts::job::JobKind;
 /// Whether a call's session had room for it when it arrived.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Arrival {
-    InTurn,
+    HasRoom,
     QueueFull,
 }
 
@@ -44,7 +44,7 @@ pub fn resolve(parts: &mut Parts, id: CallId, arrival: Arrival) -> Done {
         {
             return search::find_tools(parts, id);
         }
-        resource::UNSUBSCRIBE => subscribe::overtake(parts, id)?,
+        resource::UNSUBSCRIBE => subscribe::end_earlier_subscribes(parts, id)?,
         _ => {
             if let Some(listing) = Listing::of(method).filter(|_| origin.server.is_none()) {
                 return listing::merge(parts, id, listing);
@@ -58,7 +58,7 @@ pub fn resolve(parts: &mut Parts, id: CallId, arrival: Arrival) -> Done {
             Address::Nobody(ending) => return finish(parts, id, ending),
         }
     }
-    if may_confirm { confirm::grant(parts, id) } else { to_server(parts, id) }
+    if may_confirm { confirm::grant(parts, id) } else { choose_instance(parts, id) }
 }
 
 /// The bridge serves the stateless control methods, and the socket serves sump's own.
@@ -79,7 +79,7 @@ fn refuse_as_busy(parts: &mut Parts, id: CallId) -> Done {
     finish(parts, id, busy.advise("Wait for answers, or raise queue_size."))
 }
 
-fn to_server(parts: &mut Parts, id: CallId) -> Done {
+fn choose_instance(parts: &mut Parts, id: CallId) -> Done {
     let call = parts.calls.get(id)?;
     let (session_id, server) = (call.session, call.server()?.clone());
     let (session, known) = (parts.sessions.get(session_id)?, parts.servers.find(&server));
@@ -110,8 +110,8 @@ fn to_instance(parts: &mut Parts, id: CallId, at: InstanceId) -> Done {
     let (method, origin) = (call.request.method(), &parts.sessions.get(call.session)?.origin);
     let reveals_nothing = matches!(method, "initialize" | "tools/list" | resource::UNSUBSCRIBE);
     if !reveals_nothing && listing::is_hidden_by_its_tools(parts, origin, at) {
-        if parts.catalogs.get(at)?.list(Listing::Tools).is_none() && call.awaited_lists.is_none() {
-            parts.calls.get_mut(id)?.awaited_lists = Some(Vec::new());
+        if parts.catalogs.get(at)?.list(Listing::Tools).is_none() && !call.has_waited_for_tools {
+            parts.calls.get_mut(id)?.has_waited_for_tools = true;
             fetch::wait_for(parts, id, at, Listing::Tools);
             return Some(());
         }

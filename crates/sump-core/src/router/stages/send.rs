@@ -15,9 +15,9 @@ use crate::supervisor::Event;
 
 pub fn send(parts: &mut Parts, id: JobId) -> Done {
     let (job, _) = parts.scheduler.find(id)?;
-    let is_own_answer = job.kind == JobKind::Ordinary && job.poll.is_none();
+    let is_unshared = job.kind == JobKind::Ordinary && job.poll.is_none();
     let owner = parts.sessions.find(job.owner);
-    if is_own_answer && owner.is_some_and(|owner| memory::must_read_first(parts, owner)) {
+    if is_unshared && owner.is_some_and(|owner| memory::must_read_first(parts, owner)) {
         return hold_for_reader(parts, job.owner);
     }
     recheck(parts, id);
@@ -25,7 +25,10 @@ pub fn send(parts: &mut Parts, id: JobId) -> Done {
     let (job, progress) = parts.scheduler.find(id)?;
     let (instance, waited) = (parts.instances.get(job.instance)?, parts.now - progress.ready_since);
     let mut request = job.request.clone();
-    if job.calls.iter().any(|call| parts.calls.get(*call).is_some_and(|it| it.token.is_some())) {
+    // A poll's request has the token of its first caller, who may have left.
+    if job.poll.is_some()
+        || job.calls.iter().any(|call| parts.calls.get(*call).is_some_and(|it| it.token.is_some()))
+    {
         request = request.with(&["_meta", "progressToken"], &id.to_string());
     }
     let mut options = job.options.clone();
@@ -94,11 +97,12 @@ fn hold_for_reader(parts: &mut Parts, session: SessionId) -> Done {
             .is_some_and(|(job, _)| job.kind == JobKind::Ordinary && job.poll.is_none())
     };
     let unsent = parts.calls.of_session(session).filter(|(_, call)| is_unsent(call.stage()));
-    let max_timeout = parts.servers.config().defaults.max_timeout;
     for call in unsent.map(|(id, _)| id).collect::<Vec<CallId>>() {
         stop_waiting(parts, call, "the client must read first");
         parts.calls.set_stage(call, Stage::AwaitsReader);
-        parts.timers.set(Timer::Call(call), parts.calls.get(call)?.arrived + max_timeout);
+        let server = parts.servers.find(parts.calls.get(call)?.server()?);
+        let limits = server.map_or(&parts.servers.config().defaults, |it| &it.config.limits);
+        parts.timers.set(Timer::Call(call), parts.now + limits.max_timeout);
     }
     parts.sessions.find_mut(session)?.has_calls_awaiting_reader = true;
     Some(())

@@ -40,14 +40,14 @@ pub fn unsubscribe(parts: &mut Parts, id: CallId, at: InstanceId) -> Done {
         return finish(parts, id, Ending::result("{}"));
     }
     if schedule(parts, id, at, JobKind::Direct).is_none() {
-        subscriptions::doubt(parts, at, &request);
+        subscriptions::mark_for_resync(parts, at, &request);
     }
     Some(())
 }
 
 /// Answers the requests to subscribe that still wait for lists or roots when a request to
 /// unsubscribe comes. If they went on afterwards, they would undo it.
-pub fn overtake(parts: &mut Parts, unsubscribe: CallId) -> Done {
+pub fn end_earlier_subscribes(parts: &mut Parts, unsubscribe: CallId) -> Done {
     let call = parts.calls.get(unsubscribe)?;
     let is_overtaken = |other: &Call| {
         matches!(other.stage(), Stage::AwaitsList(..) | Stage::AwaitsRoots | Stage::Moving)

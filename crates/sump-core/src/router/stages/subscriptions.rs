@@ -16,24 +16,28 @@ fn request(parts: &mut Parts, instance: InstanceId, method: &str, uri: &str) {
 }
 
 /// Takes note of a request that may not have had its effect, if it is about a subscription.
-pub fn doubt(parts: &mut Parts, id: InstanceId, request: &Message) {
+pub fn mark_for_resync(parts: &mut Parts, id: InstanceId, request: &Message) {
     if matches!(request.method(), SUBSCRIBE | UNSUBSCRIBE)
         && let Some(instance) = parts.instances.get(id)
     {
-        parts.subscriptions.doubt(id, &resource::uri(request), instance.config.limits.queue_size);
+        parts.subscriptions.mark_for_resync(
+            id,
+            &resource::uri(request),
+            instance.config.limits.queue_size,
+        );
     }
 }
 
-/// Tells the server again what is in doubt. After a failure this must wait for a sign that the
+/// Tells the server again what it may have missed. After a failure this must wait for a sign that the
 /// server works, or it would go round in circles.
-pub fn settle(parts: &mut Parts, id: InstanceId) {
+pub fn resync(parts: &mut Parts, id: InstanceId) {
     let Some(instance) = parts.instances.get(id) else { return };
     if parts.scheduler.intake(id) != Intake::Open {
         return;
     }
     let in_flight = parts.scheduler.sent_count(id, SessionId::ROUTER);
     for _ in in_flight..instance.config.limits.queue_size {
-        let Some((method, uri)) = parts.subscriptions.take_doubt(id) else { return };
+        let Some((method, uri)) = parts.subscriptions.take_resync(id) else { return };
         request(parts, id, method, &uri);
     }
 }
