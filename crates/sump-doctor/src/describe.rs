@@ -26,6 +26,11 @@ pub fn describe_process(pid: u32) -> Option<String> {
     tree.describe()
 }
 
+/// Whether a signal or a debugger has stopped a process, or one of its descendants.
+pub fn is_stopped(pid: u32) -> bool {
+    ProcessTree::at(pid, 0, Instant::now() + READ_TIMEOUT).is_some_and(|tree| tree.is_stopped())
+}
+
 /// The memory that a process and its descendants have resident. Shared pages count in each.
 pub fn resident_bytes(pid: u32) -> Option<u64> {
     const MAX_PROCESSES: usize = 4096;
@@ -97,6 +102,10 @@ impl ProcessTree {
 
     /// Whether a thread has not slept since the first sample. Its CPU time would not show that, if
     /// other processes keep it from running.
+    fn is_stopped(&self) -> bool {
+        matches!(self.stat.state, 'T' | 't') || self.children.iter().any(Self::is_stopped)
+    }
+
     fn is_busy(&self) -> bool {
         self.running_threads
             .iter()

@@ -34,7 +34,7 @@ mod target;
 
 use std::time::Duration;
 
-pub use describe::{describe_process, group_members, resident_bytes};
+pub use describe::{describe_process, group_members, is_stopped, resident_bytes};
 pub use error::Error;
 pub use findings::diagnose;
 pub use fuzz::parse_everything;

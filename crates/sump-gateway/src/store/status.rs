@@ -19,8 +19,6 @@ fn describe_processes(server: &mut ServerStatus) {
     let sizes = server.pids.iter().filter_map(|pid| sump_doctor::resident_bytes(*pid));
     server.memory_bytes = sizes.reduce(|sum, size| sum + size);
     let waits = server.calls.iter().chain(&server.waiting).any(|call| call.age_ms >= LONG_WAIT_MS);
-    let condition = server.pid.and_then(sump_doctor::describe_process);
-    server.condition = condition
-        .filter(|condition| waits || condition.contains("stopped"))
-        .or(server.condition.take());
+    let pid = server.pid.filter(|pid| waits || sump_doctor::is_stopped(*pid));
+    server.condition = pid.and_then(sump_doctor::describe_process).or(server.condition.take());
 }
