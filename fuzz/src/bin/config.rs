@@ -31,7 +31,7 @@ const FILES: [&str; 7] = [
 ];
 
 fn variable(name: &str) -> Option<String> {
-    (name.len() % 2 == 0).then(|| "/nonexistent/${é}".into())
+    name.len().is_multiple_of(2).then(|| "/nonexistent/${é}".into())
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
