@@ -20,7 +20,7 @@ use crate::with_server::{Options, Output, Target, line, or_empty, with_server};
                             sump prompt [OPTIONS] [PROMPT] [NAME=VALUE]... -- CMD...")]
 pub struct Args {
     /// The prompt to print, or a server whose prompts to list
-    #[arg(value_name = "SERVER[.PROMPT]", required_unless_present = "command")]
+    #[arg(value_name = "SERVER[.PROMPT]", required_unless_present_any = ["command", "url"])]
     wanted: Option<String>,
     /// The prompt's arguments. NAME=@FILE takes the text of a file
     #[arg(value_name = "NAME=VALUE")]

@@ -20,7 +20,7 @@ use crate::with_server::{Options, Output, Target, line, or_empty, with_server};
                             sump read [OPTIONS] [URI] -- CMD...")]
 pub struct Args {
     /// One of the daemon's servers
-    #[arg(required_unless_present = "command")]
+    #[arg(required_unless_present_any = ["command", "url"])]
     server: Option<String>,
     /// The resource to print [default: list them, and the templates]
     #[arg(conflicts_with = "command")]

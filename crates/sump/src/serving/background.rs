@@ -14,8 +14,8 @@ use sump_gateway::sys::{descriptors, systemd};
 
 use crate::exit::Exit;
 
-/// Runs `sump serve --detached` with `flags`, and waits until it listens or has failed. It writes
-/// its own complaint to stderr.
+/// Runs `sump serve --detached` with `flags`, and waits until it listens or has failed. What it says
+/// until then is copied to stderr.
 ///
 /// This process then exits, so the daemon is no descendant of a client that kills its whole tree.
 pub fn start(config: &Config, flags: &[std::ffi::OsString]) -> anyhow::Result<Exit> {
@@ -38,11 +38,15 @@ pub fn start(config: &Config, flags: &[std::ffi::OsString]) -> anyhow::Result<Ex
     let home = std::env::home_dir().filter(|home| home.is_dir());
     command.current_dir(home.as_deref().unwrap_or(Path::new("/")));
     descriptors::close_on_exec();
-    let daemon = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
+    let daemon = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut daemon = daemon.context("cannot start the daemon")?;
+    // If the daemon had this process's stderr, whoever reads that to its end would wait for ever.
+    let mut complaints = daemon.stderr.take().expect("stderr is piped");
+    let copier = std::thread::spawn(move || io::copy(&mut complaints, &mut io::stderr()));
     if daemon.stdout.take().expect("stdout is piped").read_exact(&mut [0]).is_ok() {
         return Ok(Exit::Fine);
     }
+    let _ = copier.join();
     Ok(match daemon.wait()?.code() {
         // It has had a service restart its daemon instead.
         Some(0) => Exit::Fine,

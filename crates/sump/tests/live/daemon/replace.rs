@@ -199,3 +199,11 @@ fn the_status_has_the_daemons_version_and_says_when_its_program_has_changed() {
     wait_until("the change is seen", || shown().contains("sump serve --replace").then_some(()));
     assert_eq!(served.status()["program_changed"], true);
 }
+
+#[test]
+fn a_daemon_in_the_background_does_not_hold_its_starters_output_open() {
+    let served = Served::configured(Sandbox::new(), &fault_table("hue", "none", ""));
+    let script = r#""$0" serve --background 2>&1 | cat"#;
+    finish(served.sandbox.command("sh").args(["-c", script, SUMP])).expect_code(0);
+    assert!(served.status()["pid"].is_u64());
+}
