@@ -15,10 +15,11 @@ const LARGEST: usize = usize::MAX >> 8;
 /// The deadlines and sizes that bound one server. None may be zero: nothing is unbounded.
 ///
 /// ```
-/// let mut limits = crate::limits::Limits::default();
+/// # use sump_core::limits::{LimitError, Limits};
+/// let mut limits = Limits::default();
 /// limits.timeout = std::time::Duration::from_secs(30);
 /// limits.set("max_message", "8MiB")?;
-/// # Ok::<(), sump_client::LimitError>(())
+/// # Ok::<(), LimitError>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -53,6 +53,7 @@ fn noise_does_no_harm(way: Way) {
         &["stderr-no-newline", "--size", "64MiB"],
         &["stderr-binary"],
         &["stdout-text"],
+        &["shared-write"],
         &["notification-flood", "--size", "1MiB"],
         &["ignores-stop"],
         &["replies-late", "--delay", "300ms"],
