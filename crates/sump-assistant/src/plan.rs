@@ -145,7 +145,7 @@ impl Plan {
                     Given::OutOfRange => {
                         return Answered::Rejected(wording::out_of_range(catalog, parameter));
                     }
-                    Given::Nothing => return Answered::Unrelated,
+                    Given::Nothing => return no_value(catalog, text),
                 };
             }
             // The sentence is read again with the value in place of the unknown words, so that
@@ -153,7 +153,7 @@ impl Plan {
             Understanding::Unknown { words, nearest, .. } => {
                 let given =
                     matcher.open_choice(nearest).map(|it| answers::value(matcher, it, text));
-                let Some(Given::Value(_)) = given else { return Answered::Unrelated };
+                let Some(Given::Value(_)) = given else { return no_value(catalog, text) };
                 let value = text.trim_end_matches(['.', '!', '?', ' ']);
                 let sentence = replace_words(&self.sentence, words, value);
                 *self = Self::new(catalog, &sentence, self.previous.take());
@@ -162,6 +162,20 @@ impl Plan {
         }
         Answered::Taken
     }
+}
+
+/// What an answer that is no value comes to. A short one keeps the question open, unless it is a
+/// request of its own or is said to the assistant.
+fn no_value(catalog: &Catalog, text: &str) -> Answered {
+    let is_aside =
+        !matches!(catalog.matcher.language().answer(text), None | Some(Answer::Option(_)));
+    if is_aside
+        || !answers::is_short(&catalog.matcher, text)
+        || Plan::new(catalog, text, None).is_sure()
+    {
+        return Answered::Unrelated;
+    }
+    Answered::Rejected(catalog.say("unknown", &[("words", text.trim())]))
 }
 
 fn replace_words(sentence: &str, words: &str, value: &str) -> String {

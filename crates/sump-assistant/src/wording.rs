@@ -122,6 +122,8 @@ pub fn decline(catalog: &Catalog, sentence: &str, understanding: &Understanding)
         }
         _ => (catalog.say("not_understood", &[]), None),
     };
+    // Otherwise "cancel the backup" would be taught to the tool that runs it.
+    let nearest = nearest.filter(|tool| !catalog.matcher.lacks_verb(*tool, sentence));
     let table = nearest.map_or_else(|| tool_table("SERVER", "TOOL"), |tool| catalog.table(tool));
     let line = format!("examples = [{}]", Value::from(sentence.trim()));
     let hint = catalog.say("teach_example", &[("table", &table), ("line", &line)]);

@@ -186,6 +186,84 @@ fn an_unknown_name_is_asked_about_and_other_unknown_words_still_stop_the_call() 
     assert_starts(talk.say("yes"), "Declined");
 }
 
+/// A talk in this language with these tools, each of which may be given a room or a device.
+fn talk_with(language: &str, tools: &[(&str, &str)]) -> Talk {
+    let tool = |(name, description): &(&str, &str)| {
+        let properties =
+            json!({"room": {"enum": ["kitchen", "salon"]}, "device": {"enum": ["Desk Fan"]}});
+        let tool = json!({
+            "name": name,
+            "description": description,
+            "inputSchema": {"properties": properties},
+            "annotations": {"destructiveHint": name.ends_with("destroy")},
+            "_meta": {"sump/effect": if name.ends_with("destroy") { "destructive" } else { "write" }},
+        });
+        serde_json::from_value(tool).expect("a tool")
+    };
+    let mut sources = Sources { tools: tools.iter().map(tool).collect(), ..Sources::default() };
+    sources.config.language = language.into();
+    Talk::with(&sources, Mode { is_dry_run: false, confirmer: Confirmer::Speaker })
+}
+
+#[test]
+fn that_light_is_asked_about_when_the_last_call_was_for_no_light() {
+    let tools = [("house__turn_off", "Turns off a device or the lights.")];
+    let mut talk = talk_with("en", &tools);
+    assert_eq!(talk.say("turn off the desk fan"), "send house.turn_off device=\"Desk Fan\"");
+    talk.done("ok");
+    assert_starts(talk.say("turn off that light"), "Question: Which room");
+    assert_eq!(talk.say("kitchen"), "send house.turn_off room=kitchen");
+}
+
+#[test]
+fn a_hint_names_no_tool_that_lacks_the_verb() {
+    let run = ("backup__run", "Runs the backup.");
+    let off = ("lights__turn_off", "Turns the lights off.");
+    let destroy = ("backup__destroy", "Deletes the backup.");
+    let stop_and_destroy = ("vm__destroy", "Stops a virtual machine and deletes it.");
+    for (language, tool, sentence, table) in [
+        ("en", run, "cancel the backup", "SERVER.tools.TOOL"),
+        ("en", off, "turn off mute", "SERVER.tools.TOOL"),
+        ("en", destroy, "stop the backup", "SERVER.tools.TOOL"),
+        ("en", stop_and_destroy, "gently stop the vm", "SERVER.tools.TOOL"),
+        ("en", run, "kick the backup", "backup.tools.run"),
+        ("fr", run, "annule la sauvegarde", "SERVER.tools.TOOL"),
+        ("fr", off, "désactive la sourdine", "SERVER.tools.TOOL"),
+    ] {
+        let reply = talk_with(language, &[tool]).say(sentence);
+        assert!(reply.contains(&format!("[servers.{table}]")), "{sentence}: {reply}");
+    }
+}
+
+#[test]
+fn a_short_answer_that_is_no_value_gets_the_question_again() {
+    let mut talk = Talk::new();
+    let question = "Which room, for lights.set: kitchen, hall?";
+    assert_eq!(talk.say("set the lights to 30"), format!("Question: {question}"));
+    assert_eq!(talk.say("attic"), format!("Question: I do not know “attic”.\n{question}"));
+    assert_eq!(talk.say("hall"), "send lights.set level=30 room=hall");
+    talk.done("ok");
+    assert_starts(talk.say("set the level of the hall lights"), "Question: What level");
+    assert_starts(talk.say("cosy"), "Question: I do not know “cosy”.\nWhat level");
+    assert_eq!(talk.say("5"), "send lights.set room=hall level=5");
+    talk.done("ok");
+    talk.say("turn off the attic lights");
+    assert_starts(talk.say("the cellar"), "Question: I do not know “the cellar”.");
+    assert_eq!(talk.say("hall"), "send lights.turn_off room=hall");
+    talk.done("ok");
+    for other in ["never mind", "not now", "tell me a joke", "movie time"] {
+        talk.say("set the lights to 30");
+        assert!(!talk.say(other).contains(question), "{other}");
+    }
+
+    let mut sources = sources();
+    sources.config.language = "fr".into();
+    let mut talk = Talk::with(&sources, Mode { is_dry_run: false, confirmer: Confirmer::Speaker });
+    talk.say("mets la lumière à 30");
+    assert_starts(talk.say("le grenier"), "Question: Je ne connais pas « le grenier ».");
+    assert_eq!(talk.say("le hall"), "send lights.set level=30 room=hall");
+}
+
 #[test]
 fn calls_run_in_order_and_stop_at_the_first_failure() {
     let mut talk = Talk::new();

@@ -8,6 +8,8 @@ use crate::parameter::{Kind, Parameter};
 use crate::quantities::{in_unit, json_number};
 use crate::sentence::{Role, Token};
 
+const MAX_SHORT_WORDS: usize = 3;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Given {
     Value(Value),
@@ -72,6 +74,16 @@ pub fn value(matcher: &Matcher, parameter: &Parameter, text: &str) -> Given {
         Some(value) => Given::Value(value),
         None => Given::Nothing,
     }
+}
+
+/// Whether `text` is only a few words that could be meant as a value, such as "the attic".
+pub fn is_short(matcher: &Matcher, text: &str) -> bool {
+    let sentence = matcher.read(text);
+    let said = sentence.tokens.iter().filter(|it| !it.is_padding() && it.role != Role::Preposition);
+    let says_more = |it: &Token| {
+        it.is_action() || it.is_weak() || matches!(it.role, Role::Hold(_) | Role::Question)
+    };
+    (1..=MAX_SHORT_WORDS).contains(&said.clone().count()) && !said.into_iter().any(says_more)
 }
 
 /// The one option that `text` picks, by its number or by words that only it has.

@@ -66,6 +66,9 @@ pub struct Language {
     particles: HashMap<String, String>,
     /// The stems of nouns as general as "device".
     categories: HashSet<String>,
+    demonstratives: HashSet<String>,
+    /// The words that point at a place.
+    here: HashSet<String>,
     /// The kind of each term that has one: `red` is a `color`.
     kinds: HashMap<String, String>,
     answers: HashMap<Vec<String>, Answer>,
@@ -106,6 +109,8 @@ impl Language {
             meanings: Phrases::default(),
             particles: texts(&file["particles"]).collect(),
             categories: HashSet::new(),
+            demonstratives: listed(&file["demonstratives"]).flat_map(words_of).collect(),
+            here: listed(&file["here"]).flat_map(words_of).collect(),
             kinds: HashMap::new(),
             answers: HashMap::new(),
             replies: texts(&file["replies"]).collect(),
@@ -296,6 +301,9 @@ impl Language {
                     joined: word.joined,
                     is_tail,
                     is_category: role == Role::Content && self.categories.contains(&stems[at]),
+                    is_demonstrative: matches!(role, Role::Determiner | Role::Pronoun)
+                        && self.demonstratives.contains(&word.text),
+                    is_here: role == Role::Filler && self.here.contains(&word.text),
                 });
             }
         }

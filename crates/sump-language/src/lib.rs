@@ -20,6 +20,7 @@ mod matcher;
 mod numbers;
 mod parameter;
 mod phrases;
+mod pointing;
 pub mod proposal;
 mod quantities;
 mod reading;

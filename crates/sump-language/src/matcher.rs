@@ -6,10 +6,10 @@ use std::ops::Range;
 use crate::language::Language;
 use crate::parameter::{Kind, Parameter};
 use crate::reading::Reading;
-use crate::sentence::{Hold, Role, Sentence};
+use crate::sentence::{Hold, Role, Sentence, Token};
 use crate::tool::{Arguments, Tool};
 use crate::vocabulary::{Vocabulary, outline};
-use crate::{spelling, terms};
+use crate::{pointing, spelling, terms};
 
 /// How many tools are read in full for one request.
 const MAX_CANDIDATES: usize = 32;
@@ -53,6 +53,8 @@ pub struct Match {
     /// The words for what to do and for the kind of thing, which a later request may leave out.
     pub(crate) verbs: String,
     pub(crate) nouns: String,
+    /// Whether it is for "that light", so that leaving out an optional room would be wrong.
+    pub(crate) needs_target: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -113,10 +115,29 @@ impl Matcher {
         &self.vocabularies[tool].problems
     }
 
-    /// The first required parameter that has no value yet.
+    /// The first parameter that the call needs and that has no value yet.
     pub fn missing(&self, call: &Match) -> Option<&Parameter> {
-        let mut parameters = self.parameters(call.tool).iter();
-        parameters.find(|it| it.is_required && !call.arguments.contains_key(&it.name))
+        let parameters = self.parameters(call.tool);
+        let is_given = |it: &Parameter| call.arguments.contains_key(&it.name);
+        let targets = || parameters.iter().filter(|it| pointing::is_target(it));
+        parameters.iter().find(|it| it.is_required && !is_given(it)).or_else(|| {
+            let target = targets().min_by_key(|it| it.kind != Kind::Choice);
+            target.filter(|_| call.needs_target && !targets().any(is_given))
+        })
+    }
+
+    /// Whether `text` has a known verb that is not this tool's. A destructive tool has only the
+    /// verbs of its name.
+    pub fn lacks_verb(&self, tool: usize, text: &str) -> bool {
+        let sentence = self.read(text);
+        self.readings(&sentence, &[tool]).iter().any(|reading| {
+            let verb = |at: &usize| Some(&sentence.tokens[*at]).filter(|it| it.is_action());
+            let is_foreign = |verb: &Token| {
+                self.tools[tool].is_destructive && !self.vocabularies[tool].is_named(&verb.terms[0])
+            };
+            reading.unexplained.iter().any(|at| verb(at).is_some())
+                || reading.explained.iter().filter_map(verb).any(is_foreign)
+        })
     }
 
     /// The parameter that an unknown word in this call was most likely meant for.
@@ -266,5 +287,7 @@ pub(crate) fn matched(reading: &Reading<'_>) -> Match {
         None => Reason::Words(words.collect()),
     };
     let arguments = filling.arguments.clone();
-    Match { tool: reading.tool, arguments, reason, verbs: verbs.join(" "), nouns: nouns.join(" ") }
+    let needs_target = pointing::find(reading).is_some_and(|it| it.needs_target);
+    let (verbs, nouns) = (verbs.join(" "), nouns.join(" "));
+    Match { tool: reading.tool, arguments, reason, verbs, nouns, needs_target }
 }

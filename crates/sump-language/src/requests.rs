@@ -9,7 +9,7 @@ use crate::matcher::{Match, Matcher, Reason, Understanding, judge, matched, refu
 use crate::parameter::{Kind, spelled};
 use crate::reading::Reading;
 use crate::sentence::{Role, Sentence, Token};
-use crate::{terms, words};
+use crate::{pointing, terms, words};
 
 /// The most characters that a sentence may have.
 pub const MAX_SENTENCE: usize = 2000;
@@ -162,6 +162,20 @@ fn one(
         });
     }
     let best = readings.first();
+    let mark = &sentence.text[words.len()..];
+    if let Some(pointed) = best.and_then(pointing::find) {
+        // "That light" is not the fan that the last call was for.
+        let object = object(matcher, previous);
+        let server = words::spaced(&matcher.tools()[previous.tool].server);
+        let known = matcher.language.terms_of(&format!("{object}, {server}"));
+        let is_same = pointed.noun.terms.iter().any(|term| {
+            terms::stands_for(term)
+                .chain([term.as_str()])
+                .any(|it| known.iter().any(|own| own == it))
+        });
+        let completed = is_same.then(|| again(format!("{words}, {object}{mark}")));
+        return completed.filter(is_sure).unwrap_or(alone);
+    }
     let is_value =
         |at: usize| best.is_some_and(|it| it.filling.used[at].is_some_and(|it| it.is_setting));
     let is_noun = |(at, it): (usize, &Token)| {
@@ -175,7 +189,6 @@ fn one(
     if tokens.iter().enumerate().any(is_noun) || !tokens.iter().any(needs_object) {
         return alone;
     }
-    let mark = &sentence.text[words.len()..];
     match (again(format!("{words}, {}{mark}", object(matcher, previous))), alone) {
         // "Louder" after a request for the lights is not about the lights.
         (Understanding::Unknown { .. } | Understanding::Nothing, Understanding::Sure(call)) => {

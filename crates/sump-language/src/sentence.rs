@@ -60,6 +60,10 @@ pub struct Token {
     pub joined: bool,
     /// Whether it is a noun as general as "device".
     pub is_category: bool,
+    /// Whether it is a word such as the "that" of "that light".
+    pub is_demonstrative: bool,
+    /// Whether it points at a place, as "here" does.
+    pub is_here: bool,
     /// Whether it is a later word of a phrase, as the "for" of "look for" is.
     pub is_tail: bool,
 }

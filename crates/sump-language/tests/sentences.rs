@@ -270,6 +270,37 @@ fn a_request_may_lean_on_the_one_before() {
 }
 
 #[test]
+fn a_thing_that_is_pointed_at_is_the_last_one_and_never_all() {
+    check(
+        "en",
+        "turn on the kitchen lights | turn off that light => lights.turn_off room=kitchen
+        turn on the kitchen lights | turn this lamp off => lights.turn_off room=kitchen
+        turn on the kitchen lights | turn off those lights => lights.turn_off room=kitchen
+        turn on the kitchen lights | turn off the light in here => lights.turn_off room=kitchen
+        turn on the kitchen lights | turn the lights off in there => lights.turn_off room=kitchen
+        turn on the kitchen lights | set that light to 40 => lights.set level=40 room=kitchen
+        turn on the kitchen lights | turn off that bedroom light => lights.turn_off room=bedroom
+        turn on the kitchen lights | turn off that tv => tv.power on=false
+        turn on the kitchen lights | turn off the lights => lights.turn_off
+        start preprod | stop that vm => vm.stop name=preprod
+        turn on the tv | turn off that light => no call
+        turn on the lights | turn off that light => no call
+        turn off these lights => no call
+        turn off the light in here => no call
+        turn off all the lights in here => lights.turn_off",
+    );
+    check(
+        "fr",
+        "allume la lumière du salon | éteins cette lumière => lights.turn_off room=living_room
+        allume la lumière du salon | éteins ces lampes-là => lights.turn_off room=living_room
+        allume la lumière du salon | éteins la lumière ici => lights.turn_off room=living_room
+        éteins cette lumière => no call
+        éteins la lumière ici => no call
+        allume toutes les lumières ici => lights.turn_on",
+    );
+}
+
+#[test]
 fn french_finds_tools_that_are_described_in_english() {
     check(
         "fr",
