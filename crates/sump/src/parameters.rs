@@ -48,13 +48,14 @@ impl Page {
         if self.styled { style } else { Style::new() }
     }
 
-    /// A name with its marks in brackets, and its description below it.
+    /// A name, with its marks in brackets and its description below it. Scripts rely on the name
+    /// being alone on its line.
     pub fn heading(&self, name: &str, marks: &[&str], description: Option<&str>) -> String {
         let bold = self.style(Style::new().bold());
         let yellow = self.style(AnsiColor::Yellow.on_default());
         let mut text = format!("{bold}{}{bold:#}", one_line(name));
         if !marks.is_empty() {
-            text += &format!("  {yellow}[{}]{yellow:#}", one_line(&marks.join(", ")));
+            text += &format!("\n  {yellow}[{}]{yellow:#}", one_line(&marks.join(", ")));
         }
         text.push('\n');
         let description = self.shorten(description.unwrap_or_default());

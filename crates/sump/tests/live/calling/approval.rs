@@ -131,7 +131,7 @@ fn the_list_keeps_every_digit_and_tells_a_read_from_a_danger() {
     pending(&served, 1);
     assert!(home.run(&["approve", "--json"]).stdout.contains(arguments));
     assert!(home.run(&["approve"]).stdout.contains("It only reads."));
-    assert!(home.run(&["tools"]).stdout.starts_with("hue.echo  [read-only, asks first]\n"));
+    assert!(home.run(&["tools"]).stdout.starts_with("hue.echo\n  [read-only, asks first]\n"));
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn tools_are_marked_by_what_they_say_of_their_effect() {
         tool("wipe", json!({"destructiveHint": true})),
         tool("silent", Value::Null),
     ]);
-    let expected = "look  [read-only]\n\nadd\n\nwipe  [destructive]\n\nsilent\n";
+    let expected = "look\n  [read-only]\n\nadd\n\nwipe\n  [destructive]\n\nsilent\n";
     assert_eq!(listed("tools", tools).stdout, expected);
 }
 
