@@ -61,13 +61,14 @@ pub fn fitness(tool: &str) -> Fitness {
         }
         _ => mended = raw::set(&mended, &["inputSchema", "type"], r#""object""#),
     }
-    for (path, key, is_valid) in OPTIONAL {
+    // Most of these are absent, and searching is many times faster than parsing.
+    for (path, key, is_valid) in OPTIONAL.into_iter().filter(|(_, key, _)| tool.contains(key)) {
         let value = raw::get(&mended, &[path, &[key]].concat());
         if value.is_some_and(|value| !is_valid(value)) {
             mended = raw::remove_where(&mended, path, |other| other == key).unwrap_or(mended);
         }
     }
-    for schema in ["inputSchema", "outputSchema"] {
+    for schema in ["inputSchema", "outputSchema"].into_iter().filter(|key| tool.contains(key)) {
         if let Some(properties) = raw::get(&mended, &[schema, "properties"]).and_then(as_objects) {
             mended = raw::set(&mended, &[schema, "properties"], &properties);
         }

@@ -128,6 +128,7 @@ impl InstanceCatalog {
 
     pub fn replace(&mut self, catalog: Catalog) {
         self.catalog = catalog;
+        self.effects.clear();
         self.has_current_tools = false;
     }
 
@@ -141,21 +142,27 @@ impl InstanceCatalog {
         let differs = self.list(listing).is_none_or(|old| **old != items);
         if differs {
             self.catalog.lists.insert(listing, items.into());
-            self.has_current_tools &= listing != Listing::Tools;
+            if listing == Listing::Tools {
+                self.has_current_tools = false;
+                self.effects.clear();
+            }
         }
         differs
     }
 
     /// The list of tools has just been read from the running process.
     pub fn mark_tools_current(&mut self) {
-        self.effects.clear();
+        self.has_current_tools = true;
+        // They are emptied whenever the list changes, and a long list is slow to read.
+        if !self.effects.is_empty() {
+            return;
+        }
         for Item { key, json } in self.catalog.items(Listing::Tools) {
             let listed = Effect::of_tool(json);
             // Of two tools with one name either may run, so the worse effect counts.
             let known = self.effects.entry(key.clone()).or_insert(listed);
             *known = listed.max(*known);
         }
-        self.has_current_tools = true;
     }
 
     pub fn has_current_tools(&self) -> bool {

@@ -21,7 +21,7 @@ const EVICTED_FROM_SHARE: usize = 4096;
 /// A client has stopped reading once it has neither read nor written for this long.
 const STALL_TIME: Duration = Duration::from_secs(2);
 
-/// While too much is held, the clients are checked this often.
+/// While memory is short, the clients are checked this often.
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 
 /// How much more a client may send.
@@ -52,10 +52,15 @@ pub fn total(parts: &Parts) -> usize {
     requests + budget.for_clients() + budget.for_servers() + polls.bytes()
 }
 
-/// Whether too much is held, and what clients have yet to read is a good part of it.
-fn is_over_for_clients(parts: &Parts) -> bool {
+/// Memory is short from three quarters of the limit on. The rest is for the line that may still grow.
+fn is_short(parts: &Parts) -> bool {
     let limit = parts.budget.limit();
-    parts.budget.for_clients() >= limit / 4 && total(parts) > limit
+    total(parts) > limit - limit / 4
+}
+
+/// Whether memory is short, and what clients have yet to read is a good part of it.
+fn is_over_for_clients(parts: &Parts) -> bool {
+    parts.budget.for_clients() >= parts.budget.limit() / 4 && is_short(parts)
 }
 
 /// Whether the limit would be passed even without what is held for this client. One message that
@@ -121,11 +126,10 @@ pub fn wake_all(parts: &mut Parts) {
 }
 
 pub fn reading(parts: &mut Parts, id: InstanceId) -> Reading {
-    let (total, limit) = (total(parts), parts.budget.limit());
-    if total <= limit - limit / 4 {
+    if !is_short(parts) {
         return Reading::Freely;
     }
-    parts.budget.note_held_back(total);
+    parts.budget.note_held_back(total(parts));
     if !is_over_for_clients(parts) {
         // If every long line stopped, none would ever end and free its memory.
         let may_grow = parts.budget.largest_server() == Some(id);
@@ -148,7 +152,7 @@ pub fn review(parts: &mut Parts) {
     }
 }
 
-/// While too much is held: the client that holds the most among those that have stopped reading.
+/// While memory is short: the client that holds the most among those that have stopped reading.
 pub fn client_to_evict(parts: &Parts) -> Option<SessionId> {
     if !is_over_for_clients(parts) {
         return None;

@@ -21,7 +21,7 @@ use crate::front::stream::{Endpoint, Incoming, Peer, READ_BYTES};
 const FIRST_REQUEST_WAIT: Duration = Duration::from_secs(10);
 
 /// After this many messages the task yields, so that a greedy client delays nobody else.
-const MESSAGES_PER_TURN: usize = 128;
+const MESSAGES_PER_TURN: usize = 32;
 
 /// More stays in the link's mailbox, where notifications can still be dropped.
 const OUTBOX_BYTES: usize = 64 * 1024;

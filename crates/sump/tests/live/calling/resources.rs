@@ -26,7 +26,8 @@ fn resources_are_listed_from_every_page_with_the_templates() {
         let templates = json!({"resourceTemplates": [{"uriTemplate": "hue://{room}"}]});
         reply(puppet, "resources/templates/list", templates);
     });
-    let expected = "hue://lamp  [text/plain]\n  Lamp\nhue://\\u{1b}\nhue://{room}  [template]\n";
+    let expected =
+        "hue://lamp\n  [text/plain]\n  Lamp\nhue://\\u{1b}\nhue://{room}\n  [template]\n";
     assert_eq!(listed.expect_code(0).stdout, expected);
 
     let none = run("read", |puppet| {
