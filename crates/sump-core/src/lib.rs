@@ -16,6 +16,7 @@ pub mod config;
 pub mod failure;
 pub mod history;
 pub mod limits;
+pub mod method;
 pub mod overview;
 pub mod policy;
 pub mod router;

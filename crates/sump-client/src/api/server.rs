@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
+use sump_core::router::{CACHED, MISSING};
 use sump_core::supervisor::{CallOptions, Event};
 use sump_wire::paging::{Next, Pager};
 use sump_wire::{Message, raw};
@@ -105,7 +106,7 @@ impl Server {
                 list.items.push(item.map_err(|error| bad(&format!("is of no use: {error}")))?);
             }
             let meta = raw::get(page.get(), &["_meta"]).unwrap_or("{}");
-            let [missing, cached] = raw::pick(meta, ["sump/missing", "sump/cached"]);
+            let [missing, cached] = raw::pick(meta, [MISSING, CACHED]);
             list.missing
                 .append(&mut missing.and_then(|it| raw::decode(it).ok()).unwrap_or_default());
             list.cached |= cached == Some("true");

@@ -10,7 +10,6 @@ mod handle;
 mod handover;
 mod health;
 #[doc(hidden)]
-pub mod method;
 mod pending;
 mod start;
 
@@ -20,3 +19,4 @@ pub use driver::{DaemonDriver, daemon_limits};
 pub use error::DaemonError;
 pub use handle::Daemon;
 pub use pending::{PendingCall, PendingId};
+pub use sump_core::method;

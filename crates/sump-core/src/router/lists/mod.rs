@@ -10,7 +10,7 @@ mod uri;
 mod warnings;
 
 pub use catalog::{Catalog, Introduction, Item, Listing};
-pub use names::{SEPARATOR, may_be_shortened, short_name};
+pub use names::{SEPARATOR, long_name, may_be_shortened, short_name};
 pub use offer::{CACHED, FRESH, MISSING, Offer, Source, Viewer, filter_page};
 pub use search::{CALL_TOOL, FIND_TOOLS, MAX_QUERY_CHARS, SEARCH_TOOLS, Searchable};
 pub use uri::{UriClaim, claim};

@@ -8,14 +8,12 @@ use sump_wire::{Message, code, raw};
 use super::finish::Ending;
 use super::listing::{self, Gathered};
 use super::{search, tasks};
+use crate::method::CONFIRM;
 use crate::policy::{HistoryLevel, ToolCall};
 use crate::router::ids::{CallId, InstanceId};
 use crate::router::lists::{self, Listing, SEPARATOR, UriClaim};
 use crate::router::parts::Parts;
 use crate::router::parts::calls::{Call, Consent, ToolUse};
-
-/// A guest's yes for a call that it is about to make. Its params are those of that call.
-pub const CONFIRM: &str = "sump/confirm";
 
 pub enum Address {
     /// The call now has its server.

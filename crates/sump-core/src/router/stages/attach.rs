@@ -24,7 +24,7 @@ const MAX_INSTANCES: usize = 256;
 /// server for everyone, so it is never offered them.
 const OWN_CAPABILITIES: &str = r#"{"sampling":{},"elicitation":{"form":{},"url":{}}}"#;
 
-const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
+pub const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
 
 /// The instance of `server` that serves `session`.
 pub fn attach(

@@ -8,6 +8,7 @@ use super::finish::{Ending, finish, resume, stop_waiting};
 use super::schedule::shutting_down;
 use super::{deliver, record};
 use crate::history::{Entry, SAVE_TIMEOUT, Saved};
+use crate::method::QUESTION;
 use crate::overview::{PendingCall, millis};
 use crate::policy::{Caller, ConfirmBy, Effect, Question, ToolCall, is_yes, refusal};
 use crate::router::ids::{CallId, Done, InstanceId};
@@ -18,9 +19,6 @@ use crate::router::parts::calls::{Consent, Stage};
 use crate::router::parts::confirmations::{Pending, Subject};
 use crate::router::parts::questions::Asker;
 use crate::router::parts::timers::Timer;
-
-/// The notification that tells a guest to ask at its terminal.
-const QUESTION: &str = "sump/question";
 
 /// Short enough to type, and long enough that a mistyped id is not another call's.
 const ID_CHARS: usize = 8;

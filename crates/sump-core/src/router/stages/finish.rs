@@ -8,15 +8,13 @@ use sump_wire::{Message, resource};
 use super::{deliver, jobs, memory, record, subscriptions};
 use crate::failure::{Delivered, Failure};
 use crate::history::{End, Entry, RecordId};
+use crate::method::QUESTION_ENDED;
 use crate::router::ids::{CallId, Done, JobId};
 use crate::router::output::Output;
 use crate::router::parts::calls::{Call, Stage};
 use crate::router::parts::questions::Asker;
 use crate::router::parts::timers::Timer;
 use crate::router::parts::{Parts, Step};
-
-/// The notification that tells a guest that its call no longer waits for a yes.
-const QUESTION_ENDED: &str = "sump/question_ended";
 
 /// How a call ends. Its reply may have any id, and is not copied however many calls end with it.
 #[derive(Clone)]

@@ -122,7 +122,7 @@ fn on_notification(parts: &mut Parts, id: SessionId, notification: &Message) -> 
         return Some(());
     }
     let session = parts.sessions.get(id)?;
-    let is_about_roots = notification.method() == "notifications/roots/list_changed";
+    let is_about_roots = notification.method() == attach::ROOTS_CHANGED;
     let has_one_server = session.origin.server.is_some();
     let were_asked = !matches!(session.roots, RootsState::NotListed | RootsState::NotAsked);
     for at in parts.instances.attachments(id) {

@@ -4,14 +4,15 @@
 
 use sump_wire::{code, resource};
 
-use super::address::{self, Address, CONFIRM};
+use super::address::{self, Address};
 use super::attach::attach;
 use super::finish::{Ending, finish};
 use super::schedule::schedule;
 use super::{confirm, fetch, listing, opening, policy, record, roots, search, subscribe, tasks};
 use crate::failure::{Failure, FailureKind};
+use crate::method::CONFIRM;
 use crate::router::ids::{CallId, Done, InstanceId};
-use crate::router::lists::{Listing, SEARCH_TOOLS, SEPARATOR, short_name};
+use crate::router::lists::{Listing, SEARCH_TOOLS, long_name, short_name};
 use crate::router::parts::Parts;
 use crate::router::parts::job::JobKind;
 
@@ -90,9 +91,9 @@ fn choose_instance(parts: &mut Parts, id: CallId) -> Done {
         return Some(());
     }
     // Policy refuses a hidden server's tools, so that the history shows the attempt.
-    if let Err(unknown) = parts.servers.named_by(&session.origin, &server)
+    if call.tool.is_none()
         && known.is_some()
-        && call.tool.is_none()
+        && let Err(unknown) = parts.servers.named_by(&session.origin, &server)
     {
         return finish(parts, id, Ending::error(code::INVALID_PARAMS, &unknown.to_string()));
     }
@@ -142,7 +143,7 @@ fn to_tool(parts: &mut Parts, id: CallId, at: InstanceId) -> Done {
     if !tool.may_be_shortened {
         return policy::check(parts, id, at);
     }
-    let short = [&config.name, SEPARATOR, &tool.name].concat();
+    let short = long_name(&config.name, &tool.name);
     let is_meant =
         |own: &&str| short_name(&config.name, config.shown_name(own)).as_ref() == Some(&short);
     let own =
