@@ -14,7 +14,8 @@ use tokio::sync::oneshot;
 use crate::sys::memory::prefer_huge_pages;
 use crate::sys::thread::small_thread;
 
-/// Checking a line of this size can take milliseconds, so a longer one gets a thread.
+/// A long line that is broken, or not UTF-8, must be read again. From this size on that can take
+/// milliseconds, so it gets a thread.
 const PARSE_APART_BYTES: usize = 1 << 20;
 
 /// A shorter unfinished line costs no more than the pipe itself. It is never paused or given up.
@@ -130,7 +131,7 @@ impl Output {
                 let unreadable = Unreadable { envelope, problem, follows_text: false };
                 Some(Decoded::Event(Event::Unreadable(Box::new(unreadable))))
             }
-            Frame::Line(ref line) if line.len() >= PARSE_APART_BYTES => {
+            Frame::Line(ref line) if line.len() >= PARSE_APART_BYTES && !line.is_checked() => {
                 let ((to_thread, given), (sender, parsed)) = (sync_channel(1), oneshot::channel());
                 let parse =
                     move || given.recv().map(|it| drop(sender.send(decode(it, max_message))));

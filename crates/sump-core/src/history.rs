@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sump_wire::{Message, raw};
+use sump_wire::Message;
 
 use crate::failure::{Failure, FailureKind};
 use crate::policy::{Effect, HistoryLevel};
@@ -83,12 +83,11 @@ impl Outcome {
             return Self::Error;
         }
         // Nearly every result is a plain one, and searching is many times faster than parsing.
-        let body = reply.body();
-        let may_be_error = raw::mentions(body, "\"isError\"") && raw::mentions(body, "true");
-        if !may_be_error && !raw::mentions(body, "\"input_required\"") {
+        let may_be_error = reply.mentions("\"isError\"") && reply.mentions("true");
+        if !may_be_error && !reply.mentions("\"input_required\"") {
             return Self::Result;
         }
-        match raw::pick(body, ["isError", "resultType"]) {
+        match reply.pick(["isError", "resultType"]) {
             [_, Some("\"input_required\"")] => Self::InputRequired,
             [Some("true"), _] => Self::ToolError,
             _ => Self::Result,

@@ -21,8 +21,8 @@ pub fn decode(frame: Frame, max_message: usize) -> Decoded {
         Frame::TooLarge(envelope) => return Decoded::Event(Event::TooLarge(envelope)),
     };
     // Most stray text ends here, which spares the making of a parser's error for each line.
-    if memchr::memchr(b'{', &line).is_none() {
-        return Decoded::Stray(line, Vec::new());
+    if !line.starts_with(b"{") && memchr::memchr(b'{', &line).is_none() {
+        return Decoded::Stray(line.into_bytes(), Vec::new());
     }
     match Message::parse(line) {
         Ok(message) => Decoded::Event(Event::FromServer(message)),
@@ -67,7 +67,7 @@ mod tests {
     use super::*;
 
     fn describe(line: &[u8]) -> String {
-        let events = match decode(Frame::Line(line.to_vec()), 100) {
+        let events = match decode(Frame::Line(line.into()), 100) {
             Decoded::Event(event) => vec![event],
             Decoded::Events(events) | Decoded::Stray(_, events) => events,
         };

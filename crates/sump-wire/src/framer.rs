@@ -1,25 +1,20 @@
 //! Cuts a stream into lines, and never holds more than one line of the allowed size.
 
-use std::mem::MaybeUninit;
+use std::ops::Range;
 
+use crate::line::Line;
 use crate::skim::{Envelope, Skim};
-use crate::text::without_bom;
-
-/// A line that grows by doubling leaves its smaller copies resident in the heap. So a long one gets
-/// more room at once than allocators keep in their heaps. Only the pages that it fills cost memory.
-const LONG_LINE_BYTES: usize = 1 << 20;
-const LONG_LINE_ROOM_BYTES: usize = 33 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Frame {
     /// A line that is not blank, without its end.
-    Line(Vec<u8>),
+    Line(Line),
     /// A line past the limit, reported as soon as its id is known. The rest of it is skipped.
     TooLarge(Envelope),
 }
 
 enum State {
-    Keeping(Vec<u8>),
+    Keeping(Line),
     Skimming(Box<Skim>),
     Skipping,
 }
@@ -27,11 +22,13 @@ enum State {
 pub struct Framer {
     max_bytes: usize,
     state: State,
+    /// The size of the unfinished line as it was read.
+    line_bytes: usize,
 }
 
 impl Framer {
     pub fn new(max_bytes: usize) -> Self {
-        Self { max_bytes, state: State::Keeping(Vec::new()) }
+        Self { max_bytes, state: State::Keeping(Line::default()), line_bytes: 0 }
     }
 
     pub fn set_max_bytes(&mut self, max_bytes: usize) {
@@ -44,8 +41,14 @@ impl Framer {
             let end = memchr::memchr(b'\n', input);
             let piece = &input[..end.unwrap_or(input.len())];
             *input = &input[end.map_or(input.len(), |end| end + 1)..];
-            if let Some(frame) = self.take(piece, end.is_some()) {
-                return Some(frame);
+            let is_whole_line =
+                end.is_some() && self.line_bytes == 0 && piece.len() <= self.max_bytes;
+            let frame = match self.state {
+                State::Keeping(_) if is_whole_line => frame_of(piece.into()),
+                _ => self.take(piece, end.is_some()),
+            };
+            if frame.is_some() {
+                return frame;
             }
         }
         None
@@ -59,18 +62,16 @@ impl Framer {
     /// The size of the unfinished line that is held.
     pub fn held(&self) -> usize {
         match &self.state {
-            State::Keeping(line) => line.len(),
+            State::Keeping(_) => self.line_bytes,
             State::Skimming(_) | State::Skipping => 0,
         }
     }
 
-    /// The room that a long unfinished line has been given, and has not filled yet.
-    pub fn room_of_long_line(&mut self) -> Option<&mut [MaybeUninit<u8>]> {
-        match &mut self.state {
-            State::Keeping(line) if line.capacity() >= LONG_LINE_ROOM_BYTES => {
-                Some(line.spare_capacity_mut())
-            }
-            State::Keeping(_) | State::Skimming(_) | State::Skipping => None,
+    /// The addresses of the room that a long unfinished line has been given, and has not filled yet.
+    pub fn room_of_long_line(&self) -> Option<Range<usize>> {
+        match &self.state {
+            State::Keeping(line) => line.reserved_room(),
+            State::Skimming(_) | State::Skipping => None,
         }
     }
 
@@ -82,9 +83,9 @@ impl Framer {
     }
 
     fn start_skimming(&mut self) {
-        if let State::Keeping(line) = &self.state {
+        if let State::Keeping(line) = &mut self.state {
             let mut skim = Box::<Skim>::default();
-            skim.push(line);
+            skim.push(&std::mem::take(line).into_bytes());
             self.state = State::Skimming(skim);
         }
     }
@@ -94,15 +95,10 @@ impl Framer {
             self.start_skimming();
         }
         let frame = match &mut self.state {
-            State::Keeping(line) if ends_line && line.is_empty() => {
-                return trimmed(piece.to_vec()).map(Frame::Line);
-            }
             State::Keeping(line) => {
-                if line.len() >= LONG_LINE_BYTES {
-                    let _ = line.try_reserve(LONG_LINE_ROOM_BYTES.saturating_sub(line.len()));
-                }
-                line.extend_from_slice(piece);
-                ends_line.then(|| trimmed(std::mem::take(line))).flatten().map(Frame::Line)
+                line.push(piece);
+                self.line_bytes += piece.len();
+                ends_line.then(|| frame_of(std::mem::take(line))).flatten()
             }
             State::Skimming(skim) => {
                 skim.push(piece);
@@ -113,17 +109,17 @@ impl Framer {
             State::Skipping => None,
         };
         if ends_line {
-            self.state = State::Keeping(Vec::new());
+            self.state = State::Keeping(Line::default());
+            self.line_bytes = 0;
         }
         frame
     }
 }
 
-/// Programs from Windows end lines with CRLF, and may begin with a byte order mark.
-fn trimmed(mut line: Vec<u8>) -> Option<Vec<u8>> {
-    line.truncate(line.trim_ascii_end().len());
-    line.drain(..line.len() - without_bom(&line[..]).len());
-    (!line.is_empty()).then_some(line)
+#[inline]
+fn frame_of(mut line: Line) -> Option<Frame> {
+    line.trim();
+    (!line.is_empty()).then_some(Frame::Line(line))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::parsed::Parsed;
-use crate::{Id, Invalid, Kind, meta, raw};
+use crate::{Id, Invalid, Kind, Line, meta, raw};
 
 impl Invalid {
     /// The error that tells the sender.
@@ -30,7 +30,7 @@ pub struct Message {
 
 impl Message {
     /// Reads a line, or the body of an HTTP request.
-    pub fn parse(line: impl Into<Vec<u8>>) -> Result<Self, Invalid> {
+    pub fn parse(line: impl Into<Line>) -> Result<Self, Invalid> {
         Parsed::parse(line.into()).map(|(parsed, id)| Self { parsed: parsed.into(), id })
     }
 
@@ -110,11 +110,33 @@ impl Message {
 
     /// The JSON at `path` in the [body](Self::body).
     pub fn get(&self, path: &[&str]) -> Option<&str> {
-        raw::get(self.body(), path)
+        let Some((name, deeper)) = path.split_first() else { return Some(self.body()) };
+        raw::get(self.pick([name])[0]?, deeper)
     }
 
     pub fn get_str(&self, path: &[&str]) -> Option<Cow<'_, str>> {
-        raw::get_str(self.body(), path)
+        raw::string(self.get(path)?)
+    }
+
+    /// The JSON of several members of the body.
+    ///
+    /// A long message that was read as a [`Line`] knows where the members of its body lie. So this,
+    /// [`get`](Self::get), [`members`](Self::members) and [`mentions`](Self::mentions) do not read
+    /// its payload again, as a search of its [body](Self::body) does.
+    pub fn pick<const N: usize>(&self, names: [&str; N]) -> [Option<&str>; N] {
+        self.parsed.pick(names)
+    }
+
+    /// Shows `visit` the name and the JSON of each member of the body. `None` if that is no object.
+    pub fn members<'a>(&'a self, visit: impl FnMut(&str, &'a str)) -> Option<()> {
+        self.parsed.members(visit)
+    }
+
+    /// Whether `json` may be the key or the value of a member of the body. That is many times faster
+    /// than finding the member, and most often shows that it is not there.
+    #[inline]
+    pub fn mentions(&self, json: &str) -> bool {
+        self.parsed.mentions(json)
     }
 
     pub fn get_id(&self, path: &[&str]) -> Option<Id> {
@@ -127,6 +149,7 @@ impl Message {
     }
 
     /// The JSON of a member of the body's `_meta`.
+    #[inline]
     pub fn meta(&self, key: &str) -> Option<&str> {
         self.parsed.meta(key)
     }
@@ -159,7 +182,7 @@ impl Message {
 
     /// The same message with `json` at `path` in its body.
     pub fn with(&self, path: &[&str], json: &str) -> Self {
-        self.with_body(&raw::set(self.body(), path, json))
+        Self { parsed: self.parsed.with(path, json).into(), id: self.id.clone() }
     }
 
     /// The same message without the members that `unwanted` picks from the object at `path`.
@@ -299,6 +322,64 @@ mod tests {
         assert_eq!((message.progress_token(), message.meta("own")), (Some(1.into()), Some("2")));
         let edited = message.with(&["_meta", "progressToken"], "1000");
         assert_eq!((edited.progress_token(), edited.method()), (Some(1000.into()), "m"));
+    }
+
+    /// All that can be seen of a message, or of why there is none.
+    fn describe(parsed: Result<Message, Invalid>) -> Result<Vec<String>, Invalid> {
+        let look = |message: &Message| {
+            let mut members = Vec::new();
+            let is_object = message.members(|name, json| members.push(format!("{name}={json}")));
+            let (kind, id, method) = (message.kind(), message.id(), message.method());
+            let (token, marked) = (message.meta("progressToken"), message.get(&["isError"]));
+            assert!(marked.is_none_or(|json| message.mentions(json)));
+            let (body, members) = (message.body(), members.concat());
+            format!("{message} {kind:?} {id:?} {method} {body} {is_object:?} {members} {token:?}")
+        };
+        let mut message = parsed?;
+        let mut seen = vec![look(&message)];
+        for path in [&["name"][..], &["new", "a"], &["_meta", "progressToken"], &["new"]] {
+            let expected = message.with_body(&raw::set(message.body(), path, "[7]"));
+            message = message.with(path, "[7]");
+            assert!(look(&message) == look(&expected), "{path:?}");
+            seen.push(look(&message));
+        }
+        Ok(seen)
+    }
+
+    #[test]
+    fn a_long_line_gives_the_same_message_in_pieces_as_in_one() {
+        let long = "x".repeat(66_000);
+        let ends = [
+            r#""é€😀\u00e9\n", "name":"a", "isError":true,"_meta":{"progressToken":12}},"id":345}"#,
+            r#"[1.5e3,{"name":null}]} ,"other":{"name":"b"},"id":"é"} "#,
+            &format!(r#"0{}}},"id":1}}"#, r#","a":1"#.repeat(70)),
+            &format!(r#"{},"name":"c"}},"id":1}}"#, "1".repeat(5000)),
+        ];
+        let starts = [r#"{"jsonrpc":"2.0","method":"m","params":"#, "\u{feff}{\"result\":"];
+        let (mut random, mut checked, mut refused) = (fastrand::Rng::with_seed(1), 0, 0);
+        for round in 0..120 {
+            let (start, end) = (starts[random.usize(..2)], ends[round % ends.len()]);
+            let mut bytes = format!(r#"{start}{{"long":"{long}","b":{end}"#).into_bytes();
+            let near_end = bytes.len() - random.usize(..80);
+            match random.u8(..6) {
+                0 => bytes.insert(near_end, random.choice(*b"\xff\xe2\"\\}\r").unwrap()),
+                1 => bytes.truncate(near_end),
+                _ => {}
+            }
+            let (mut line, mut whole) = (Line::default(), Line::from(bytes.clone()));
+            let (first, mut rest) = bytes.split_at(random.usize(65_000..66_000));
+            line.push(first);
+            while !rest.is_empty() {
+                line.push(rest.split_off(..random.usize(1..=rest.len().min(5))).unwrap());
+            }
+            line.trim();
+            whole.trim();
+            checked += usize::from(line.is_checked());
+            let expected = describe(Message::parse(whole));
+            refused += usize::from(expected.is_err());
+            assert!(describe(Message::parse(line)) == expected, "round {round}");
+        }
+        assert!(checked > 50 && refused > 15, "{checked} {refused}");
     }
 
     #[test]

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use crate::line::{Content, Line};
+use crate::parts::Parts;
 use crate::raw::{self, span};
-use crate::scan::{self, Spacing};
+use crate::scan::{self, Member, Scan};
 use crate::{Envelope, Id, Invalid, Kind, code, meta};
 
 /// The members of `_meta` that every layer on a call's way asks for. One pass finds them all.
@@ -18,16 +20,27 @@ pub struct Parsed {
     pub kind: Kind,
     pub failed: bool,
     pub id_at: Range<usize>,
-    method: Method,
+    method_at: Range<usize>,
     /// The params, result or error.
     body_at: Range<usize>,
+    may_have_meta: bool,
     meta: OnceLock<Option<Box<Meta>>>,
+    rare: Option<Box<Rare>>,
 }
 
-enum Method {
-    At(Range<usize>),
-    /// The line spells it with escapes.
-    Decoded(Box<str>),
+/// What few messages have. It is kept apart, since allocators are quickest with small blocks.
+#[derive(Clone, Default)]
+struct Rare {
+    /// The method, if the line spells it with escapes.
+    method: Option<Box<str>>,
+    /// The members of a long body, so that finding one does not read all of it again.
+    members: Option<Vec<Member>>,
+}
+
+impl Rare {
+    fn with_method(method: impl Into<Box<str>>) -> Box<Self> {
+        Box::new(Self { method: Some(method.into()), members: None })
+    }
 }
 
 struct Meta {
@@ -36,79 +49,89 @@ struct Meta {
 }
 
 impl Parsed {
-    pub fn parse(line: Vec<u8>) -> Result<(Self, Option<Id>), Invalid> {
-        let text = String::from_utf8(line).map_err(|error| {
-            let invalid = not_json(error.as_bytes(), &error.utf8_error());
-            Invalid { line: error.into_bytes(), ..invalid }
-        })?;
-        match Self::find_parts(&text) {
-            Ok((parts, id, spacing)) => {
-                let text =
-                    if spacing.has_line_ends { on_one_line(&text).into_owned() } else { text };
-                Ok((Self { text, ..parts }, id))
+    #[inline]
+    pub fn parse(line: Line) -> Result<(Self, Option<Id>), Invalid> {
+        let mut checked = match line.0 {
+            Content::Bytes(bytes) => return Self::parse_bytes(bytes),
+            Content::Checked(checked) if checked.ends_mid_character() => {
+                return Self::parse_bytes(Line(Content::Checked(checked)).into_bytes());
             }
-            Err(invalid) => Err(Invalid { line: text.into(), ..invalid }),
+            Content::Checked(checked) => checked,
+        };
+        checked.advance();
+        let (mut parsed, id) = Self::from_parts(checked.text, &checked.scan, &checked.parts)?;
+        if let Some(mut members) = checked.inner_members.filter(|_| parsed.body_is_object()) {
+            members.retain(|member| parsed.body_at.contains(&member.key.start));
+            parsed.rare.get_or_insert_default().members = Some(members);
         }
+        Ok((parsed, id))
     }
 
-    /// All but the text itself.
-    fn find_parts(text: &str) -> Result<(Self, Option<Id>, Spacing), Invalid> {
-        let [mut id, mut method, mut params, mut result, mut error] = [None; 5];
-        let (mut repeats, mut miscased) = (false, false);
-        let read = scan::message_members(text, |key, value| {
-            let name = raw::name_of(key);
-            let member = match &*name {
-                "id" => &mut id,
-                "method" => &mut method,
-                "params" => &mut params,
-                "result" => &mut result,
-                "error" => &mut error,
-                "jsonrpc" => return,
-                _ => {
-                    miscased |= is_miscased(&name);
-                    return;
-                }
-            };
-            repeats |= member.replace(value).is_some();
-        });
-        let refuse =
-            |problem| Invalid::new(code::INVALID_REQUEST, problem, id.and_then(Id::from_json));
-        let spacing = read.ok_or_else(|| match raw::fault_in(text) {
-            error if error.is_data() => refuse("a message must be a JSON object"),
-            error => not_json(text.as_bytes(), &error),
+    #[inline]
+    fn parse_bytes(line: Vec<u8>) -> Result<(Self, Option<Id>), Invalid> {
+        let text = String::from_utf8(line).map_err(|error| {
+            let problem = error.utf8_error();
+            not_json(error.into_bytes(), &problem)
         })?;
-        if repeats {
+        let (mut scan, mut parts) = (Scan::of_message(text.as_bytes()), Parts::default());
+        scan.advance(text.as_bytes(), |level, member| parts.note(&text, level, member));
+        Self::from_parts(text, &scan, &parts)
+    }
+
+    /// `scan` has been over all of `text`, and has found `parts`.
+    #[inline(always)]
+    fn from_parts(text: String, scan: &Scan, parts: &Parts) -> Result<(Self, Option<Id>), Invalid> {
+        let json_of = |part: &Option<Range<usize>>| part.clone().map(|at| &text[at]);
+        let id = json_of(&parts.id).and_then(Id::from_json);
+        let Some(spacing) = scan.finish(text.as_bytes()) else {
+            return Err(match raw::fault_in(&text) {
+                error if error.is_data() => refuse("a message must be a JSON object", id, text),
+                error => not_json(text.into(), &error),
+            });
+        };
+        if parts.repeats_a_member {
             // The receiver might pick the other one, and answer under somebody else's id.
-            return Err(refuse("a member of the message appears twice"));
+            return Err(refuse("a member of the message appears twice", id, text));
         }
-        if miscased {
-            return Err(refuse("`method` and `params` must be spelled in lower case"));
+        if parts.has_miscased_member {
+            return Err(refuse("`method` and `params` must be spelled in lower case", id, text));
         }
         // Servers that serialize one struct for both outcomes write `"error":null`.
-        let error = error.filter(|error| *error != "null");
-        let (kind, body) = match (method, id) {
-            (Some(_), Some(_)) => (Kind::Request, params),
-            (Some(_), None) => (Kind::Notification, params),
-            (None, Some(_)) if result.or(error).is_some() => (Kind::Response, error.or(result)),
+        let error = json_of(&parts.error).filter(|error| *error != "null");
+        let failed = parts.method.is_none() && error.is_some();
+        let (kind, body_at) = match (&parts.method, &parts.id) {
+            (Some(_), Some(_)) => (Kind::Request, &parts.params),
+            (Some(_), None) => (Kind::Notification, &parts.params),
+            (None, Some(_)) if failed => (Kind::Response, &parts.error),
+            (None, Some(_)) if parts.result.is_some() => (Kind::Response, &parts.result),
             (None, None) if error.is_some_and(|error| raw::get(error, &["code"]).is_some()) => {
-                (Kind::Response, error)
+                (Kind::Response, &parts.error)
             }
-            (None, _) => return Err(refuse("a message needs a method, or an id and a result")),
+            (None, _) => {
+                return Err(refuse("a message needs a method, or an id and a result", id, text));
+            }
         };
-        let parsed_id = id.and_then(Id::from_json);
-        if parsed_id.is_none() && id.is_some() && (method.is_some() || error.is_none()) {
-            return Err(refuse("an id must be a string or a number"));
+        if id.is_none() && parts.id.is_some() && !failed {
+            return Err(refuse("an id must be a string or a number", id, text));
         }
-        let method = match method.map(raw::string) {
-            None => Method::At(0..0),
-            Some(Some(Cow::Borrowed(method))) => Method::At(span(text, method)),
-            Some(Some(Cow::Owned(method))) => Method::Decoded(method.into()),
-            Some(None) => return Err(refuse("a method must be a string")),
+        let (method_at, rare) = match json_of(&parts.method).map(raw::string) {
+            None => (0..0, None),
+            Some(Some(Cow::Borrowed(method))) => (span(&text, method), None),
+            Some(Some(Cow::Owned(method))) => (0..0, Some(Rare::with_method(method))),
+            Some(None) => return Err(refuse("a method must be a string", id, text)),
         };
-        let (id_at, body_at) = (place(text, id.filter(|_| parsed_id.is_some())), place(text, body));
-        let failed = kind == Kind::Response && error.is_some();
-        let (text, meta) = Default::default();
-        Ok((Self { text, kind, failed, id_at, method, body_at, meta }, parsed_id, spacing))
+        let parsed = Self {
+            text: if spacing.has_line_ends { on_one_line(&text).into_owned() } else { text },
+            kind,
+            failed,
+            id_at: parts.id.clone().filter(|_| id.is_some()).unwrap_or_default(),
+            method_at,
+            body_at: body_at.clone().unwrap_or_default(),
+            may_have_meta: parts.may_have_meta,
+            meta: OnceLock::new(),
+            rare,
+        };
+        Ok((parsed, id))
     }
 
     /// `body_key` is `params`, `result` or `error`. Only the first goes with a method.
@@ -128,42 +151,92 @@ impl Parsed {
             text.push_str(r#","method":"#);
             added(&mut text, |text| raw::push_quoted(text, method))
         });
-        let method = match quoted_at {
-            None => Method::At(0..0),
-            Some(at) if at.len() == method.len() + 2 => Method::At(at.start + 1..at.end - 1),
-            Some(_) => Method::Decoded(method.into()),
+        let (method_at, rare) = match quoted_at {
+            None => (0..0, None),
+            Some(at) if at.len() == method.len() + 2 => (at.start + 1..at.end - 1, None),
+            Some(_) => (0..0, Some(Rare::with_method(method))),
         };
         text.extend([",\"", body_key, "\":"]);
         let body_at = added(&mut text, |text| text.push_str(&on_one_line(body.trim_ascii())));
         text.push('}');
         let failed = body_key == "error";
-        Self { text, kind, failed, id_at, method, body_at, meta: OnceLock::new() }
+        let meta = OnceLock::new();
+        Self { text, kind, failed, id_at, method_at, body_at, may_have_meta: true, meta, rare }
     }
 
     pub fn with_body(&self, json: &str) -> Self {
-        let end = self.text.trim_ascii_end().len() - 1;
-        let (old, lead) = match self.body_at.is_empty() {
-            true => (end..end, r#","params":"#),
-            false => (self.body_at.clone(), ""),
+        let json = on_one_line(json.trim_ascii());
+        let (old, lead) = if self.body_at.is_empty() {
+            let end = self.text.trim_ascii_end().len() - 1;
+            (end..end, r#","params":"#)
+        } else {
+            (self.body_at.clone(), "")
+        };
+        let start = old.start + lead.len();
+        let mut edited = self.splice(old, lead, &json);
+        edited.body_at = start..start + json.len();
+        if let Some(rare) = &mut edited.rare {
+            rare.members = None;
+        }
+        edited
+    }
+
+    /// The same message with `json` at `path` in its body. The text is copied once.
+    pub fn with(&self, path: &[&str], json: &str) -> Self {
+        let Some((name, deeper)) = path.split_first().filter(|_| self.body_is_object()) else {
+            return self.with_body(&raw::set(self.body(), path, json));
         };
         let json = on_one_line(json.trim_ascii());
-        let text = [&self.text[..old.start], lead, &json, &self.text[old.end..]].concat();
-        let body_at = old.start + lead.len()..old.start + lead.len() + json.len();
-        let moved = |at: usize| if at > old.start { at + body_at.end - old.end } else { at };
-        let id_at = moved(self.id_at.start)..moved(self.id_at.end);
-        let method = match &self.method {
-            Method::At(at) => Method::At(moved(at.start)..moved(at.end)),
-            Method::Decoded(method) => Method::Decoded(method.clone()),
+        if let [Some(old)] = self.pick([name]) {
+            return self.splice(span(&self.text, old), "", &raw::set(old, deeper, &json));
+        }
+        let end = self.body_at.end - 1;
+        let comma =
+            if self.text[self.body_at.start + 1..end].trim_ascii().is_empty() { "" } else { "," };
+        let (key, value) = (raw::quote(name), raw::set("{}", deeper, &json));
+        let lead = [comma, &key, ":"].concat();
+        let mut edited = self.splice(end..end, &lead, &value);
+        if let Some(members) = edited.rare.as_mut().and_then(|rare| rare.members.as_mut()) {
+            members.push(Member {
+                key: end + comma.len()..end + lead.len() - 1,
+                key_has_escapes: key.contains('\\'),
+                value: end + lead.len()..end + lead.len() + value.len(),
+            });
+        }
+        edited
+    }
+
+    /// A copy with `lead` and `new` in place of `old`, and with the parts after that moved.
+    fn splice(&self, old: Range<usize>, lead: &str, new: &str) -> Self {
+        let moved = |at: usize| {
+            if at > old.start && at >= old.end {
+                at + lead.len() + new.len() - old.len()
+            } else {
+                at
+            }
         };
-        Self { text, id_at, method, body_at, meta: OnceLock::new(), ..*self }
+        let moved = |part: &Range<usize>| moved(part.start)..moved(part.end);
+        let mut rare = self.rare.clone();
+        for member in rare.iter_mut().flat_map(|rare| &mut rare.members).flatten() {
+            member.key = moved(&member.key);
+            member.value = moved(&member.value);
+        }
+        Self {
+            text: [&self.text[..old.start], lead, new, &self.text[old.end..]].concat(),
+            id_at: moved(&self.id_at),
+            method_at: moved(&self.method_at),
+            body_at: moved(&self.body_at),
+            may_have_meta: true,
+            meta: OnceLock::new(),
+            rare,
+            ..*self
+        }
     }
 
     #[inline]
     pub fn method(&self) -> &str {
-        match &self.method {
-            Method::At(at) => &self.text[at.clone()],
-            Method::Decoded(method) => method,
-        }
+        let decoded = self.rare.as_ref().and_then(|rare| rare.method.as_deref());
+        decoded.unwrap_or_else(|| &self.text[self.method_at.clone()])
     }
 
     #[inline]
@@ -171,10 +244,49 @@ impl Parsed {
         self.part(&self.body_at).unwrap_or("{}")
     }
 
+    fn body_is_object(&self) -> bool {
+        self.part(&self.body_at).is_some_and(|body| body.starts_with('{'))
+    }
+
+    fn known_members(&self) -> Option<&[Member]> {
+        self.rare.as_ref()?.members.as_deref()
+    }
+
+    /// Shows `visit` the name and the JSON of each member of the body. `None` if that is no object.
+    pub fn members<'a>(&'a self, mut visit: impl FnMut(&str, &'a str)) -> Option<()> {
+        let mut show = |json: &'a str, member: &Member| {
+            visit(&raw::name_of(json, member), &json[member.value.clone()]);
+        };
+        let Some(members) = self.known_members() else {
+            let body = self.body();
+            return scan::members(body, |member| show(body, member));
+        };
+        members.iter().for_each(|member| show(&self.text, member));
+        Some(())
+    }
+
+    pub fn pick<const N: usize>(&self, names: [&str; N]) -> [Option<&str>; N] {
+        let mut found = [None; N];
+        self.members(|name, value| {
+            if let Some(index) = names.iter().position(|wanted| *wanted == name) {
+                found[index] = Some(value);
+            }
+        });
+        found
+    }
+
+    #[inline]
+    pub fn mentions(&self, json: &str) -> bool {
+        let Some(members) = self.known_members() else { return raw::mentions(self.body(), json) };
+        let is_it = |part: &Range<usize>| &self.text[part.clone()] == json;
+        members.iter().any(|member| is_it(&member.key) || is_it(&member.value))
+    }
+
     pub fn all_meta(&self) -> Option<&str> {
         self.part(&self.find_meta()?.at)
     }
 
+    #[inline]
     pub fn meta(&self, key: &str) -> Option<&str> {
         let meta = self.find_meta()?;
         match USUAL_META.iter().position(|usual| *usual == key) {
@@ -183,27 +295,21 @@ impl Parsed {
         }
     }
 
+    #[inline]
     fn find_meta(&self) -> Option<&Meta> {
         let find = || {
             // Most messages have none, and searching is many times faster than parsing.
-            let json = raw::mentions(self.body(), "\"_meta\"")
-                .then(|| raw::get(self.body(), &["_meta"]))??;
+            let json = self.mentions("\"_meta\"").then(|| self.pick(["_meta"])[0])??;
             let usual = raw::pick(json, USUAL_META).map(|member| place(&self.text, member));
             Some(Box::new(Meta { at: span(&self.text, json), usual }))
         };
-        self.meta.get_or_init(find).as_deref()
+        self.may_have_meta.then(|| self.meta.get_or_init(find).as_deref())?
     }
 
     #[inline]
     fn part(&self, at: &Range<usize>) -> Option<&str> {
         (!at.is_empty()).then(|| &self.text[at.clone()])
     }
-}
-
-/// Go matches names in any case, with `ſ` for `s`. A server written in it would take `Method` for the
-/// method, and so run a call that sump has not checked.
-fn is_miscased(name: &str) -> bool {
-    name.len() <= "paramſ".len() && ["METHOD", "PARAMS"].contains(&name.to_uppercase().as_str())
 }
 
 /// Where the part lies that `add` puts at the end.
@@ -217,9 +323,16 @@ fn place(text: &str, part: Option<&str>) -> Range<usize> {
     part.map_or(0..0, |part| span(text, part))
 }
 
-fn not_json(line: &[u8], problem: &dyn std::error::Error) -> Invalid {
-    let problem = format!("the line is not JSON: {problem}");
-    Invalid::new(code::PARSE_ERROR, problem, Envelope::of(line).request_id())
+#[cold]
+fn not_json(line: Vec<u8>, problem: &dyn std::error::Error) -> Invalid {
+    let (problem, id) =
+        (format!("the line is not JSON: {problem}"), Envelope::of(&line).request_id());
+    Invalid { code: code::PARSE_ERROR, problem, id, line }
+}
+
+#[cold]
+fn refuse(problem: &str, id: Option<Id>, line: String) -> Invalid {
+    Invalid { line: line.into(), ..Invalid::new(code::INVALID_REQUEST, problem, id) }
 }
 
 /// Valid JSON has line ends only between tokens, where a space means the same.

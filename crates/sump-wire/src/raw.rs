@@ -9,7 +9,7 @@ use serde::Deserializer;
 use serde::de::{DeserializeOwned, Error, IgnoredAny};
 use serde_json::value::RawValue;
 
-use crate::scan::{self, Key};
+use crate::scan::{self, Member};
 
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
@@ -68,7 +68,8 @@ pub fn members<'a>(
     json: &'a str,
     mut visit: impl FnMut(&'a str, &'a str),
 ) -> serde_json::Result<()> {
-    scan::members(json, |key, value| visit(key.json, value)).ok_or_else(|| fault_in(json))
+    let show = |member: &Member| visit(&json[member.key.clone()], &json[member.value.clone()]);
+    scan::members(json, show).ok_or_else(|| fault_in(json))
 }
 
 /// The same with the text of each key.
@@ -76,13 +77,17 @@ pub fn named_members<'a>(
     json: &'a str,
     mut visit: impl FnMut(&str, &'a str),
 ) -> serde_json::Result<()> {
-    scan::members(json, |key, value| visit(&name_of(key), value)).ok_or_else(|| fault_in(json))
+    let show = |member: &Member| visit(&name_of(json, member), &json[member.value.clone()]);
+    scan::members(json, show).ok_or_else(|| fault_in(json))
 }
 
-pub(crate) fn name_of(key: Key<'_>) -> Cow<'_, str> {
-    match key.has_escapes {
-        true => string(key.json).unwrap_or_default(),
-        false => Cow::Borrowed(&key.json[1..key.json.len() - 1]),
+/// The text of the key of a member of `json`.
+#[inline]
+pub(crate) fn name_of<'a>(json: &'a str, member: &Member) -> Cow<'a, str> {
+    if member.key_has_escapes {
+        string(&json[member.key.clone()]).unwrap_or_default()
+    } else {
+        Cow::Borrowed(&json[member.key.start + 1..member.key.end - 1])
     }
 }
 
@@ -109,10 +114,10 @@ pub fn mentions(json: &str, word: &str) -> bool {
 /// The JSON of several members, in one pass. What is no object has none.
 pub fn pick<'a, const N: usize>(json: &'a str, names: [&str; N]) -> [Option<&'a str>; N] {
     let mut found = [None; N];
-    let keep = |key, value| {
-        let name = name_of(key);
+    let keep = |member: &Member| {
+        let name = name_of(json, member);
         if let Some(index) = names.iter().position(|wanted| *wanted == name) {
-            found[index] = Some(value);
+            found[index] = Some(&json[member.value.clone()]);
         }
     };
     scan::members(json, keep).map_or([None; N], |()| found)
@@ -153,9 +158,9 @@ pub fn set(json: &str, path: &[&str], value: &str) -> String {
 pub fn remove_where(json: &str, path: &[&str], unwanted: impl Fn(&str) -> bool) -> Option<String> {
     let object = get(json, path)?;
     let (mut kept, mut removed) = (Vec::new(), false);
-    let sort = |key, value| match unwanted(&name_of(key)) {
+    let sort = |member: &Member| match unwanted(&name_of(object, member)) {
         true => removed = true,
-        false => kept.push(&json[span(json, key.json).start..span(json, value).end]),
+        false => kept.push(&object[member.key.start..member.value.end]),
     };
     scan::members(object, sort)?;
     removed.then(|| splice(json, span(json, object), &["{", &kept.join(","), "}"].concat()))

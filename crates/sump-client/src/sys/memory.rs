@@ -1,19 +1,18 @@
 //! Advice to the system about memory.
 
-use std::mem::MaybeUninit;
+use std::ops::Range;
 
-/// Asks for `room` to be filled in huge pages. Most of what a long line costs is a fault for each
-/// of its small pages.
+/// Asks for the memory at these addresses to be filled in huge pages. Most of what a long line costs
+/// is a fault for each of its small pages.
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code, reason = "madvise takes a pointer")]
-pub fn prefer_huge_pages(room: &mut [MaybeUninit<u8>]) {
+pub fn prefer_huge_pages(room: Range<usize>) {
     // The start must be that of a page, and this is a multiple of every usual page size.
-    let skipped = room.as_ptr().align_offset(64 * 1024);
-    if let Some(pages) = room.get_mut(skipped..) {
-        // SAFETY: the range is borrowed, and this advice changes none of its contents.
-        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_HUGEPAGE) };
-    }
+    let start = room.start.next_multiple_of(64 * 1024);
+    let (pages, bytes) = (std::ptr::without_provenance_mut(start), room.end.saturating_sub(start));
+    // SAFETY: this advice changes no contents, whatever the addresses are.
+    unsafe { libc::madvise(pages, bytes, libc::MADV_HUGEPAGE) };
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn prefer_huge_pages(_: &mut [MaybeUninit<u8>]) {}
+pub fn prefer_huge_pages(_: Range<usize>) {}

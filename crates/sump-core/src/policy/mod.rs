@@ -1,6 +1,6 @@
 //! What a tool call may do, and whether a person must say yes first. The daemon and `wrap` share it.
 //!
-//! [`ToolCall::read`] tells which tool a request names. [`ToolPolicy`] holds what the config says
+//! [`ToolCall::of`] tells which tool a request names. [`ToolPolicy`] holds what the config says
 //! about that tool for one caller. [`Question`] is what a person is asked.
 
 mod effect;

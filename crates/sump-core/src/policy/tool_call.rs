@@ -43,11 +43,23 @@ impl<'a> ToolCall<'a> {
     ///
     /// Of a repeated key some parsers take the first value and others the last, and Go's also takes
     /// `Name` for `name`. Such a call could be judged as one tool and run as another, so it is refused.
+    pub fn of(request: &'a Message) -> Result<Self, BadCall> {
+        Self::from_members(|visit| request.members(visit))
+    }
+
+    /// The same for params that are not those of a message.
     pub fn read(params: &'a str) -> Result<Self, BadCall> {
+        Self::from_members(|visit| raw::named_members(params, visit).ok())
+    }
+
+    /// `members` shows the name and the JSON of each, and gives `None` if the params are no object.
+    fn from_members(
+        members: impl FnOnce(&mut dyn FnMut(&str, &'a str)) -> Option<()>,
+    ) -> Result<Self, BadCall> {
         const KEYS: [&str; 4] = ["name", "arguments", "requestState", "inputResponses"];
         let mut values = [None; KEYS.len()];
         let mut ambiguous = None;
-        let read = raw::named_members(params, |key, value| {
+        let read = members(&mut |key, value| {
             if let Some(index) = KEYS.iter().position(|known| equal_but_for_case(key, known))
                 && (values[index].replace(value).is_some() || key != KEYS[index])
             {
@@ -59,7 +71,7 @@ impl<'a> ToolCall<'a> {
         }
         let [name, arguments, request_state, input_responses] =
             values.map(|value| value.filter(|json| *json != "null"));
-        let name = read.ok().and(name).and_then(raw::string).ok_or(BadCall::NoName)?;
+        let name = read.and(name).and_then(raw::string).ok_or(BadCall::NoName)?;
         Ok(Self { name, arguments: arguments.unwrap_or("{}"), request_state, input_responses })
     }
 

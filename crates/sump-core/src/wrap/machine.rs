@@ -189,7 +189,7 @@ impl WrapPolicy {
         if !restricts && self.level() == HistoryLevel::Off {
             return self.forward(request);
         }
-        let call = match ToolCall::read(request.body()) {
+        let call = match ToolCall::of(&request) {
             Ok(call) => call,
             Err(bad) => {
                 let record = self.begin_unread(&request);

@@ -115,7 +115,7 @@ fn address_tool(parts: &mut Parts, id: CallId) -> Option<Address> {
         }
     }
     let (call, is_merged) = (parts.calls.get(id)?, only_server.is_none());
-    let params = match ToolCall::read(call.request.body()) {
+    let params = match ToolCall::of(&call.request) {
         Ok(params) => params,
         Err(bad) => return Some(invalid(&bad)),
     };

@@ -49,7 +49,7 @@ pub fn serve(parts: &mut Parts, id: CallId, instance: InstanceId, cache_time: Op
 /// What equal calls have in common. `None` if the call carries a client's input or begins a task,
 /// since its result is then that client's alone.
 fn key(call: &Call) -> Option<Arc<str>> {
-    let params = ToolCall::read(call.request.body()).ok()?;
+    let params = ToolCall::of(&call.request).ok()?;
     let is_private = !call.tool.as_ref()?.may_share
         || params.request_state.or(params.input_responses).is_some()
         || call.request.get(&["task"]).is_some();

@@ -35,7 +35,7 @@ pub fn ask(parts: &mut Parts, id: CallId, instance: InstanceId, by: ConfirmBy) -
     parts.calls.get_mut(id)?.tool_mut()?.consent = Consent::Asked;
     record::update(parts, id);
     let call = parts.calls.get(id)?;
-    let subject = ToolCall::read(call.request.body()).and_then(|params| {
+    let subject = ToolCall::of(&call.request).and_then(|params| {
         params.check_arguments()?;
         Ok(params.canonical_arguments())
     });
@@ -114,7 +114,7 @@ fn ask_caller(parts: &mut Parts, id: CallId, by: ConfirmBy, shown: &PendingCall)
 /// A pending call as people are shown it.
 pub fn describe(parts: &Parts, now: Instant, id: CallId, pending: &Pending) -> Option<PendingCall> {
     let Subject { session, server, tool, .. } = &pending.subject;
-    let arguments = ToolCall::read(parts.calls.get(id)?.request.body()).ok()?.arguments;
+    let arguments = ToolCall::of(&parts.calls.get(id)?.request).ok()?.arguments;
     Some(PendingCall {
         id: pending.id.clone(),
         client: parts.sessions.get(*session)?.name().to_string(),
@@ -189,7 +189,7 @@ pub fn time_out(parts: &mut Parts, id: CallId) -> Done {
 /// Takes a guest's `sump/confirm`: a yes, given ahead, for one later call with these arguments.
 pub fn grant(parts: &mut Parts, id: CallId) -> Done {
     let call = parts.calls.get(id)?;
-    let (server, tool) = (call.server()?.clone(), ToolCall::read(call.request.body()).ok()?);
+    let (server, tool) = (call.server()?.clone(), ToolCall::of(&call.request).ok()?);
     let config = match parts.servers.named_by(&parts.sessions.get(call.session)?.origin, &server) {
         Ok(server) => &server.config,
         Err(unknown) => {

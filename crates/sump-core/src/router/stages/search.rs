@@ -17,14 +17,13 @@ pub fn is_for(parts: &Parts, origin: &Origin) -> bool {
 }
 
 pub fn is_find_tools(request: &Message) -> bool {
-    request.method() == "tools/call"
-        && ToolCall::read(request.body()).is_ok_and(|it| it.name == FIND_TOOLS)
+    request.method() == "tools/call" && ToolCall::of(request).is_ok_and(|it| it.name == FIND_TOOLS)
 }
 
 /// The direct call that a `call_tool` stands for, which then takes the path of any other. `None`
 /// if this is no `call_tool`.
 pub fn direct_call(request: &Message) -> Result<Option<Message>, BadCall> {
-    let outer = ToolCall::read(request.body())?;
+    let outer = ToolCall::of(request)?;
     if outer.name != CALL_TOOL {
         return Ok(None);
     }

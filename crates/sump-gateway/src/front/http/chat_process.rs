@@ -188,7 +188,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
             let mut input = &chunk[..length];
             while let Some(frame) = self.framer.next(&mut input) {
                 if let Frame::Line(line) = frame {
-                    self.ready.push_back(line);
+                    self.ready.push_back(line.into_bytes());
                 }
             }
         }
