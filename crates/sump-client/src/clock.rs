@@ -21,7 +21,12 @@ static CLOCK: Mutex<Clock> = Mutex::new(Clock::new());
 
 /// The time, less all the time in which this process was stopped.
 pub fn now() -> Instant {
-    clock().read(Instant::now())
+    at(Instant::now())
+}
+
+/// The same for a time that was just read from the system's clock.
+pub fn at(system_time: Instant) -> Instant {
+    clock().read(system_time)
 }
 
 fn clock() -> MutexGuard<'static, Clock> {
@@ -33,13 +38,20 @@ type Wakeup = (Instant, u64);
 
 struct Clock {
     stopped_for: Duration,
+    /// When the last stop was noticed.
+    resumed_at: Option<Instant>,
     wakeups: BTreeSet<Wakeup>,
     last_number: u64,
 }
 
 impl Clock {
     const fn new() -> Self {
-        Self { stopped_for: Duration::ZERO, wakeups: BTreeSet::new(), last_number: 0 }
+        Self {
+            stopped_for: Duration::ZERO,
+            resumed_at: None,
+            wakeups: BTreeSet::new(),
+            last_number: 0,
+        }
     }
 
     fn read(&mut self, system_time: Instant) -> Instant {
@@ -47,10 +59,13 @@ impl Clock {
         if let Some(&(first, _)) = self.wakeups.first().filter(|(at, _)| *at <= system_time) {
             if system_time - first > TOLERANCE {
                 self.stopped_for += system_time - first;
+                self.resumed_at = Some(system_time);
             }
             self.wakeups = self.wakeups.split_off(&(system_time, u64::MAX));
         }
-        system_time - self.stopped_for
+        // A time that was read before a stop must not lose the length of that stop.
+        self.resumed_at
+            .map_or(system_time, |resumed_at| system_time.max(resumed_at) - self.stopped_for)
     }
 
     /// Plans the next wakeup on the way to `deadline`, unless that has come.
@@ -121,6 +136,7 @@ mod tests {
         clock.plan(start, start + 80 * SECOND);
         assert_eq!(clock.read(start + 3600 * SECOND), start + 2 * SECOND);
         assert_eq!(clock.read(start + 3601 * SECOND), start + 3 * SECOND);
+        assert_eq!(clock.read(start + SECOND), start + 2 * SECOND);
     }
 
     #[test]

@@ -114,7 +114,12 @@ impl Driver {
 
     /// Takes one of the client's events. Those about the process are the driver's to give.
     pub fn send(&mut self, event: Event) {
-        self.supervisor.step(self.clock.now(), event);
+        self.send_at(Instant::now(), event);
+    }
+
+    /// The same for an owner that reads the system's clock once for a burst of events.
+    pub fn send_at(&mut self, system_time: Instant, event: Event) {
+        self.supervisor.step(self.clock.at(system_time), event);
     }
 
     pub fn next_report(&mut self) -> Option<Report> {

@@ -15,7 +15,12 @@ pub struct PausableClock {
 impl PausableClock {
     /// The time, less all pauses and all the time in which sump itself was stopped.
     pub fn now(&self) -> Instant {
-        self.paused_since.unwrap_or_else(clock::now) - self.paused_for
+        self.at(Instant::now())
+    }
+
+    /// The same for a time that was just read from the system's clock.
+    pub fn at(&self, system_time: Instant) -> Instant {
+        self.paused_since.unwrap_or_else(|| clock::at(system_time)) - self.paused_for
     }
 
     pub fn set_paused(&mut self, paused: bool) {

@@ -17,6 +17,8 @@ pub struct Peer {
     /// What was read and not framed yet, from `framed` on.
     unframed: Vec<u8>,
     framed: usize,
+    /// How large a buffer for that may be kept while it is empty.
+    spare_bytes: usize,
     inbox: VecDeque<Message>,
     batches: Batches,
     ended: bool,
@@ -42,10 +44,16 @@ impl Peer {
             framer: Framer::new(max_message),
             unframed: Vec::new(),
             framed: 0,
+            spare_bytes: 0,
             inbox: VecDeque::new(),
             batches: Batches::default(),
             ended: false,
         }
+    }
+
+    /// Keeps buffers of up to this size for the next burst of messages, in both directions.
+    pub fn with_spare(self, spare_bytes: usize) -> Self {
+        Self { outbox: Outbox::with_spare(spare_bytes), spare_bytes, ..self }
     }
 
     /// Changes whom errors name, and the limit for the lines to come.
@@ -59,7 +67,8 @@ impl Peer {
     pub fn feed(&mut self, mut bytes: &[u8]) {
         self.ended = bytes.is_empty();
         let frame = if self.ended { self.framer.finish() } else { self.framer.next(&mut bytes) };
-        (self.unframed, self.framed) = (bytes.to_vec(), 0);
+        self.clear_unframed();
+        self.unframed.extend_from_slice(bytes);
         if let Some(frame) = frame {
             self.take_frame(frame);
         }
@@ -70,7 +79,7 @@ impl Peer {
         if self.inbox.is_empty() {
             let mut rest = &self.unframed[self.framed..];
             let Some(frame) = self.framer.next(&mut rest) else {
-                (self.unframed, self.framed) = (Vec::new(), 0);
+                self.clear_unframed();
                 return if self.ended { Incoming::Ended } else { Incoming::Nothing };
             };
             self.framed = self.unframed.len() - rest.len();
@@ -102,6 +111,12 @@ impl Peer {
     pub fn held_bytes(&self) -> usize {
         let parsed: usize = self.inbox.iter().map(Message::size).sum();
         self.framer.held() + self.unframed.len() + parsed + self.batches.held()
+    }
+
+    fn clear_unframed(&mut self) {
+        self.unframed.clear();
+        self.unframed.shrink_to(self.spare_bytes);
+        self.framed = 0;
     }
 
     fn take_frame(&mut self, frame: Frame) {

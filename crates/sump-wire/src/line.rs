@@ -136,7 +136,7 @@ impl Checked {
 
     /// If the piece is not UTF-8, the error is what was not taken of it.
     fn push<'a>(&mut self, piece: &'a [u8]) -> Result<(), &'a [u8]> {
-        let is_stuck = self.text.len() - self.scan.checked_bytes() > MAX_BEHIND_BYTES;
+        let is_stuck = self.text.len() > self.scan.checked_bytes() + MAX_BEHIND_BYTES;
         let _ = self.text.try_reserve(room_to_add(self.text.len()));
         self.push_text(piece)?;
         if !is_stuck {

@@ -13,16 +13,28 @@ const SHARE_FROM_BYTES: usize = 32 * 1024;
 const SPARE_BYTES: usize = 2048;
 
 /// Its owner bounds it, by [`len`](Self::len).
-#[derive(Default)]
 pub struct Outbox {
     sealed: VecDeque<Bytes>,
     open: BytesMut,
     /// Whether `open` may own more than the spare size.
     grew: bool,
+    spare_bytes: usize,
     len: usize,
 }
 
+impl Default for Outbox {
+    fn default() -> Self {
+        Self::with_spare(SPARE_BYTES)
+    }
+}
+
 impl Outbox {
+    /// An outbox that keeps a buffer of up to this size while it is empty. That is quicker than
+    /// growing a new one for each burst, but too costly for each of thousands of connections.
+    pub fn with_spare(spare_bytes: usize) -> Self {
+        Self { sealed: VecDeque::new(), open: BytesMut::new(), grew: false, spare_bytes, len: 0 }
+    }
+
     /// Adds a message and its line end.
     pub fn push(&mut self, message: &Message) {
         self.push_unended(message);
@@ -37,13 +49,14 @@ impl Outbox {
         self.push_piece(message, after);
     }
 
+    #[inline(always)]
     pub(crate) fn push_text(&mut self, text: &str) {
         // Growing one buffer without end would copy it again and again.
         if self.open.len() >= 2 * SHARE_FROM_BYTES {
             self.seal();
         }
         self.open.extend_from_slice(text.as_bytes());
-        self.grew |= self.open.len() > SPARE_BYTES;
+        self.grew |= self.open.len() > self.spare_bytes;
         self.len += text.len();
     }
 
@@ -74,7 +87,7 @@ impl Outbox {
             Some(chunk) if chunk.len() == written => drop(self.sealed.pop_front()),
             Some(chunk) => chunk.advance(written),
             None if self.len > 0 => self.open.advance(written),
-            None if self.grew => *self = Self::default(),
+            None if self.grew => *self = Self::with_spare(self.spare_bytes),
             None => self.open.clear(),
         }
     }

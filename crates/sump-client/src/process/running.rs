@@ -55,7 +55,7 @@ impl Process {
             stdin: Some(pipe::Sender::from_owned_fd(stdin.into())?),
             stdout: Some(pipe::Receiver::from_owned_fd(stdout.into())?),
             unread,
-            outbox: Outbox::default(),
+            outbox: Outbox::with_spare(READ_BYTES / 2),
             written: 0,
             closes_stdin: false,
             child_exits,

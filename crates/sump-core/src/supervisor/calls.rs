@@ -191,7 +191,7 @@ impl Supervisor {
             translated,
             live: Some(call),
         };
-        self.sent.insert(wire_id, Box::new(sent));
+        self.sent.push(wire_id, sent);
     }
 
     fn standing_calls(&self) -> usize {
@@ -201,7 +201,8 @@ impl Supervisor {
     pub(super) fn on_cancel(&mut self, now: Instant, id: &Id, cancellation: &Message) {
         let is_it = |waiting: &Waiting| waiting.message.id() == Some(id);
         let is_live = |sent: &Sent| sent.live.as_ref().is_some_and(is_it);
-        if let Some((&wire_id, _)) = self.sent.iter().find(|(_, sent)| is_live(sent)) {
+        let sent = self.sent.iter().find(|(_, sent)| is_live(sent));
+        if let Some((wire_id, _)) = sent {
             let cancellation = cancellation.with(&["requestId"], &wire_id.to_string());
             if let Some(call) = self.abandon(now, wire_id, cancellation) {
                 self.stop_holding(&call.message);
@@ -224,7 +225,7 @@ impl Supervisor {
         cancellation: Message,
     ) -> Option<Waiting> {
         let until = now + self.settings.limits.stop_timeout;
-        let sent = self.sent.get_mut(&wire_id)?;
+        let sent = self.sent.get_mut(wire_id)?;
         let call = sent.live.take()?;
         if sent.hold == Hold::Standing {
             let id = self.take_sent(wire_id, None)?.id;
@@ -245,9 +246,9 @@ impl Supervisor {
         &mut self,
         wire_id: WireId,
         answered_at: Option<Instant>,
-    ) -> Option<Box<Sent>> {
-        let sent = self.sent.remove(&wire_id);
-        if let Some((_, later)) = self.sent.range_mut(wire_id..).next() {
+    ) -> Option<Sent> {
+        let sent = self.sent.remove(wire_id);
+        if let Some(later) = self.sent.first_after(wire_id) {
             let passed_on = sent.as_ref().and_then(|sent| sent.renewed);
             later.renewed = later.renewed.max(passed_on).max(answered_at);
         }

@@ -96,7 +96,7 @@ impl Supervisor {
     fn expire_calls(&mut self, now: Instant, read: u64) {
         let mut renewed = None;
         let mut deadlines = Vec::new();
-        for (&wire_id, sent) in &mut self.sent {
+        for (wire_id, sent) in self.sent.iter_mut() {
             renewed = renewed.max(sent.renewed.take());
             // A serial server that reports progress is healthy, and will get to the next call.
             let progress = self.run.progress_at.filter(|_| sent.end > read);
@@ -128,7 +128,7 @@ impl Supervisor {
         span: Duration,
         limit: &str,
     ) {
-        let Some(sent) = self.sent.get_mut(&wire_id) else { return };
+        let Some(sent) = self.sent.get_mut(wire_id) else { return };
         sent.expired = true;
         let (id, was_read) = (sent.id.clone(), sent.end <= read);
         if was_read {
@@ -169,9 +169,9 @@ impl Supervisor {
     /// Frees the slots of calls that nobody waits for, and forgets those that no longer matter.
     fn release_abandoned(&mut self, now: Instant, read: u64) {
         let mut remembered = 0;
-        let wire_ids: Vec<WireId> = self.sent.keys().rev().copied().collect();
+        let wire_ids: Vec<WireId> = self.sent.iter().rev().map(|(wire_id, _)| wire_id).collect();
         for wire_id in wire_ids {
-            let Some(sent) = self.sent.get_mut(&wire_id) else { continue };
+            let Some(sent) = self.sent.get_mut(wire_id) else { continue };
             match sent.hold {
                 Hold::Standing | Hold::Slot => continue,
                 Hold::SlotUntil(until) if now < until => {
@@ -190,7 +190,7 @@ impl Supervisor {
             if sent.end <= read {
                 remembered += usize::from(!sent.expired);
                 if sent.expired || remembered > self.settings.limits.queue_size {
-                    self.sent.remove(&wire_id);
+                    self.sent.remove(wire_id);
                 }
             }
         }
@@ -226,7 +226,7 @@ impl Supervisor {
         let Some(since) = unread.into_iter().chain(self.run.probed_at).min() else { return };
         let is_owed =
             |sent: &Sent| sent.end <= read && !sent.expired && sent.hold != Hold::Standing;
-        if self.sent.values().any(|sent| is_owed(sent)) {
+        if self.sent.values().any(is_owed) {
             self.run.owed_until = Some(now);
             return self.watch(now, span);
         }

@@ -328,7 +328,7 @@ impl Supervisor {
             _ => failure.cause(),
         });
         self.settle_sent(&failure, read);
-        for (_, sent) in std::mem::take(&mut self.sent) {
+        for sent in std::mem::take(&mut self.sent).into_values() {
             if let Hold::SlotUntil(_) = sent.hold {
                 self.report(Report::Released(sent.id));
             }
@@ -367,10 +367,10 @@ impl Supervisor {
     /// Ends the live calls of a process that can read no more, or keeps them for the next one.
     fn settle_sent(&mut self, failure: &Failure, read: u64) {
         let live = self.sent.iter().filter(|(_, sent)| sent.live.is_some());
-        let live: Vec<WireId> = live.map(|(wire_id, _)| *wire_id).collect();
+        let live: Vec<WireId> = live.map(|(wire_id, _)| wire_id).collect();
         let mut again = Vec::new();
         for wire_id in live {
-            let Some(sent) = self.sent.get_mut(&wire_id) else { continue };
+            let Some(sent) = self.sent.get_mut(wire_id) else { continue };
             let Some(mut call) = sent.live.take() else { continue };
             let was_read = sent.end <= read;
             if was_read && sent.hold == Hold::Slot {

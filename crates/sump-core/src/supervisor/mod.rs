@@ -12,6 +12,7 @@ mod lifecycle;
 mod opening;
 mod replies;
 mod setup;
+mod table;
 #[cfg(test)]
 mod tests;
 mod unreadable;
@@ -35,6 +36,7 @@ use calls::{Sent, Waiting};
 use ids::{Ids, WireId};
 use lifecycle::{Cause, Failures, Mode, ProcessState};
 use setup::Setup;
+use table::Table;
 
 /// The cause in an error is cut to this size. It may quote the server.
 const MAX_CAUSE_BYTES: usize = 4096;
@@ -52,7 +54,7 @@ pub struct Supervisor {
     /// Requests and notifications in the client's order.
     queue: VecDeque<Waiting>,
     /// Calls by their ids on the wire, which rise and are never used twice.
-    sent: BTreeMap<WireId, Box<Sent>>,
+    sent: Table<Sent>,
     /// Subscriptions whose process has ended, for the next one.
     parked: Vec<Waiting>,
     asks: Asks,
@@ -106,7 +108,7 @@ impl Supervisor {
             restart_is_due: false,
             setup: Setup::default(),
             queue: VecDeque::new(),
-            sent: BTreeMap::new(),
+            sent: Table::default(),
             parked: Vec::new(),
             asks: Asks::default(),
             slots_taken: 0,
@@ -225,7 +227,7 @@ impl Supervisor {
             restarts: self.failures.restarts,
             last_failure: self.failures.last_failure.as_ref().map(|last| last.cause().to_owned()),
             condition: is_silent.then(|| "has not answered a probe since a call timed out".into()),
-            in_flight: self.sent.values().filter_map(|sent| describe(sent)).collect(),
+            in_flight: self.sent.values().filter_map(describe).collect(),
             queued: self.queue.iter().filter(|waiting| waiting.is_call()).count(),
         }
     }

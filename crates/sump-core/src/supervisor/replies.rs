@@ -40,7 +40,7 @@ impl Supervisor {
     /// Whether a reply under this id shows that the server makes headway. A serial server works
     /// through calls that have timed out and are forgotten, which counts. A repeated reply does not.
     fn is_news(&self, wire_id: WireId) -> bool {
-        wire_id > self.run.newest_answered || self.sent.contains_key(&wire_id)
+        wire_id > self.run.newest_answered || self.sent.contains(wire_id)
     }
 
     /// Takes note that the server is done with a call, and gives the call if it is still live.
@@ -74,8 +74,8 @@ impl Supervisor {
     fn on_progress(&mut self, now: Instant, token: &Id, progress: Message) {
         let clock = self.asks.silence_clock(now);
         // The newest first, since a token may be used again once its call is cancelled.
-        let mut calls = self.sent.values_mut().rev();
-        if let Some(sent) = calls.find(|sent| sent.token.as_ref() == Some(token)) {
+        let sent = self.sent.values_mut().rfind(|sent| sent.token.as_ref() == Some(token));
+        if let Some(sent) = sent {
             sent.silent_since = clock;
             self.run.progress_at = Some(clock);
             if sent.live.is_none() {
@@ -89,7 +89,7 @@ impl Supervisor {
     /// A server may cancel its own request, or end a subscription.
     fn on_server_cancel(&mut self, now: Instant, id: &Id, cancellation: &Message) {
         let listen = self.ids.known(id).filter(|id| {
-            self.sent.get(id).and_then(|sent| sent.live.as_ref()).is_some_and(Waiting::is_listen)
+            self.sent.get(*id).and_then(|sent| sent.live.as_ref()).is_some_and(Waiting::is_listen)
         });
         let renamed = |id: &Id| Report::Message(cancellation.with(&["requestId"], &id.to_string()));
         if let Some(ask) = self.withdraw_ask(now, id) {
@@ -103,7 +103,7 @@ impl Supervisor {
 
     fn on_subscribed_notification(&mut self, wire_id: WireId, notification: Message) {
         let acknowledges = notification.method() == "notifications/subscriptions/acknowledged";
-        let Some(sent) = self.sent.get_mut(&wire_id) else {
+        let Some(sent) = self.sent.get_mut(wire_id) else {
             if matches!(self.settings.opener, Opener::Sump(_)) && !acknowledges {
                 let untagged = notification.without(&["_meta"], |key| key == meta::SUBSCRIPTION);
                 self.report(Report::Message(untagged));

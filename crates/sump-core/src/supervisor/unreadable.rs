@@ -48,7 +48,7 @@ impl Supervisor {
     }
 
     fn on_reply_quoted(&mut self, now: Instant, wire_id: WireId) {
-        if self.sent.contains_key(&wire_id) || self.opening_awaits(wire_id) {
+        if self.sent.contains(wire_id) || self.opening_awaits(wire_id) {
             self.run.quoted_replies.entry(wire_id).or_insert(now + QUOTED_REPLY_GRACE);
             self.wake_by(now + QUOTED_REPLY_GRACE);
         }
@@ -56,7 +56,7 @@ impl Supervisor {
 
     pub(super) fn expire_quoted_replies(&mut self, now: Instant) {
         for (wire_id, deadline) in std::mem::take(&mut self.run.quoted_replies) {
-            if !self.sent.contains_key(&wire_id) && !self.opening_awaits(wire_id) {
+            if !self.sent.contains(wire_id) && !self.opening_awaits(wire_id) {
                 continue;
             }
             if now < deadline {

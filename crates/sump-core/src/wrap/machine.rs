@@ -23,7 +23,7 @@ const INPUT_KEY: &str = "sump-confirm";
 /// A server may run a call that has no id, or ignore the case of a method. So a call is known by
 /// its method alone, in any case.
 fn is_tool_call(message: &Message) -> bool {
-    message.method().eq_ignore_ascii_case("tools/call")
+    message.method() == "tools/call" || message.method().eq_ignore_ascii_case("tools/call")
 }
 
 pub struct WrapPolicy {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::task::Context;
+use std::time::Instant;
 
 use sump_client::internal::DaemonDriver;
 use sump_core::supervisor::{Event, Report, Supervisor};
@@ -19,7 +20,7 @@ impl Upstream for DaemonDriver {
         self.supervisor()
     }
 
-    fn send(&mut self, event: Event) {
+    fn send(&mut self, _: Instant, event: Event) {
         self.send(event);
     }
 
@@ -27,7 +28,7 @@ impl Upstream for DaemonDriver {
         self.poll(cx, paused);
     }
 
-    fn next_report(&mut self) -> Option<Report> {
+    fn next_report(&mut self, _: Instant) -> Option<Report> {
         self.next_report()
     }
 }

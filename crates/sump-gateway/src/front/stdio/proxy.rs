@@ -3,7 +3,7 @@
 
 use std::io;
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sump_client::internal::continue_later;
 use sump_client::{Failure, FailureKind, Limits};
@@ -24,12 +24,13 @@ const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
 pub trait Upstream {
     fn supervisor(&self) -> &Supervisor;
 
-    fn send(&mut self, event: Event);
+    /// `now` is read from the system's clock once for a burst of messages.
+    fn send(&mut self, now: Instant, event: Event);
 
     /// Does what can be done now. While `paused` it reads nothing, and its deadlines stand still.
     fn poll(&mut self, cx: &mut Context<'_>, paused: bool);
 
-    fn next_report(&mut self) -> Option<Report>;
+    fn next_report(&mut self, now: Instant) -> Option<Report>;
 
     /// Whether something waits for an answer from the client.
     fn awaits_client(&self) -> bool {
@@ -45,7 +46,8 @@ pub trait Upstream {
 pub async fn run(upstream: &mut impl Upstream, mut signals: StopSignals) -> io::Result<bool> {
     let settings = upstream.supervisor().settings();
     let mut proxy = Proxy {
-        client: Peer::new(settings.name.clone(), settings.limits.max_message),
+        client: Peer::new(settings.name.clone(), settings.limits.max_message)
+            .with_spare(READ_BYTES),
         upstream,
         stdio: Stdio::open()?,
         buffer: vec![0; READ_BYTES],
@@ -96,7 +98,7 @@ impl<U: Upstream> Proxy<'_, U> {
     fn close(&mut self) {
         self.reading = false;
         self.closing = true;
-        self.upstream.send(Event::Close);
+        self.upstream.send(Instant::now(), Event::Close);
     }
 
     async fn serve(&mut self) {
@@ -107,7 +109,7 @@ impl<U: Upstream> Proxy<'_, U> {
         let blocked = self.take_input(cx);
         let paused = self.is_backed_up() && !self.closing;
         self.upstream.poll(cx, paused);
-        self.take_reports();
+        self.take_reports(Instant::now());
         if self.client_gone || self.stdio.output.poll_flush(cx, &mut self.client.outbox).is_err() {
             self.client.outbox = Outbox::default();
             if !std::mem::replace(&mut self.client_gone, true) {
@@ -121,8 +123,8 @@ impl<U: Upstream> Proxy<'_, U> {
         if self.closed && self.client.outbox.is_empty() { Poll::Ready(()) } else { Poll::Pending }
     }
 
-    fn take_reports(&mut self) {
-        while let Some(report) = self.upstream.next_report() {
+    fn take_reports(&mut self, now: Instant) {
+        while let Some(report) = self.upstream.next_report(now) {
             match report {
                 Report::Answer { reply: message, .. } | Report::Message(message) => {
                     self.client.send(&message)
@@ -146,6 +148,7 @@ impl<U: Upstream> Proxy<'_, U> {
 
     /// Says whether it stopped for lack of room.
     fn take_input(&mut self, cx: &mut Context<'_>) -> bool {
+        let mut read_at = None;
         for _ in 0..LINES_PER_TURN {
             if !self.reading {
                 return false;
@@ -154,16 +157,21 @@ impl<U: Upstream> Proxy<'_, U> {
                 return true;
             }
             match self.client.next(self.takes_more()) {
-                Incoming::Message(message) => self.take_message(message),
+                Incoming::Message(message) => {
+                    self.take_message(*read_at.get_or_insert_with(Instant::now), message);
+                }
                 Incoming::Refused => {}
                 Incoming::Blocked => return true,
                 Incoming::Nothing => match self.stdio.input.poll_read(cx, &mut self.buffer) {
-                    Poll::Ready(read) => self.client.feed(&self.buffer[..read]),
+                    Poll::Ready(read) => {
+                        self.client.feed(&self.buffer[..read]);
+                        read_at = None;
+                    }
                     Poll::Pending => return false,
                 },
                 Incoming::Ended => {
                     self.reading = false;
-                    self.upstream.send(Event::InputEnded);
+                    self.upstream.send(Instant::now(), Event::InputEnded);
                 }
             }
         }
@@ -171,12 +179,12 @@ impl<U: Upstream> Proxy<'_, U> {
         false
     }
 
-    fn take_message(&mut self, message: Message) {
+    fn take_message(&mut self, now: Instant, message: Message) {
         let supervisor = self.upstream.supervisor();
         if !supervisor.is_full() || !Peer::needs_room(&message) {
-            self.upstream.send(Event::FromClient(message, CallOptions::default()));
+            self.upstream.send(now, Event::FromClient(message, CallOptions::default()));
             // What is refused at once must count toward the client's unread output.
-            self.take_reports();
+            self.take_reports(now);
         } else if let Some(id) = message.id() {
             let cause = "has a full queue while it waits for an answer from the client";
             let busy = Failure::new(FailureKind::Busy, &supervisor.settings().name, cause);

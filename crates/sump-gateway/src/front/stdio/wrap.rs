@@ -74,7 +74,7 @@ pub async fn run(home: &Home, plan: Plan) -> io::Result<bool> {
         status_due: None,
         status_alarm: Alarm::default(),
     };
-    wrapped.send(Event::Start);
+    wrapped.send(Instant::now(), Event::Start);
     let healthy = proxy::run(&mut wrapped, signals).await;
     wrapped.driver.kill();
     wrapped.status_file.remove();
@@ -109,10 +109,10 @@ impl Upstream for Wrapped {
         self.driver.supervisor()
     }
 
-    fn send(&mut self, event: Event) {
+    fn send(&mut self, now: Instant, event: Event) {
         self.status_changed();
-        self.policy.on_event(Instant::now(), event);
-        self.run_policy_actions();
+        self.policy.on_event(now, event);
+        self.run_policy_actions(now);
     }
 
     fn poll(&mut self, cx: &mut Context<'_>, paused: bool) {
@@ -125,11 +125,11 @@ impl Upstream for Wrapped {
         self.keep_status(cx);
     }
 
-    fn next_report(&mut self) -> Option<Report> {
+    fn next_report(&mut self, now: Instant) -> Option<Report> {
         let report = self.policy_reports.pop_front().or_else(|| {
             let report = self.driver.next_report()?;
-            let report = self.policy.on_report(Instant::now(), report);
-            self.run_policy_actions();
+            let report = self.policy.on_report(now, report);
+            self.run_policy_actions(now);
             Some(report)
         })?;
         match &report {
@@ -146,7 +146,7 @@ impl Upstream for Wrapped {
 
     fn on_refused(&mut self, request: &Message, failure: &Failure) {
         self.policy.on_refused(request, failure);
-        self.run_policy_actions();
+        self.run_policy_actions(Instant::now());
     }
 }
 
@@ -162,14 +162,14 @@ impl Wrapped {
                 return;
             }
             self.status_changed();
-            self.run_policy_actions();
+            self.run_policy_actions(Instant::now());
         }
     }
 
-    fn run_policy_actions(&mut self) {
+    fn run_policy_actions(&mut self, now: Instant) {
         while let Some(action) = self.policy.next_action() {
             match action {
-                Action::ToSupervisor(event) => self.driver.send(event),
+                Action::ToSupervisor(event) => self.driver.send_at(now, event),
                 Action::ToClient(report) => self.policy_reports.push_back(report),
                 Action::Record(entry) => self.history.record(entry),
                 Action::WriteArguments { id, path, json } => {
