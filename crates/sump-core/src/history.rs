@@ -83,8 +83,8 @@ impl Outcome {
             return Self::Error;
         }
         // Nearly every result is a plain one, and searching is many times faster than parsing.
-        let may_be_error = reply.mentions("\"isError\"") && reply.mentions("true");
-        if !may_be_error && !reply.mentions("\"input_required\"") {
+        let may_be_error = reply.may_mention("\"isError\"") && reply.may_mention("true");
+        if !may_be_error && !reply.may_mention("\"input_required\"") {
             return Self::Result;
         }
         match reply.pick(["isError", "resultType"]) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::parsed::Parsed;
+use crate::parsed::{Parsed, on_one_line};
 use crate::{Id, Invalid, Kind, Line, meta, raw};
 
 impl Invalid {
@@ -121,22 +121,29 @@ impl Message {
     /// The JSON of several members of the body.
     ///
     /// A long message that was read as a [`Line`] knows where the members of its body lie. So this,
-    /// [`get`](Self::get), [`members`](Self::members) and [`mentions`](Self::mentions) do not read
-    /// its payload again, as a search of its [body](Self::body) does.
+    /// [`get`](Self::get) and [`members`](Self::members) do not read its payload again, as a search
+    /// of its [body](Self::body) does.
     pub fn pick<const N: usize>(&self, names: [&str; N]) -> [Option<&str>; N] {
         self.parsed.pick(names)
     }
 
     /// Shows `visit` the name and the JSON of each member of the body. `None` if that is no object.
-    pub fn members<'a>(&'a self, visit: impl FnMut(&str, &'a str)) -> Option<()> {
-        self.parsed.members(visit)
+    pub fn members<'a>(&'a self, mut visit: impl FnMut(&str, &'a str)) -> Option<()> {
+        self.parsed.members(|json, it| visit(&raw::name_of(json, it), &json[it.value.clone()]))
     }
 
-    /// Whether `json` may be the key or the value of a member of the body. That is many times faster
-    /// than finding the member, and most often shows that it is not there.
+    /// The same with the JSON of each key, as it is spelled.
+    pub fn spelled_members<'a>(&'a self, mut visit: impl FnMut(&'a str, &'a str)) -> Option<()> {
+        self.parsed.members(|json, it| visit(&json[it.key.clone()], &json[it.value.clone()]))
+    }
+
+    /// Whether it is worth looking for a member of the body that has `word` in its key or value.
+    ///
+    /// A search is many times faster than parsing, and most often shows that the word is not there.
+    /// A long message that knows its members says yes, since it is quicker to look at those.
     #[inline]
-    pub fn mentions(&self, json: &str) -> bool {
-        self.parsed.mentions(json)
+    pub fn may_mention(&self, word: &str) -> bool {
+        self.parsed.may_mention(word)
     }
 
     pub fn get_id(&self, path: &[&str]) -> Option<Id> {
@@ -193,7 +200,13 @@ impl Message {
 
     /// The same message with other params, or another result or error.
     pub fn with_body(&self, json: &str) -> Self {
-        Self { parsed: self.parsed.with_body(json).into(), id: self.id.clone() }
+        self.with_body_of(&[&on_one_line(json.trim_ascii())])
+    }
+
+    /// The same for a body in pieces, each of which is copied once. They must have no line end, as
+    /// no part of a message has, and no white space may begin the first or end the last.
+    pub fn with_body_of(&self, pieces: &[&str]) -> Self {
+        Self { parsed: self.parsed.with_body(pieces).into(), id: self.id.clone() }
     }
 
     /// The same for all clones of a message, whatever their ids, and for no other message that
@@ -331,7 +344,7 @@ mod tests {
             let is_object = message.members(|name, json| members.push(format!("{name}={json}")));
             let (kind, id, method) = (message.kind(), message.id(), message.method());
             let (token, marked) = (message.meta("progressToken"), message.get(&["isError"]));
-            assert!(marked.is_none_or(|json| message.mentions(json)));
+            assert!(marked.is_none_or(|json| message.may_mention(json)));
             let (body, members) = (message.body(), members.concat());
             format!("{message} {kind:?} {id:?} {method} {body} {is_object:?} {members} {token:?}")
         };

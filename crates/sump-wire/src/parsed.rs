@@ -164,8 +164,8 @@ impl Parsed {
         Self { text, kind, failed, id_at, method_at, body_at, may_have_meta: true, meta, rare }
     }
 
-    pub fn with_body(&self, json: &str) -> Self {
-        let json = on_one_line(json.trim_ascii());
+    /// `pieces` are the JSON of the new body, with no line end and no white space around it.
+    pub fn with_body(&self, pieces: &[&str]) -> Self {
         let (old, lead) = if self.body_at.is_empty() {
             let end = self.text.trim_ascii_end().len() - 1;
             (end..end, r#","params":"#)
@@ -173,8 +173,8 @@ impl Parsed {
             (self.body_at.clone(), "")
         };
         let start = old.start + lead.len();
-        let mut edited = self.splice(old, lead, &json);
-        edited.body_at = start..start + json.len();
+        let mut edited = self.splice(old, lead, pieces);
+        edited.body_at = start..start + length_of(pieces);
         if let Some(rare) = &mut edited.rare {
             rare.members = None;
         }
@@ -183,19 +183,19 @@ impl Parsed {
 
     /// The same message with `json` at `path` in its body. The text is copied once.
     pub fn with(&self, path: &[&str], json: &str) -> Self {
-        let Some((name, deeper)) = path.split_first().filter(|_| self.body_is_object()) else {
-            return self.with_body(&raw::set(self.body(), path, json));
-        };
         let json = on_one_line(json.trim_ascii());
+        let Some((name, deeper)) = path.split_first().filter(|_| self.body_is_object()) else {
+            return self.with_body(&[&raw::set(self.body(), path, &json)]);
+        };
         if let [Some(old)] = self.pick([name]) {
-            return self.splice(span(&self.text, old), "", &raw::set(old, deeper, &json));
+            return self.splice(span(&self.text, old), "", &[&raw::set(old, deeper, &json)]);
         }
         let end = self.body_at.end - 1;
         let comma =
             if self.text[self.body_at.start + 1..end].trim_ascii().is_empty() { "" } else { "," };
         let (key, value) = (raw::quote(name), raw::set("{}", deeper, &json));
         let lead = [comma, &key, ":"].concat();
-        let mut edited = self.splice(end..end, &lead, &value);
+        let mut edited = self.splice(end..end, &lead, &[&value]);
         if let Some(members) = edited.rare.as_mut().and_then(|rare| rare.members.as_mut()) {
             members.push(Member {
                 key: end + comma.len()..end + lead.len() - 1,
@@ -207,14 +207,12 @@ impl Parsed {
     }
 
     /// A copy with `lead` and `new` in place of `old`, and with the parts after that moved.
-    fn splice(&self, old: Range<usize>, lead: &str, new: &str) -> Self {
-        let moved = |at: usize| {
-            if at > old.start && at >= old.end {
-                at + lead.len() + new.len() - old.len()
-            } else {
-                at
-            }
-        };
+    fn splice(&self, old: Range<usize>, lead: &str, new: &[&str]) -> Self {
+        let added = lead.len() + length_of(new);
+        let mut text = String::with_capacity(self.text.len() + added - old.len());
+        text.extend([&[&self.text[..old.start], lead], new, &[&self.text[old.end..]]].concat());
+        let moved =
+            |at: usize| if at > old.start && at >= old.end { at + added - old.len() } else { at };
         let moved = |part: &Range<usize>| moved(part.start)..moved(part.end);
         let mut rare = self.rare.clone();
         for member in rare.iter_mut().flat_map(|rare| &mut rare.members).flatten() {
@@ -222,7 +220,7 @@ impl Parsed {
             member.value = moved(&member.value);
         }
         Self {
-            text: [&self.text[..old.start], lead, new, &self.text[old.end..]].concat(),
+            text,
             id_at: moved(&self.id_at),
             method_at: moved(&self.method_at),
             body_at: moved(&self.body_at),
@@ -252,11 +250,10 @@ impl Parsed {
         self.rare.as_ref()?.members.as_deref()
     }
 
-    /// Shows `visit` the name and the JSON of each member of the body. `None` if that is no object.
-    pub fn members<'a>(&'a self, mut visit: impl FnMut(&str, &'a str)) -> Option<()> {
-        let mut show = |json: &'a str, member: &Member| {
-            visit(&raw::name_of(json, member), &json[member.value.clone()]);
-        };
+    /// Shows `show` each member of the body, and the text that it lies in. `None` if the body is no
+    /// object.
+    #[inline]
+    pub fn members<'a>(&'a self, mut show: impl FnMut(&'a str, &Member)) -> Option<()> {
         let Some(members) = self.known_members() else {
             let body = self.body();
             return scan::members(body, |member| show(body, member));
@@ -267,19 +264,18 @@ impl Parsed {
 
     pub fn pick<const N: usize>(&self, names: [&str; N]) -> [Option<&str>; N] {
         let mut found = [None; N];
-        self.members(|name, value| {
+        self.members(|json, member| {
+            let name = raw::name_of(json, member);
             if let Some(index) = names.iter().position(|wanted| *wanted == name) {
-                found[index] = Some(value);
+                found[index] = Some(&json[member.value.clone()]);
             }
         });
         found
     }
 
     #[inline]
-    pub fn mentions(&self, json: &str) -> bool {
-        let Some(members) = self.known_members() else { return raw::mentions(self.body(), json) };
-        let is_it = |part: &Range<usize>| &self.text[part.clone()] == json;
-        members.iter().any(|member| is_it(&member.key) || is_it(&member.value))
+    pub fn may_mention(&self, word: &str) -> bool {
+        self.known_members().is_some() || raw::mentions(self.body(), word)
     }
 
     pub fn all_meta(&self) -> Option<&str> {
@@ -299,7 +295,7 @@ impl Parsed {
     fn find_meta(&self) -> Option<&Meta> {
         let find = || {
             // Most messages have none, and searching is many times faster than parsing.
-            let json = self.mentions("\"_meta\"").then(|| self.pick(["_meta"])[0])??;
+            let json = self.may_mention("\"_meta\"").then(|| self.pick(["_meta"])[0])??;
             let usual = raw::pick(json, USUAL_META).map(|member| place(&self.text, member));
             Some(Box::new(Meta { at: span(&self.text, json), usual }))
         };
@@ -319,6 +315,10 @@ fn added(text: &mut String, add: impl FnOnce(&mut String)) -> Range<usize> {
     start..text.len()
 }
 
+fn length_of(pieces: &[&str]) -> usize {
+    pieces.iter().map(|piece| piece.len()).sum()
+}
+
 fn place(text: &str, part: Option<&str>) -> Range<usize> {
     part.map_or(0..0, |part| span(text, part))
 }
@@ -336,7 +336,7 @@ fn refuse(problem: &str, id: Option<Id>, line: String) -> Invalid {
 }
 
 /// Valid JSON has line ends only between tokens, where a space means the same.
-fn on_one_line(json: &str) -> Cow<'_, str> {
+pub fn on_one_line(json: &str) -> Cow<'_, str> {
     match memchr::memchr2(b'\n', b'\r', json.as_bytes()) {
         Some(_) => Cow::Owned(json.replace(['\n', '\r'], " ")),
         None => Cow::Borrowed(json),

@@ -81,7 +81,7 @@ impl<T: DeserializeOwned> Call<T> {
             if reply.is_error() {
                 return Err(raw::decode(reply.body()).map_or_else(|e| bad_reply(&e), Error::Rpc));
             }
-            let asks = raw::mentions(reply.body(), "input_required")
+            let asks = reply.may_mention("input_required")
                 && reply.get_str(&["resultType"]).is_some_and(|kind| kind == "input_required");
             if !asks {
                 return raw::decode(reply.body()).map_err(|error| bad_reply(&error));

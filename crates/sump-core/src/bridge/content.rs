@@ -32,7 +32,7 @@ impl Revision {
     }
 
     fn may_lack_content_of(self, result: &Message) -> bool {
-        self.lacked_types().iter().any(|kind| result.body().contains(kind))
+        self.lacked_types().iter().any(|kind| raw::mentions(result.body(), kind))
     }
 
     pub fn fit_tool_result(self, result: Message) -> Message {

@@ -50,7 +50,7 @@ pub(super) fn for_handshake(
     if shape == Shape::Prompt {
         reply = revision.fit_prompt(reply);
     }
-    if shape == Shape::ToolList && reply.body().contains("\"outputSchema\"") {
+    if shape == Shape::ToolList && raw::mentions(reply.body(), "\"outputSchema\"") {
         // A client of this era rejects the whole list if one output schema is not of an object.
         reply = edit_tools(reply, |tool| {
             let kind = raw::get(tool, &["outputSchema", "type"]);
@@ -58,11 +58,11 @@ pub(super) fn for_handshake(
             Some(raw::remove_where(tool, &[], unfit).unwrap_or_else(|| tool.to_owned()))
         });
     }
-    if !reply.body().contains("\"resultType\"") {
+    if !reply.may_mention("\"resultType\"") {
         return Ok(reply);
     }
     let (mut kind, mut kept, mut other_meta) = (None, Vec::new(), None);
-    let _ = raw::members(reply.body(), |key, value| match raw::string(key).as_deref() {
+    reply.spelled_members(|key, value| match raw::string(key).as_deref() {
         Some("resultType") => kind = Some(value),
         Some("ttlMs" | "cacheScope") => {}
         Some("_meta") => {
@@ -80,7 +80,7 @@ pub(super) fn for_handshake(
             kept.extend(other_meta.iter().flat_map(|rest| [",", "\"_meta\":", rest]));
             kept.splice(..kept.len().min(1), ["{"]);
             kept.push("}");
-            Ok(reply.with_body(&kept.concat()))
+            Ok(reply.with_body_of(&kept))
         }
         Some(_) => Err(reply),
     }
@@ -99,7 +99,7 @@ pub(super) fn for_stateless(
         };
         return reply.with(&["code"], &code.to_string());
     }
-    if shape == Shape::ToolList && reply.body().contains("\"taskSupport\"") {
+    if shape == Shape::ToolList && raw::mentions(reply.body(), "\"taskSupport\"") {
         reply = edit_tools(reply, |tool| {
             let support = raw::get_str(tool, &["execution", "taskSupport"]);
             support.is_none_or(|support| support != "required").then(|| tool.to_owned())
@@ -112,9 +112,8 @@ pub(super) fn for_stateless(
         return reply;
     }
     let keys = ["resultType", "_meta", "ttlMs", "cacheScope"];
-    let may_have_some = keys.iter().any(|key| body.contains(key));
-    let [kind, own_meta, ttl, scope] =
-        if may_have_some { raw::pick(body, keys) } else { [None; 4] };
+    let may_have_some = keys.iter().any(|key| reply.may_mention(key));
+    let [kind, own_meta, ttl, scope] = if may_have_some { reply.pick(keys) } else { [None; 4] };
     let mut pieces = Vec::with_capacity(12);
     pieces.push("{");
     pieces.extend(kind.is_none().then_some(r#""resultType":"complete","#));
@@ -145,7 +144,7 @@ pub(super) fn for_stateless(
         (Some(_), Some((at, json))) => pieces.extend([&body[1..at.start], json, &body[at.end..]]),
         (Some(_), None) => pieces.push(&body[1..]),
     }
-    reply.with_body(&pieces.concat())
+    reply.with_body_of(&pieces)
 }
 
 /// Replaces or drops each tool of a list.

@@ -62,7 +62,7 @@ impl ShapeCache {
         let audience = Audience::Stateless { server_info: server_info.cloned() };
         let (Ok(fitted) | Err(fitted)) = self.get_or_fit(reply, shape, audience, |reply| {
             let server_info = server_info.map(Arc::as_ref);
-            Ok(state::wrap_foreign(shape::for_stateless(reply, shape, server_info)))
+            Ok(shape::for_stateless(state::wrap_foreign(reply), shape, server_info))
         });
         fitted
     }

@@ -16,7 +16,7 @@ pub fn parked_state(message: &Message) -> Option<String> {
 /// The state in a message, if it is one of ours or a marked foreign one.
 pub(super) fn prefixed_state(message: &Message) -> Option<String> {
     // A search is many times faster than parsing, and nearly always finds nothing.
-    if !message.body().contains(STATE_PREFIX) {
+    if !message.may_mention(STATE_PREFIX) {
         return None;
     }
     let state = message.get_str(&["requestState"])?;

@@ -372,7 +372,7 @@ impl StatelessSide {
 /// Whether a retry has the method, the name or URI, and the arguments of the first request.
 fn repeats(retry: &Message, first: &Message) -> bool {
     let essentials = |request: &Message| {
-        let [name, uri, arguments] = raw::pick(request.body(), ["name", "uri", "arguments"]);
+        let [name, uri, arguments] = request.pick(["name", "uri", "arguments"]);
         let arguments = arguments.filter(|json| *json != "null").or(Some("{}"));
         [name, uri, arguments].map(|json| json.map(policy::canonical))
     };

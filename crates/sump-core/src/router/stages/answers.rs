@@ -74,7 +74,7 @@ pub fn on_failure(parts: &mut Parts, id: JobId, failure: &Failure) -> Done {
 
 fn wants_input(reply: &Message) -> bool {
     // Nearly every result is complete, and searching is many times faster than parsing.
-    reply.body().contains("input_required")
+    reply.may_mention("input_required")
         && !reply.is_error()
         && reply.get_str(&["resultType"]).is_some_and(|kind| kind == "input_required")
 }
@@ -122,7 +122,7 @@ fn note_links(parts: &mut Parts, job: &Job, reply: &Message) {
         let session = parts.calls.get(*call).and_then(|call| parts.sessions.get(call.session));
         session.is_some_and(|session| session.origin.server.is_none())
     };
-    if !job.calls.iter().any(is_merged) || !reply.body().contains("\"resource") {
+    if !job.calls.iter().any(is_merged) || !raw::mentions(reply.body(), "\"resource") {
         return;
     }
     let blocks = |member| reply.get(&[member]).and_then(raw::items).unwrap_or_default();

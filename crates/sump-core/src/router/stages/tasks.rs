@@ -50,7 +50,7 @@ pub fn pass(
         return reply.with(&["tasks"], &format!("[{}]", tasks.join(",")));
     }
     // Few calls ask for a task, and searching is many times faster than parsing.
-    if call.request.body().contains("\"task\"")
+    if call.request.may_mention("\"task\"")
         && let Some(name) = reply.get_str(&["task", "taskId"])
     {
         let task = Task { session: call.session, job, token: call.token.clone() };

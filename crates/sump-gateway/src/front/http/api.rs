@@ -60,8 +60,7 @@ pub async fn call(
         let pieces = [start, reply.shared_body(), Bytes::from("}")];
         response::of_json(status_of(&reply), pieces, link.unread(), &peer)
     } else {
-        let failed =
-            reply.body().contains("\"isError\"") && reply.get(&["isError"]) == Some("true");
+        let failed = reply.may_mention("\"isError\"") && reply.get(&["isError"]) == Some("true");
         let status = if failed { StatusCode::UNPROCESSABLE_ENTITY } else { StatusCode::OK };
         response::of_json(status, [reply.shared_body()], link.unread(), &peer)
     };
