@@ -14,10 +14,11 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::call::{Call, Outcome};
 use crate::catalog::Catalog;
-use crate::dialogue::{Dialogue, Event, Mode};
+use crate::dialogue::{Dialogue, Event};
 use crate::inventory::Inventory;
+use crate::mode::{Confirmer, Medium, Mode};
 use crate::model;
-use crate::reply::{Action, CallId, Confirmer, Reply};
+use crate::reply::{Action, CallId, Reply};
 
 /// After this long a call is slow: the speaker is told why, and may go on talking.
 const SLOW: Duration = Duration::from_secs(3);
@@ -113,10 +114,19 @@ impl Assistant {
 
     /// Begins a turn, which ends when [`next`](Self::next) gives a reply that is not late.
     pub fn say(&mut self, sentence: &str) {
-        if self.question_expires.take().is_some_and(|end| Instant::now() > end) {
+        self.begin_turn(Event::Said(sentence.into()));
+    }
+
+    /// The same for a transcript. See [`Event::Heard`].
+    pub fn hear(&mut self, transcript: &str, was_read_back: bool) {
+        self.begin_turn(Event::Heard { transcript: transcript.into(), was_read_back });
+    }
+
+    fn begin_turn(&mut self, event: Event) {
+        if self.question_expires.take_if(|end| Instant::now() > *end).is_some() {
             self.dialogue.forget();
         }
-        self.dialogue.handle(Event::Said(sentence.into()));
+        self.dialogue.handle(event);
     }
 
     /// Cancels what the reply waits for. The reply then says so.
@@ -180,8 +190,12 @@ impl Assistant {
         match action {
             Action::Reply(reply) => {
                 if !reply.is_late {
-                    self.question_expires =
-                        reply.is_question().then(|| Instant::now() + QUESTION_LIFETIME);
+                    // Noise leaves a question open, and does not make it last longer.
+                    if reply.is_question() {
+                        self.question_expires = Some(Instant::now() + QUESTION_LIFETIME);
+                    } else if self.dialogue.is_idle() {
+                        self.question_expires = None;
+                    }
                     self.slow_at = None;
                     for leftover in
                         [self.consultation.take(), self.slow_check.take()].into_iter().flatten()
@@ -243,7 +257,8 @@ impl Assistant {
         self.slow_at = None;
         let Some(call) = self.dialogue.awaited().cloned() else { return };
         let (daemon, catalog) = (self.daemon.clone(), self.dialogue.catalog().clone());
-        let may_see_status = self.options.mode.confirmer != Confirmer::Owner;
+        let Mode { confirmer, medium, .. } = self.options.mode;
+        let may_see_status = confirmer != Confirmer::Owner && medium != Medium::Satellite;
         self.slow_check = Some(self.work.spawn(async move {
             if !may_see_status {
                 return Some(Event::Slow(None));

@@ -87,7 +87,8 @@ impl Catalog {
         &self.warnings
     }
 
-    pub(crate) fn say(&self, reply: &str, values: &[(&str, &str)]) -> String {
+    /// One of the replies of the language's file.
+    pub fn say(&self, reply: &str, values: &[(&str, &str)]) -> String {
         self.matcher.language().reply(reply, values)
     }
 

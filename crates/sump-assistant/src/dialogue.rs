@@ -12,25 +12,25 @@ use sump_language::{Answer, Arguments, MAX_SENTENCE, Match};
 
 use crate::call::{Call, Outcome};
 use crate::catalog::Catalog;
+use crate::mode::{Confirmer, Medium, Mode};
 use crate::model::Proposal;
 use crate::plan::{Answered, Next, Plan};
-use crate::reply::{Action, CallId, Confirmer, Reply, Status};
+use crate::reply::{Action, CallId, Reply, Status};
+use crate::spoken::without_annotations;
 use crate::tasks::Task;
 use crate::wording;
 
 /// How many sentences' calls may be left to run at once.
 const MAX_TASKS: usize = 8;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Mode {
-    /// Tell what would be called, and call nothing.
-    pub is_dry_run: bool,
-    pub confirmer: Confirmer,
-}
-
 #[derive(Debug)]
 pub enum Event {
     Said(String),
+    /// A transcript. `was_read_back` tells whether the speaker has heard the last reply to its end.
+    Heard {
+        transcript: String,
+        was_read_back: bool,
+    },
     /// The end of [`Action::Consult`]. `None` if no model is set, or it has no proposal.
     Proposed(Option<Proposal>),
     /// The model is of no use, for this reason.
@@ -137,6 +137,7 @@ impl Dialogue {
     pub fn handle(&mut self, event: Event) {
         match event {
             Event::Said(text) => self.on_said(&text),
+            Event::Heard { transcript, was_read_back } => self.on_heard(&transcript, was_read_back),
             Event::Proposed(proposal) => self.on_proposed(proposal),
             Event::ModelFailed(problem) => {
                 if !std::mem::replace(&mut self.has_reported_model, true) {
@@ -181,6 +182,52 @@ impl Dialogue {
         self.reply(Reply::new(status, text), State::Idle);
     }
 
+    /// Noise answers nothing, and a yes that may have been misheard gets the question again.
+    fn on_heard(&mut self, transcript: &str, was_read_back: bool) {
+        let language = self.catalog.matcher.language();
+        let text = without_annotations(transcript);
+        if !text.contains(char::is_alphanumeric) || language.is_invention(&text) {
+            let reply = Reply::new(Status::Declined, self.catalog.say("no_speech", &[]));
+            return self.actions.push_back(Action::Reply(reply));
+        }
+        let is_unsafe_yes = match language.answer(&text) {
+            Some(Answer::Yes) => true,
+            Some(Answer::Phrase) => !(self.mode.takes_phrase && was_read_back),
+            _ => false,
+        };
+        match self.yes_question().filter(|_| is_unsafe_yes) {
+            Some(question) => self.actions.push_back(Action::Reply(question)),
+            None => self.on_said(&text),
+        }
+    }
+
+    /// The question for the yes that the conversation waits for, if it waits for one.
+    fn yes_question(&self) -> Option<Reply> {
+        // Only a call that the daemon holds can be approved from elsewhere.
+        let (calls, by_keyboard) = match &self.state {
+            State::ConfirmingAll(calls) => (calls.clone(), "ask_typed_yes"),
+            State::Confirming(id) => {
+                let task = self.tasks.iter().find(|task| task.id == *id)?;
+                (vec![task.call.clone()], "ask_typed_or_approved")
+            }
+            _ => return None,
+        };
+        let wording = match self.mode.medium {
+            Medium::Text => "ask_yes",
+            _ if self.mode.takes_phrase => "ask_phrase",
+            _ => by_keyboard,
+        };
+        Some(wording::ask_yes(&self.catalog, wording, calls))
+    }
+
+    fn ask_yes(&mut self, state: State) {
+        self.state = state;
+        if let Some(question) = self.yes_question() {
+            let state = std::mem::replace(&mut self.state, State::Idle);
+            self.reply(question, state);
+        }
+    }
+
     fn on_said(&mut self, text: &str) {
         if text.chars().nth(MAX_SENTENCE).is_some() {
             self.forget();
@@ -188,6 +235,7 @@ impl Dialogue {
         }
         let catalog = self.catalog.clone();
         let answer = catalog.matcher.language().answer(text);
+        let answer = answer.map(|it| if it == Answer::Phrase { Answer::Yes } else { it });
         let is_no = matches!(answer, Some(Answer::No | Answer::Cancel));
         match (std::mem::replace(&mut self.state, State::Idle), answer) {
             (State::Confirming(id), Some(Answer::Yes)) => {
@@ -304,7 +352,7 @@ impl Dialogue {
         } else if self.tasks.len() >= MAX_TASKS {
             self.tell(Status::Declined, "too_many");
         } else if asks_ahead && self.mode.confirmer == Confirmer::Speaker {
-            self.reply(wording::ask_yes(&catalog, calls.clone()), State::ConfirmingAll(calls));
+            self.ask_yes(State::ConfirmingAll(calls));
         } else if asks_ahead && has_scene {
             self.tell(Status::Declined, "scene_needs_owner");
         } else {
@@ -358,13 +406,13 @@ impl Dialogue {
         let best = candidates.max_by_key(|it| (it.call.tool == pending.tool, it.pending.is_none()));
         let Some(task) = best else { return };
         task.pending = Some(pending.id.clone());
-        let (id, mut call) = (task.id, task.call.clone());
+        let id = task.id;
         let is_awaited = matches!(self.state, State::Running(awaited) if awaited == id);
-        let values = [("call", &*call.to_string()), ("id", &pending.id.to_string())];
+        let values = [("call", &*task.call.to_string()), ("id", &pending.id.to_string())];
         match self.mode.confirmer {
             Confirmer::Speaker if is_awaited => {
-                call.is_unstated = pending.annotated.map_or(call.is_unstated, |it| !it);
-                self.reply(wording::ask_yes(&self.catalog, vec![call]), State::Confirming(id));
+                task.call.is_unstated = pending.annotated.map_or(task.call.is_unstated, |it| !it);
+                self.ask_yes(State::Confirming(id));
             }
             // The talk has moved on, so the next yes might be meant for something else.
             Confirmer::Speaker => {
@@ -376,7 +424,9 @@ impl Dialogue {
                     .push_back(Action::Notice(self.catalog.say("approve_at_shell", &values)));
             }
             Confirmer::Owner if is_awaited => {
-                let reply = task.running(self.catalog.say("waits_for_owner", &values));
+                let is_spoken = self.mode.medium != Medium::Text;
+                let wording = if is_spoken { "waits_for_approval" } else { "waits_for_owner" };
+                let reply = task.running(self.catalog.say(wording, &values));
                 self.reply(reply, State::Idle);
             }
             Confirmer::Owner => {}
@@ -386,7 +436,9 @@ impl Dialogue {
     fn on_slow(&mut self, cause: Option<String>) {
         let State::Running(id) = self.state else { return };
         let Some(task) = self.tasks.iter().find(|task| task.id == id) else { return };
-        let text = self.catalog.say("left_running", &[("call", &task.call.to_string())]);
+        let tells_later = self.mode.medium != Medium::Satellite;
+        let wording = if tells_later { "left_running" } else { "left_running_untold" };
+        let text = self.catalog.say(wording, &[("call", &task.call.to_string())]);
         let reply =
             task.running(cause.into_iter().fold(text, |text, cause| format!("{text} {cause}")));
         self.reply(reply, State::Idle);

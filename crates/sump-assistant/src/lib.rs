@@ -2,6 +2,7 @@
 //!
 //! [`Dialogue`] makes every decision, as a machine with no I/O and no clock. [`Assistant`] drives
 //! it: it is a client of the daemon like any other, and the only part that talks to a model.
+//! [`speech`] turns sound into a sentence and a reply into sound.
 //!
 //! This crate is internal to sump and may change in any release. Programs use `sump-client`.
 
@@ -10,9 +11,12 @@ mod call;
 mod catalog;
 mod dialogue;
 mod inventory;
+mod mode;
 mod model;
 mod plan;
 mod reply;
+pub mod speech;
+pub mod spoken;
 mod tasks;
 mod values;
 mod wording;
@@ -20,6 +24,7 @@ mod wording;
 pub use assistant::{Assistant, Options, Output};
 pub use call::{Call, Outcome};
 pub use catalog::{Catalog, Sources};
-pub use dialogue::{Dialogue, Event, Mode};
+pub use dialogue::{Dialogue, Event};
+pub use mode::{Confirmer, Medium, Mode};
 pub use model::{ClientFor, Proposal};
-pub use reply::{Action, CallId, Confirmer, Reply, Status};
+pub use reply::{Action, CallId, Reply, Status};

@@ -85,17 +85,6 @@ impl Serialize for Reply {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CallId(pub(crate) u64);
 
-/// Who may say yes to a call that needs it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Confirmer {
-    /// The person in this conversation.
-    Speaker,
-    /// The owner, who is running this command but cannot answer through it.
-    OwnerAtShell,
-    /// The owner, who is somebody else. The speaker is told nothing of the daemon's state.
-    Owner,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     Reply(Reply),

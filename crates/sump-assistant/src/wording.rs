@@ -69,8 +69,8 @@ pub fn ask_which(catalog: &Catalog, options: &[Match]) -> Reply {
     Reply { options, ..Reply::new(Status::Question, text) }
 }
 
-pub fn ask_yes(catalog: &Catalog, calls: Vec<Call>) -> Reply {
-    let text = catalog.say("ask_yes", &[("calls", &all_of(&calls))]);
+pub fn ask_yes(catalog: &Catalog, wording: &str, calls: Vec<Call>) -> Reply {
+    let text = catalog.say(wording, &[("calls", &all_of(&calls))]);
     let hint = calls.iter().find(|call| call.is_unstated).map(|call| {
         catalog.say("state_effect", &[("table", &tool_table(&call.server, &call.tool))])
     });

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use sump_assistant::{
-    Action, CallId, Catalog, Confirmer, Dialogue, Event, Mode, Outcome, Proposal, Sources,
+    Action, CallId, Catalog, Confirmer, Dialogue, Event, Medium, Mode, Outcome, Proposal, Sources,
 };
 use sump_core::assistant::{Placed, Scene, Step, ToolName, ToolWords, Values};
+
+const CHAT: Mode = Mode { is_dry_run: false, confirmer: Confirmer::Speaker, medium: Medium::Text, takes_phrase: false };
 
 fn placed<T>(value: T, line: u32) -> Placed<T> {
     Placed { value, place: format!("sump.toml:{line}") }
@@ -76,7 +78,7 @@ struct Talk {
 
 impl Talk {
     fn new() -> Self {
-        Self::with(&sources(), Mode { is_dry_run: false, confirmer: Confirmer::Speaker })
+        Self::with(&sources(), CHAT)
     }
 
     fn with(sources: &Sources, mode: Mode) -> Self {
@@ -202,7 +204,7 @@ fn talk_with(language: &str, tools: &[(&str, &str)]) -> Talk {
     };
     let mut sources = Sources { tools: tools.iter().map(tool).collect(), ..Sources::default() };
     sources.config.language = language.into();
-    Talk::with(&sources, Mode { is_dry_run: false, confirmer: Confirmer::Speaker })
+    Talk::with(&sources, CHAT)
 }
 
 #[test]
@@ -258,7 +260,7 @@ fn a_short_answer_that_is_no_value_gets_the_question_again() {
 
     let mut sources = sources();
     sources.config.language = "fr".into();
-    let mut talk = Talk::with(&sources, Mode { is_dry_run: false, confirmer: Confirmer::Speaker });
+    let mut talk = Talk::with(&sources, CHAT);
     talk.say("mets la lumière à 30");
     assert_starts(talk.say("le grenier"), "Question: Je ne connais pas « le grenier ».");
     assert_eq!(talk.say("le hall"), "send lights.set level=30 room=hall");
@@ -342,7 +344,7 @@ fn a_scene_asks_for_all_of_its_steps_before_the_first_runs() {
 
 #[test]
 fn a_speaker_who_is_not_the_owner_confirms_nothing() {
-    let mut talk = Talk::with(&sources(), Mode { is_dry_run: false, confirmer: Confirmer::Owner });
+    let mut talk = Talk::with(&sources(), Mode { confirmer: Confirmer::Owner, ..CHAT });
     assert_starts(talk.say("purge time"), "Declined");
     talk.say("delete sandbox");
     assert_eq!(talk.ask(0, 1), "Running: vm.delete name=sandbox waits for the owner's yes.");
@@ -383,7 +385,7 @@ fn a_slow_call_is_left_to_run_or_is_cancelled() {
 
 #[test]
 fn a_dry_run_tells_the_rung_and_a_miss_tells_what_would_teach_it() {
-    let mut talk = Talk::with(&sources(), Mode { is_dry_run: true, confirmer: Confirmer::Speaker });
+    let mut talk = Talk::with(&sources(), Mode { is_dry_run: true, ..CHAT });
     assert!(talk.say("movie time").ends_with("by the example “movie time”"));
     assert_eq!(
         talk.say("delete sandbox"),
@@ -449,7 +451,7 @@ fn a_bad_example_value_or_scene_is_warned_of_with_its_line_and_runs_nothing() {
     ] {
         assert!(warnings.contains(expected), "{expected}\n{warnings}");
     }
-    let mut talk = Talk::with(&sources, Mode { is_dry_run: false, confirmer: Confirmer::Speaker });
+    let mut talk = Talk::with(&sources, CHAT);
     assert_starts(talk.say("party time"), "Declined: I did nothing, because the scene cannot run");
 }
 

@@ -37,6 +37,8 @@ const ROLES: &[(&str, Role)] = &[
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
     Yes,
+    /// The one yes that may count when it is spoken, since no other words sound like it.
+    Phrase,
     No,
     Cancel,
     Help,
@@ -47,6 +49,7 @@ pub enum Answer {
 
 const ANSWERS: &[(&str, Answer)] = &[
     ("yes", Answer::Yes),
+    ("phrase", Answer::Phrase),
     ("no", Answer::No),
     ("cancel", Answer::Cancel),
     ("help", Answer::Help),
@@ -72,9 +75,16 @@ pub struct Language {
     /// The kind of each term that has one: `red` is a `color`.
     kinds: HashMap<String, String>,
     answers: HashMap<Vec<String>, Answer>,
+    /// What speech models write when nothing was said.
+    inventions: HashSet<Vec<String>>,
     replies: HashMap<String, String>,
     /// Every word that the file lists, as written.
     pub(crate) spellings: HashSet<String>,
+}
+
+fn unpunctuated(text: &str) -> Vec<String> {
+    let words = words::split(text, false).into_iter();
+    words.filter(|word| word.shape != Shape::Pause).map(|word| word.text).collect()
 }
 
 impl Language {
@@ -113,6 +123,7 @@ impl Language {
             here: listed(&file["here"]).flat_map(words_of).collect(),
             kinds: HashMap::new(),
             answers: HashMap::new(),
+            inventions: listed(&file["inventions"]).map(unpunctuated).collect(),
             replies: texts(&file["replies"]).collect(),
             spellings: HashSet::new(),
         };
@@ -231,16 +242,20 @@ impl Language {
 
     /// What `text` says to the assistant itself, if that is all that it says.
     pub fn answer(&self, text: &str) -> Option<Answer> {
-        let words = words::split(text, false);
-        let said = words.iter().filter(|word| word.shape != Shape::Pause);
-        let mut said: Vec<String> = said.map(|word| word.text.clone()).collect();
+        let mut said = unpunctuated(text);
         let is_courtesy = |at: &usize| matches!(self.grammar.find(&said[*at..]), Some((length, (Role::Request, _))) if at + length == said.len());
         if let Some(at) = (1..said.len()).find(is_courtesy) {
             said.truncate(at);
         }
         let answer = *self.answers.get(&said)?;
         // "Yes?" is no plain yes.
-        (answer != Answer::Yes || !text.contains('?')).then_some(answer)
+        let is_doubtful = matches!(answer, Answer::Yes | Answer::Phrase) && text.contains('?');
+        (!is_doubtful).then_some(answer)
+    }
+
+    /// Whether all of `text` is something that speech models write when they hear only noise.
+    pub fn is_invention(&self, text: &str) -> bool {
+        self.inventions.contains(&unpunctuated(text))
     }
 
     pub(crate) fn read<'a>(&self, text: &'a str) -> Sentence<'a> {

@@ -63,6 +63,11 @@ impl Process {
         })
     }
 
+    /// Gives up stdin and stdout, to an owner that sends and expects no messages.
+    pub(super) fn take_pipes(&mut self) -> Option<(pipe::Sender, pipe::Receiver)> {
+        self.stdin.take().zip(self.stdout.take())
+    }
+
     pub fn write(&mut self, message: &Message) {
         if self.stdin.is_some() {
             self.outbox.push(message);

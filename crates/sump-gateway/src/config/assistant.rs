@@ -16,7 +16,7 @@ use super::expand::{Lookup, expand};
 use super::name::{NAME_RULE, is_valid_name};
 use super::table::Table;
 
-pub const ASSISTANT_KEYS: &[&str] = &["language", "model"];
+pub const ASSISTANT_KEYS: &[&str] = &["language", "model", "voice"];
 pub const MODEL_KEYS: &[&str] = &["url", "name", "api_key", "timeout"];
 pub const SCENE_KEYS: &[&str] = &["examples", "steps"];
 /// The assistant's keys in a tool's table.
@@ -53,6 +53,9 @@ pub fn read(
         }
         if let Some(member) = table.get("model") {
             config.model = model(&table.table(member)?, environment)?;
+        }
+        if let Some(member) = table.get("voice") {
+            config.voice = super::voice::read(&table.table(member)?, environment)?;
         }
     }
     let mut servers = Vec::new();

@@ -17,6 +17,7 @@ mod policy_tests;
 mod read;
 mod server;
 mod table;
+mod voice;
 #[cfg(test)]
 mod tests;
 

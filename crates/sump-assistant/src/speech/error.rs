@@ -1,0 +1,65 @@
+//! Why a speech service, the recorder or the player failed.
+
+use std::time::Duration;
+use std::{fmt, io};
+
+use humantime::format_duration;
+use sump_client::Exit;
+
+use super::wav::WavError;
+use super::wyoming::EventError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    /// The text says why, as it does for a server.
+    #[error("{0}")]
+    CannotStart(String),
+    #[error("did not listen within {} (start_timeout)", format_duration(*.0))]
+    NotListening(Duration),
+    #[error("cannot be reached: {0}")]
+    Unreachable(io::Error),
+    #[error("{}", .0.map_or("ended".into(), |exit| exit.to_string()))]
+    Ended(Option<Exit>),
+    #[error("closed the connection")]
+    Closed,
+    #[error("did not finish within {} (timeout)", format_duration(*.0))]
+    TimedOut(Duration),
+    #[error("gave no sound for {} (timeout)", format_duration(*.0))]
+    Stalled(Duration),
+    #[error(transparent)]
+    Event(#[from] EventError),
+    #[error("sent `{0}` without the fields that it needs")]
+    Incomplete(String),
+    #[error("reported an error: {0}")]
+    Reported(String),
+    #[error("gave sound that {0}")]
+    Sound(#[from] WavError),
+    #[error("gave more than 16 MiB")]
+    TooMuch,
+}
+
+#[derive(Debug)]
+pub struct SpeechError {
+    /// The key of `[assistant.voice]` and what it names, as in `listen (tcp://pi:10300)`.
+    pub(super) name: String,
+    pub(super) problem: Problem,
+    pub(super) last_output: Vec<String>,
+}
+
+impl SpeechError {
+    pub(super) fn new(name: &str, problem: Problem) -> Self {
+        Self { name: name.into(), problem, last_output: vec![] }
+    }
+}
+
+impl fmt::Display for SpeechError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.name, self.problem)?;
+        if !self.last_output.is_empty() {
+            write!(f, ". Last output: \"{}\"", self.last_output.join("\n"))?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for SpeechError {}

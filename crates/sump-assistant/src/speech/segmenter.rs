@@ -1,0 +1,107 @@
+//! Tells whether sound holds speech, and when that speech has ended. Its only clock is the samples.
+
+use std::time::Duration;
+
+use earshot::Detector;
+
+/// Samples in a second.
+pub const RATE: u32 = 16_000;
+/// The samples that the detector judges at a time, which last 16 ms.
+pub const FRAME: usize = 256;
+pub const MAX_SPEECH_SECONDS: u64 = 60;
+/// How long a microphone waits for speech to begin.
+pub const MAX_WAIT_SECONDS: u64 = 8;
+
+/// The detector's score from which a frame is voice.
+const VOICE: f32 = 0.5;
+/// So many frames of voice in a row begin speech. A knock or a click is shorter.
+const ONSET_FRAMES: usize = 8;
+/// So many in a row show that it goes on.
+const CONTINUING_FRAMES: usize = 3;
+
+#[derive(Debug, PartialEq)]
+pub enum Utterance {
+    /// All that was recorded, since a soft "don't" may come before what the detector noticed.
+    Speech(Vec<i16>),
+    Silence,
+    TooLong,
+}
+
+pub struct Segmenter {
+    detector: Box<Detector>,
+    /// The samples of quiet that end the speech. With `None`, only the end of the sound does.
+    pause: Option<usize>,
+    samples: Vec<i16>,
+    /// How many of the samples the detector has seen.
+    judged: usize,
+    frames_of_voice: usize,
+    /// Where speech began, and where it was last heard.
+    speech: Option<(usize, usize)>,
+}
+
+fn samples_in(time: Duration) -> usize {
+    (time.as_secs_f64() * f64::from(RATE)) as usize
+}
+
+impl Segmenter {
+    /// For a microphone.
+    pub fn until(pause: Duration) -> Self {
+        Self { pause: Some(samples_in(pause)), ..Self::whole() }
+    }
+
+    /// For a file.
+    pub fn whole() -> Self {
+        Self {
+            detector: Detector::default_boxed(),
+            pause: None,
+            samples: vec![],
+            judged: 0,
+            frames_of_voice: 0,
+            speech: None,
+        }
+    }
+
+    pub fn push(&mut self, samples: &[i16]) {
+        self.samples.extend_from_slice(samples);
+        while !self.has_ended()
+            && let Some(frame) = self.samples[self.judged..].get(..FRAME)
+        {
+            let is_voice = self.detector.predict_i16(frame) >= VOICE;
+            self.frames_of_voice = if is_voice { self.frames_of_voice + 1 } else { 0 };
+            self.judged += FRAME;
+            match &mut self.speech {
+                Some((_, last)) if self.frames_of_voice >= CONTINUING_FRAMES => *last = self.judged,
+                None if self.frames_of_voice >= ONSET_FRAMES => {
+                    self.speech = Some((self.judged - ONSET_FRAMES * FRAME, self.judged));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Whether no more sound is wanted.
+    pub fn has_ended(&self) -> bool {
+        let is_over = match (self.pause, self.speech) {
+            (Some(pause), Some((_, last))) => self.judged - last >= pause && self.frames_of_voice == 0,
+            (Some(_), None) => self.judged >= samples_in(Duration::from_secs(MAX_WAIT_SECONDS)),
+            (None, _) => false,
+        };
+        is_over || self.is_too_long()
+    }
+
+    fn is_too_long(&self) -> bool {
+        let start = self.pause.and(self.speech).map_or(0, |(start, _)| start);
+        self.judged - start > samples_in(Duration::from_secs(MAX_SPEECH_SECONDS))
+    }
+
+    pub fn finish(mut self) -> Utterance {
+        if self.is_too_long() {
+            Utterance::TooLong
+        } else if self.speech.is_some() {
+            self.samples.truncate(self.judged);
+            Utterance::Speech(self.samples)
+        } else {
+            Utterance::Silence
+        }
+    }
+}
