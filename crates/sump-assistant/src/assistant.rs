@@ -190,7 +190,7 @@ impl Assistant {
         match action {
             Action::Reply(reply) => {
                 if !reply.is_late {
-                    // Noise leaves a question open, and does not make it last longer.
+                    // The reply to noise leaves a question open, and so must leave its deadline.
                     if reply.is_question() {
                         self.question_expires = Some(Instant::now() + QUESTION_LIFETIME);
                     } else if self.dialogue.is_idle() {

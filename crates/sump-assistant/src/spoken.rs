@@ -1,5 +1,6 @@
 //! How spoken text differs from typed text: what to take of a transcript, and what to say of a reply.
 
+use crate::catalog::Catalog;
 use crate::reply::Reply;
 
 /// A reply of up to this many characters is said whole. It takes about twelve seconds.
@@ -26,12 +27,25 @@ pub fn without_annotations(transcript: &str) -> String {
     if is_note { String::new() } else { text }
 }
 
-/// What to say aloud of a reply. If that is not all of it, `cut_notice` follows.
-///
-/// A question is never cut, since the speaker answers for all of it.
-pub fn speakable(reply: &Reply, cut_notice: &str) -> String {
+/// What to say aloud of a reply that is also shown in full.
+pub fn beside_screen(reply: &Reply, catalog: &Catalog) -> String {
+    speakable(reply, &catalog.say("rest_on_screen", &[]))
+}
+
+/// What to say aloud of a reply that the speaker cannot see.
+pub fn alone(reply: &Reply) -> String {
+    speakable(reply, "")
+}
+
+/// If what is said is not all of the reply, `cut_notice` follows. A question is never cut, since
+/// the speaker answers for all of it.
+fn speakable(reply: &Reply, cut_notice: &str) -> String {
     let sentences: Vec<String> = reply.text.lines().flat_map(sentences_of).collect();
     let whole = sentences.join(" ");
+    if whole.is_empty() {
+        // A result such as `[]` has no word to say.
+        return cut_notice.into();
+    }
     if reply.is_question() || whole.chars().nth(MAX_SPOKEN_CHARS).is_none() {
         return whole;
     }

@@ -8,7 +8,12 @@ use sump_assistant::{
 };
 use sump_core::assistant::{Placed, Scene, Step, ToolName, ToolWords, Values};
 
-const CHAT: Mode = Mode { is_dry_run: false, confirmer: Confirmer::Speaker, medium: Medium::Text, takes_phrase: false };
+const CHAT: Mode = Mode {
+    is_dry_run: false,
+    confirmer: Confirmer::Speaker,
+    medium: Medium::Text,
+    takes_phrase: false,
+};
 
 fn placed<T>(value: T, line: u32) -> Placed<T> {
     Placed { value, place: format!("sump.toml:{line}") }

@@ -73,7 +73,8 @@ pub mod internal {
     pub use crate::examiner::Examine;
     pub use crate::journal::{Log, Source};
     pub use crate::process::{
-        Ending, HelperOutput, LateEnv, Launch, Piped, Pipes, reap_orphans, run_helper, wait_for_ended_processes,
+        Ending, HelperOutput, LateEnv, Launch, Piped, Pipes, reap_orphans, run_helper,
+        wait_for_ended_processes,
     };
     pub use crate::sys::pipe::READ_BYTES;
     pub use crate::sys::thread::small_thread;

@@ -17,7 +17,13 @@ pub struct AssistantConfig {
 
 impl Default for AssistantConfig {
     fn default() -> Self {
-        Self { language: "en".into(), model: None, voice: VoiceConfig::default(), tools: vec![], scenes: vec![] }
+        Self {
+            language: "en".into(),
+            model: None,
+            voice: VoiceConfig::default(),
+            tools: vec![],
+            scenes: vec![],
+        }
     }
 }
 

@@ -23,6 +23,7 @@ mod serving;
 mod sys;
 mod talk;
 mod terminal;
+mod voice;
 mod with_server;
 
 use std::process::ExitCode;

@@ -55,7 +55,8 @@ impl Decoder {
         if self.resampler.is_none() {
             let filter = SincInterpolationParameters::new(FILTER_TAPS, WindowFunction::Hann2);
             let ratio = f64::from(RATE) / f64::from(rate);
-            self.resampler = Async::new_sinc(ratio, 1.0, &filter, FRAME, 1, FixedAsync::Output).ok();
+            self.resampler =
+                Async::new_sinc(ratio, 1.0, &filter, FRAME, 1, FixedAsync::Output).ok();
         }
         let resampler = self.resampler.as_mut()?;
         let (mut output, mut used) = (Vec::new(), 0);

@@ -28,6 +28,7 @@ pub use error::{Problem, SpeechError};
 pub use player::Player;
 pub use recorder::{Recorder, Recording};
 pub use segmenter::{MAX_SPEECH_SECONDS, Segmenter, Utterance};
+pub use service::within;
 pub use synthesizer::Synthesizer;
 pub use transcriber::Transcriber;
 pub use wake::Wake;

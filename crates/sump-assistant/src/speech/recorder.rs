@@ -99,7 +99,11 @@ impl Recording {
             }
             let decoder = self.decoder.get_or_insert_with(|| {
                 let is_wav = has_signature(&self.bytes);
-                Decoder::new(if is_wav { WavReader::default() } else { WavReader::raw(SPEECH_FORMAT) })
+                Decoder::new(if is_wav {
+                    WavReader::default()
+                } else {
+                    WavReader::raw(SPEECH_FORMAT)
+                })
             });
             let samples = decoder.push(&self.bytes)?;
             self.bytes.clear();

@@ -82,11 +82,12 @@ impl Segmenter {
     /// Whether no more sound is wanted.
     pub fn has_ended(&self) -> bool {
         let is_over = match (self.pause, self.speech) {
-            (Some(pause), Some((_, last))) => self.judged - last >= pause && self.frames_of_voice == 0,
+            (Some(pause), Some((_, last))) => self.judged - last >= pause,
             (Some(_), None) => self.judged >= samples_in(Duration::from_secs(MAX_WAIT_SECONDS)),
             (None, _) => false,
         };
-        is_over || self.is_too_long()
+        // Voice that has only just begun may yet turn out to be speech.
+        (is_over && self.frames_of_voice == 0) || self.is_too_long()
     }
 
     fn is_too_long(&self) -> bool {

@@ -36,7 +36,7 @@ struct Running {
     address: Address,
     /// Whether it has ever taken a connection.
     has_listened: bool,
-    /// Holds the socket, where no other user can reach it.
+    /// Holds its socket and its temporary files, where no other user can reach them.
     _folder: TempDir,
 }
 
@@ -128,6 +128,7 @@ impl Service {
     }
 }
 
+/// Gives up `work` after `limit`.
 pub async fn within<T>(
     limit: Duration,
     work: impl Future<Output = Result<T, Problem>>,
@@ -149,6 +150,8 @@ impl Running {
             let text = arg.to_string_lossy();
             *arg = text.replace(SpeechService::PLACEHOLDER, &address.to_string()).into();
         }
+        // faster-whisper and Piper pass sound through temporary files, which a kill would leave.
+        command.launch.env.push(("TMPDIR".into(), folder.path().into()));
         let (process, pipes) = command.start().await?;
         let mut stdout = pipes.stdout;
         tokio::spawn(async move { tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await });

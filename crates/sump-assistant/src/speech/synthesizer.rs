@@ -17,7 +17,10 @@ pub struct Synthesizer(Engine);
 enum Engine {
     Wyoming(Service),
     /// It reads the text from stdin, so no word of a reply can become a flag.
-    Program { command: Command, timeout: Duration },
+    Program {
+        command: Command,
+        timeout: Duration,
+    },
 }
 
 impl Synthesizer {
@@ -68,7 +71,8 @@ async fn run_say(mut say: Command, text: &str, limit: Duration) -> Result<Vec<u8
     let no_file = |error| {
         SpeechError::new(&name, Problem::CannotStart(format!("has no temporary file: {error}")))
     };
-    let file = tempfile::Builder::new().prefix("sump-").suffix(".wav").tempfile().map_err(no_file)?;
+    let file =
+        tempfile::Builder::new().prefix("sump-").suffix(".wav").tempfile().map_err(no_file)?;
     say.launch.args.push(file.path().into());
     say.run(text.as_bytes(), limit).await?;
     std::fs::read(file.path()).map_err(no_file)

@@ -184,7 +184,8 @@ impl WavReader {
                 }
                 State::OtherChunk(left) => {
                     let left = left - take(left).len() as u64;
-                    self.state = if left > 0 { State::OtherChunk(left) } else { State::ChunkHeader };
+                    self.state =
+                        if left > 0 { State::OtherChunk(left) } else { State::ChunkHeader };
                     continue;
                 }
                 State::Signature => 12,

@@ -17,9 +17,9 @@ mod policy_tests;
 mod read;
 mod server;
 mod table;
-mod voice;
 #[cfg(test)]
 mod tests;
+mod voice;
 
 pub use assistant::load_assistant;
 pub use error::ConfigError;

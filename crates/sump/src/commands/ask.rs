@@ -1,42 +1,62 @@
 //! `sump ask`: does what one sentence says.
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
 use sump_assistant::Confirmer;
-use sump_gateway::store::home::Home;
 use sump_language::MAX_SENTENCE;
 
 use crate::exit::{Exit, usage};
-use crate::talk::{Flags, Input, Kind, Session};
+use crate::talk::{Flags, Input, Kind, Session, Setup};
+use crate::voice::{AnswerFile, RecordedSentence};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// What you want, in your own words. With -, each line of stdin is a sentence of its own
-    #[arg(required = true, allow_negative_numbers = true)]
+    #[arg(required_unless_present = "audio", allow_negative_numbers = true)]
     sentence: Vec<String>,
+    /// Take the sentence from a WAV file of up to 60 s, or with - from stdin
+    #[arg(long, value_name = "IN.wav", conflicts_with = "sentence")]
+    audio: Option<PathBuf>,
+    /// Also write the reply as speech, to a WAV file
+    #[arg(long, value_name = "OUT.wav")]
+    speak: Option<PathBuf>,
     #[command(flatten)]
     flags: Flags,
 }
 
-pub fn run(Args { sentence, flags }: Args) -> anyhow::Result<Exit> {
+pub fn run(Args { sentence, audio, speak, flags }: Args) -> anyhow::Result<Exit> {
     let sentence = sentence.join(" ");
     if sentence.chars().nth(MAX_SENTENCE).is_some() {
         return Err(usage(format!("the sentence is longer than {MAX_SENTENCE} characters")));
     }
+    if sentence == "-" && speak.is_some() {
+        return Err(usage("--speak writes one reply, so it takes one sentence, and not -"));
+    }
+    let recorded = audio.as_deref().map(RecordedSentence::read).transpose()?;
     let can_answer = sentence != "-" && io::stdin().is_terminal();
     let confirmer = if can_answer { Confirmer::Speaker } else { Confirmer::OwnerAtShell };
-    let (daemon, config) =
-        (crate::daemon::handle()?, Home::from_env().map_err(usage)?.config_file());
+    let kind = if recorded.is_some() { Kind::AskByAudio } else { Kind::Ask };
+    let setup = Setup::new(flags, kind, confirmer)?;
     crate::runtime::run(async move {
-        let mut session =
-            Session::start(daemon, config, flags, (Kind::Ask, confirmer), Input::plain()).await?;
+        let mut session = Session::start(setup, Input::plain()).await?;
         if sentence == "-" {
             return each_line(&mut session).await;
         }
-        let mut reply = session.turn(&sentence).await?;
+        let answer_file = match speak {
+            Some(path) => Some(AnswerFile::prepare(path, &session).await?),
+            None => None,
+        };
+        let mut reply = match recorded {
+            Some(recorded) => recorded.take_turn(&mut session).await?,
+            None => session.turn(&sentence).await?,
+        };
         while reply.is_question() && can_answer {
             let Some(answer) = session.read().await? else { break };
             reply = session.turn(&answer).await?;
+        }
+        if let Some(file) = answer_file {
+            file.write(&reply, &mut session).await?;
         }
         Ok(Session::exit(&reply))
     })

@@ -7,7 +7,7 @@ use sump_gateway::store::home::Home;
 
 use crate::exit::{Exit, usage};
 use crate::pretend::{PretendHome, TOUR};
-use crate::talk::{Flags, Input, Kind, Session};
+use crate::talk::{Flags, Input, Kind, Session, Setup};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,12 +22,12 @@ pub struct Args {
 }
 
 pub fn run(Args { demo, not_owner, flags }: Args) -> anyhow::Result<Exit> {
-    let role = (Kind::Chat, if not_owner { Confirmer::Owner } else { Confirmer::Speaker });
+    let confirmer = if not_owner { Confirmer::Owner } else { Confirmer::Speaker };
     let is_typed = io::stdin().is_terminal();
     let skips_blank_lines = !flags.json;
     crate::runtime::run(async move {
         let pretend = if demo { Some(PretendHome::start().await?) } else { None };
-        let (daemon, config, history) = match &pretend {
+        let (daemon, config_file, history) = match &pretend {
             Some(pretend) => (pretend.daemon(), pretend.config_file(), None),
             None => {
                 let home = Home::from_env().map_err(usage)?;
@@ -35,8 +35,8 @@ pub fn run(Args { demo, not_owner, flags }: Args) -> anyhow::Result<Exit> {
             }
         };
         let talk = async {
-            let mut session =
-                Session::start(daemon, config, flags, role, Input::editing(history)?).await?;
+            let setup = Setup { daemon, config_file, flags, kind: Kind::Chat, confirmer };
+            let mut session = Session::start(setup, Input::editing(history)?).await?;
             if demo {
                 writeln!(io::stderr(), "{TOUR}")?;
             } else if is_typed {

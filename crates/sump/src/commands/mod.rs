@@ -28,6 +28,7 @@ mod status;
 mod stop;
 mod token;
 mod tools;
+mod voice;
 mod wrap;
 
 use crate::exit::Exit;
@@ -57,6 +58,11 @@ pub enum Command {
     Ask(ask::Args),
     /// Talk with the assistant. From a pipe, each line is a turn
     Chat(chat::Args),
+    /// Talk with the assistant by microphone and speaker, or serve it to Home Assistant
+    ///
+    /// Enter, or the wake word, starts a sentence. Enter also interrupts the reply, and Ctrl-C stops
+    /// what is going on. `[assistant.voice]` in sump.toml names the speech services.
+    Voice(voice::Args),
     /// Run the daemon, which shares one process of each server among many clients
     Serve(serve::Args),
     /// Stand in on stdio for one of the daemon's servers, or for all as one
@@ -140,6 +146,7 @@ impl Command {
             Self::Refuse(args) => approve::refuse(args),
             Self::Ask(args) => ask::run(args),
             Self::Chat(args) => chat::run(args),
+            Self::Voice(args) => voice::run(args),
             Self::Pretend { device } => crate::pretend::serve(&device),
             Self::Serve(args) => serve::run(args),
             Self::Connect(args) => connect::run(args),

@@ -90,8 +90,11 @@ impl Input {
     }
 
     /// Drops what has been typed so far, so that only what follows a question can answer it.
-    pub fn discard_typed(&self) {
-        let _ = tcflush(io::stdin(), QueueSelector::IFlush);
+    pub fn discard_typed(&mut self) {
+        // It fails if the input is no terminal. Otherwise the thread may already have read a line.
+        if tcflush(io::stdin(), QueueSelector::IFlush).is_ok() && self.lines.try_recv().is_ok() {
+            self.is_reading = false;
+        }
     }
 
     /// What puts `text` on the screen. If a line is being edited, it is drawn again below.

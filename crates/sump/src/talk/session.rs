@@ -1,90 +1,80 @@
 //! One conversation with the assistant, turn by turn.
 
-use std::path::PathBuf;
+use std::collections::VecDeque;
+use std::path::Path;
+use std::pin::pin;
 
 use anyhow::bail;
-use serde_json::Value;
-use sump_assistant::{Assistant, Confirmer, Mode, Options, Output, Reply, Status};
-use sump_client::{Attach, Daemon, Error, Server};
-use sump_gateway::config::load_assistant;
+use sump_assistant::{Assistant, Output, Reply, Status};
 use sump_gateway::sys::signals::StopSignals;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::input::Input;
 use super::screen::Screen;
-use crate::exit::{Exit, usage};
-
-#[derive(clap::Args)]
-pub struct Flags {
-    /// Only tell what would be called, and why
-    #[arg(long)]
-    dry_run: bool,
-    /// Print each reply as a line of JSON
-    #[arg(long)]
-    pub json: bool,
-    /// Use only the tools of this profile
-    #[arg(long, value_name = "NAME")]
-    profile: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    /// It waits for each call, and Ctrl-C ends it.
-    Ask,
-    /// It leaves a slow call to run, and Ctrl-C cancels only what is awaited.
-    Chat,
-}
+use super::setup::{Kind, Setup};
+use crate::exit::Exit;
 
 pub struct Session {
     assistant: Assistant,
-    kind: Kind,
-    config_file: PathBuf,
+    setup: Setup,
     screen: Screen,
     input: Input,
     interrupts: Signal,
     stop_signals: StopSignals,
     /// The warnings that have been shown.
     warnings: Vec<String>,
+    /// The late replies that have been shown, and that a voice has yet to say.
+    unspoken: VecDeque<Reply>,
+}
+
+/// What ends [`Session::wait_for`], besides the work itself and a signal.
+#[derive(Clone, Copy)]
+pub struct Watch {
+    pub input: bool,
+    pub late_replies: bool,
+}
+
+impl Watch {
+    pub const SIGNALS: Self = Self { input: false, late_replies: false };
+}
+
+pub enum Waited<T> {
+    Done(T),
+    /// A line of input, or `None` at its end.
+    Line(Option<String>),
+    Late(Reply),
+    /// Ctrl-C.
+    Interrupted,
+    /// SIGTERM or SIGHUP.
+    Stopped,
 }
 
 impl Session {
-    /// `config_file` is used unless the daemon says that it has another.
-    pub async fn start(
-        daemon: Daemon,
-        config_file: PathBuf,
-        flags: Flags,
-        (kind, confirmer): (Kind, Confirmer),
-        input: Input,
-    ) -> anyhow::Result<Self> {
-        let explain = |error| match error {
-            Error::Daemon(error) => crate::daemon::explain(error),
-            error => error.into(),
-        };
-        let attach =
-            flags.profile.into_iter().fold(Attach::new().assistant().guest(), Attach::profile);
-        let name = if kind == Kind::Ask { "sump ask" } else { "sump chat" };
-        let server = Server::daemon(&daemon, attach).client_info(name, env!("CARGO_PKG_VERSION"));
-        let server = server.start().await.map_err(explain)?;
-        let status: Value = daemon.status().await.map_err(crate::daemon::explain)?;
-        let config_file = status["config"].as_str().map_or(config_file, PathBuf::from);
-        let options = Options {
-            mode: Mode { is_dry_run: flags.dry_run, confirmer },
-            leaves_slow_calls: kind == Kind::Chat,
-            client_for: sump_gateway::remote::client_for,
-        };
-        let config = load_assistant(&config_file).map_err(usage)?;
+    pub async fn start(mut setup: Setup, input: Input) -> anyhow::Result<Self> {
         let mut session = Self {
-            assistant: Assistant::new(daemon, server, config, options).await.map_err(explain)?,
-            kind,
-            config_file,
-            screen: Screen::new(flags.json),
+            assistant: setup.connect().await?,
+            screen: Screen::new(setup.flags.json),
+            setup,
             input,
             interrupts: signal(SignalKind::interrupt())?,
             stop_signals: StopSignals::listen()?,
             warnings: vec![],
+            unspoken: VecDeque::new(),
         };
         session.warn(session.assistant.catalog().warnings().to_vec());
         Ok(session)
+    }
+
+    pub fn assistant(&self) -> &Assistant {
+        &self.assistant
+    }
+
+    pub fn config_file(&self) -> &Path {
+        &self.setup.config_file
+    }
+
+    pub fn screen(&mut self) -> &mut Screen {
+        &mut self.screen
     }
 
     fn warn(&mut self, warnings: Vec<String>) {
@@ -96,11 +86,7 @@ impl Session {
 
     /// Takes up edits to the config, and changes to the servers' tools.
     pub async fn refresh(&mut self) {
-        let (config, problem) = match load_assistant(&self.config_file) {
-            Ok(config) => (config, None),
-            Err(error) => (self.assistant.config().clone(), Some(error.to_string())),
-        };
-        self.assistant.refresh(config).await;
+        let problem = self.setup.refresh(&mut self.assistant).await;
         self.warn(self.assistant.catalog().warnings().iter().cloned().chain(problem).collect());
     }
 
@@ -120,13 +106,67 @@ impl Session {
         }
     }
 
+    /// Waits for `work`, which is dropped if something else comes first. Late replies are shown
+    /// meanwhile.
+    pub async fn wait_for<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        watch: Watch,
+    ) -> anyhow::Result<Waited<T>> {
+        let mut work = pin!(work);
+        loop {
+            if let Some(reply) = self.unspoken.pop_front_if(|_| watch.late_replies) {
+                return Ok(Waited::Late(reply));
+            }
+            tokio::select! {
+                biased;
+                _ = self.interrupts.recv() => {
+                    // Ctrl-C is a stop signal too, and must not count twice.
+                    self.stop_signals = StopSignals::listen()?;
+                    return Ok(Waited::Interrupted);
+                }
+                () = self.stop_signals.next() => return Ok(Waited::Stopped),
+                output = self.assistant.next() => drop(self.show(output)?),
+                line = self.input.next(), if watch.input => return Ok(Waited::Line(line)),
+                done = &mut work => return Ok(Waited::Done(done)),
+            }
+        }
+    }
+
+    /// Drops what has been typed at a terminal and not yet taken.
+    pub fn discard_typed(&mut self) {
+        self.input.discard_typed();
+    }
+
     /// Says a sentence, and shows the reply.
     pub async fn turn(&mut self, sentence: &str) -> anyhow::Result<Reply> {
         self.assistant.say(sentence);
+        self.reply().await
+    }
+
+    /// The same for a transcript. `was_read_back` is that of [`Assistant::hear`].
+    pub async fn spoken_turn(
+        &mut self,
+        transcript: &str,
+        was_read_back: bool,
+    ) -> anyhow::Result<Reply> {
+        self.screen.heard(transcript);
+        self.assistant.hear(transcript, was_read_back);
+        self.reply().await
+    }
+
+    /// Shows a reply to a sentence that never reached the assistant.
+    pub fn tell(&mut self, status: Status, wording: &str) -> anyhow::Result<Reply> {
+        let reply = Reply::new(status, self.assistant.catalog().say(wording, &[]));
+        self.show(Output::Reply(reply.clone()))?;
+        Ok(reply)
+    }
+
+    async fn reply(&mut self) -> anyhow::Result<Reply> {
         loop {
             tokio::select! {
                 biased;
-                _ = self.interrupts.recv(), if self.kind == Kind::Chat => {
+                _ = self.interrupts.recv(), if self.setup.kind.is_conversation() => {
                     self.stop_signals = StopSignals::listen()?;
                     self.assistant.interrupt();
                 }
@@ -152,7 +192,7 @@ impl Session {
         Ok(())
     }
 
-    fn interrupted<T>(&self) -> anyhow::Result<T> {
+    pub fn interrupted<T>(&self) -> anyhow::Result<T> {
         bail!(
             "interrupted.{}",
             if self.assistant.has_tasks() { " A call may have run." } else { "" }
@@ -166,6 +206,9 @@ impl Session {
             Output::Reply(reply) => {
                 if reply.is_question() {
                     self.input.discard_typed();
+                }
+                if reply.is_late && self.setup.kind == Kind::Voice {
+                    self.unspoken.push_back(reply.clone());
                 }
                 let text = self.input.around(self.screen.format(&reply)?);
                 self.screen.print(&text)?;

@@ -1,0 +1,107 @@
+//! Connects an assistant to the daemon, in the mode that a command needs.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+use sump_assistant::{Assistant, Confirmer, Medium, Mode, Options};
+use sump_client::{Attach, Daemon, Error, Server};
+use sump_gateway::config::load_assistant;
+use sump_gateway::store::home::Home;
+
+use crate::exit::usage;
+
+#[derive(Clone, clap::Args)]
+pub struct Flags {
+    /// Only tell what would be called, and why
+    #[arg(long)]
+    dry_run: bool,
+    /// Print each reply as a line of JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Use only the tools of this profile
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// It waits for each call, and Ctrl-C ends it.
+    Ask,
+    /// The same for a recorded sentence.
+    AskByAudio,
+    /// It leaves a slow call to run, and Ctrl-C cancels only what is awaited.
+    Chat,
+    /// The same by microphone and speaker.
+    Voice,
+    /// A conversation of `sump voice --serve`.
+    Satellite,
+}
+
+impl Kind {
+    pub fn is_conversation(self) -> bool {
+        !matches!(self, Self::Ask | Self::AskByAudio)
+    }
+}
+
+#[derive(Clone)]
+pub struct Setup {
+    pub daemon: Daemon,
+    /// It is used unless the daemon says that it has another.
+    pub config_file: PathBuf,
+    pub flags: Flags,
+    pub kind: Kind,
+    pub confirmer: Confirmer,
+}
+
+impl Setup {
+    /// For the user's own daemon.
+    pub fn new(flags: Flags, kind: Kind, confirmer: Confirmer) -> anyhow::Result<Self> {
+        let daemon = crate::daemon::handle()?;
+        let config_file = Home::from_env().map_err(usage)?.config_file();
+        Ok(Self { daemon, config_file, flags, kind, confirmer })
+    }
+
+    pub async fn connect(&mut self) -> anyhow::Result<Assistant> {
+        let explain = |error| match error {
+            Error::Daemon(error) => crate::daemon::explain(error),
+            error => error.into(),
+        };
+        let (name, medium) = match self.kind {
+            Kind::Ask => ("sump ask", Medium::Text),
+            Kind::AskByAudio => ("sump ask", Medium::Voice),
+            Kind::Chat => ("sump chat", Medium::Text),
+            Kind::Voice => ("sump voice", Medium::Voice),
+            Kind::Satellite => ("sump voice --serve", Medium::Satellite),
+        };
+        let profile = self.flags.profile.clone();
+        let attach = profile.into_iter().fold(Attach::new().assistant().guest(), Attach::profile);
+        let server =
+            Server::daemon(&self.daemon, attach).client_info(name, env!("CARGO_PKG_VERSION"));
+        let server = server.start().await.map_err(explain)?;
+        let status: Value = self.daemon.status().await.map_err(crate::daemon::explain)?;
+        if let Some(file) = status["config"].as_str() {
+            self.config_file = file.into();
+        }
+        let config = load_assistant(&self.config_file).map_err(usage)?;
+        let takes_phrase =
+            config.voice.confirm_by_voice && matches!(self.kind, Kind::Voice | Kind::Satellite);
+        let confirmer = if takes_phrase { Confirmer::Speaker } else { self.confirmer };
+        let options = Options {
+            mode: Mode { is_dry_run: self.flags.dry_run, confirmer, medium, takes_phrase },
+            leaves_slow_calls: self.kind.is_conversation(),
+            client_for: sump_gateway::remote::client_for,
+        };
+        Assistant::new(self.daemon.clone(), server, config, options).await.map_err(explain)
+    }
+
+    /// Has the assistant take up edits to the config, and changes to the servers' tools. If the
+    /// config is broken it keeps the last one, and this says what is wrong.
+    pub async fn refresh(&self, assistant: &mut Assistant) -> Option<String> {
+        let (config, problem) = match load_assistant(&self.config_file) {
+            Ok(config) => (config, None),
+            Err(error) => (assistant.config().clone(), Some(error.to_string())),
+        };
+        assistant.refresh(config).await;
+        problem
+    }
+}

@@ -1,0 +1,85 @@
+//! `sump ask --audio` and `--speak`: a sentence from a WAV file, and a reply into one.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use rustix::fs::{Access, access};
+use sump_assistant::speech::{MAX_SPEECH_SECONDS, Synthesizer, Transcriber, Utterance, read_file};
+use sump_assistant::{Reply, spoken};
+
+use super::advice;
+use crate::exit::usage;
+use crate::talk::{Session, Waited, Watch};
+
+pub struct RecordedSentence {
+    /// `None` if the recording holds no speech.
+    samples: Option<Vec<i16>>,
+}
+
+impl RecordedSentence {
+    pub fn read(path: &Path) -> Result<Self> {
+        let (name, utterance) = if path == Path::new("-") {
+            ("stdin".into(), read_file(io::stdin().lock()))
+        } else {
+            (path.display().to_string(), File::open(path).map_err(Into::into).and_then(read_file))
+        };
+        match utterance {
+            Ok(Utterance::Speech(samples)) => Ok(Self { samples: Some(samples) }),
+            Ok(Utterance::Silence) => Ok(Self { samples: None }),
+            Ok(Utterance::TooLong) => {
+                Err(usage(format!("{name} is longer than {MAX_SPEECH_SECONDS} s")))
+            }
+            Err(error) if error.needs_converting() => Err(usage(format!(
+                "{name} {error}. Convert it with: ffmpeg -i FILE -ar 16000 -ac 1 sentence.wav"
+            ))),
+            Err(error) => Err(usage(format!("{name} {error}"))),
+        }
+    }
+
+    pub async fn take_turn(self, session: &mut Session) -> Result<Reply> {
+        let Some(samples) = self.samples else { return session.spoken_turn("", false).await };
+        let transcriber = Transcriber::start(session.assistant().config()).await;
+        let mut transcriber =
+            transcriber.ok_or_else(|| usage(advice::no_listen(session.config_file())))?;
+        let transcript = unless_stopped(session, transcriber.transcribe(&samples)).await;
+        transcriber.stop().await;
+        session.spoken_turn(&transcript??, false).await
+    }
+}
+
+pub struct AnswerFile {
+    path: PathBuf,
+    synthesizer: Synthesizer,
+}
+
+impl AnswerFile {
+    /// Finds the mistakes that can be found before a call is made.
+    pub async fn prepare(path: PathBuf, session: &Session) -> Result<Self> {
+        if path == Path::new("-") || path.is_dir() {
+            return Err(usage(format!("--speak needs a file's name, not {}", path.display())));
+        }
+        let writable = if path.exists() { path.clone() } else { path.with_file_name(".") };
+        access(writable, Access::WRITE_OK).map_err(|error| {
+            usage(format!("cannot write {}: {}", path.display(), io::Error::from(error)))
+        })?;
+        let synthesizer = Synthesizer::start(session.assistant().config()).await;
+        Ok(Self { path, synthesizer: synthesizer.ok_or_else(|| usage(advice::NO_SPEAK))? })
+    }
+
+    pub async fn write(mut self, reply: &Reply, session: &mut Session) -> Result<()> {
+        let text = spoken::beside_screen(reply, session.assistant().catalog());
+        let audio = unless_stopped(session, self.synthesizer.synthesize(&text)).await;
+        self.synthesizer.stop().await;
+        std::fs::write(&self.path, audio??.to_wav())
+            .with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+async fn unless_stopped<T>(session: &mut Session, work: impl Future<Output = T>) -> Result<T> {
+    match session.wait_for(work, Watch::SIGNALS).await? {
+        Waited::Done(done) => Ok(done),
+        _ => session.interrupted(),
+    }
+}
