@@ -39,11 +39,13 @@ impl RecordedSentence {
     }
 
     pub async fn take_turn(self, session: &mut Session) -> Result<Reply> {
-        let Some(samples) = self.samples else { return session.spoken_turn("", false).await };
         let transcriber = Transcriber::start(session.assistant().config()).await;
         let mut transcriber =
             transcriber.ok_or_else(|| usage(advice::no_listen(session.config_file())))?;
-        let transcript = unless_stopped(session, transcriber.transcribe(&samples)).await;
+        let transcript = match self.samples {
+            Some(samples) => unless_stopped(session, transcriber.transcribe(&samples)).await,
+            None => Ok(Ok(String::new())),
+        };
         transcriber.stop().await;
         session.spoken_turn(&transcript??, false).await
     }

@@ -30,4 +30,5 @@ mod remote;
 mod service;
 mod support;
 mod tokens;
+mod voice;
 mod wrap;

@@ -1,7 +1,7 @@
 //! `sump ask` and `sump chat`, on a real daemon.
 
 mod conversation;
-mod home;
+pub mod home;
 mod http;
 mod model;
 mod real_servers;
