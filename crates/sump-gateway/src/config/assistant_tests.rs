@@ -1,10 +1,11 @@
 use std::path::Path;
 
-use sump_core::assistant::{AssistantConfig, Values};
+use sump_core::assistant::{Address, AssistantConfig, SpeechService, Values};
 
 use super::assistant::{ASSISTANT_KEYS, MODEL_KEYS, read};
 use super::document::Document;
 use super::table::Table;
+use super::voice::VOICE_KEYS;
 use super::{ConfigError, from_document};
 
 const SERVERS: &str =
@@ -51,12 +52,32 @@ fn only_the_assistant_needs_the_models_key() {
 }
 
 #[test]
+fn the_voice_page_lists_every_key_and_its_example_means_what_it_says() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/voice.md");
+    let manual = std::fs::read_to_string(path).unwrap();
+    for key in VOICE_KEYS {
+        assert!(manual.contains(&format!("| `{key}` |")), "{key}");
+    }
+    let document = document(manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap());
+    let config = read(&Table::root(&document).unwrap(), Some(&|_| Some("/me".into()))).unwrap();
+    let address = Address::Tcp("127.0.0.1:10300".into());
+    assert_eq!(config.voice.listen, Some(SpeechService::At(address)));
+    let Some(SpeechService::Command(speak)) = config.voice.speak else { panic!("no command") };
+    assert_eq!(speak.program, "/me/speech/bin/python");
+}
+
+#[test]
 fn a_mistake_is_refused_with_its_line() {
     for (text, line, words) in [
         ("[assistant]\nlanguage = 'de'", 2, r#"must be "en" or "fr""#),
         ("[assistant]\nlangage = 'fr'", 2, "did you mean `language`"),
         ("[assistant]\nmodel = { name = 'm' }", 2, "needs a `url`"),
         ("[assistant]\nmodel = { name = 'm', url = 'localhost:11434' }", 2, "must be an address"),
+        ("[assistant.voice]\nlisten = 'localhost:10300'", 2, "must be an address such as"),
+        ("[assistant.voice]\nspeak = ['wyoming-piper']", 2, "told where to listen"),
+        ("[assistant.voice]\nrecord = 'arecord -q'", 2, "must be a command as a list"),
+        ("[assistant.voice]\nplay = []", 2, "must be a command as a list"),
+        ("[assistant.voice]\nwake_word = 'alexa'", 2, "needs `wake`"),
         ("[servers.tv.tools.on]\nexamples = 'tv on'", 2, "must be a list"),
         ("[servers.tv.tools.on]\nexamples = [\n'tv on',\n'tv {input',\n]", 4, "braces"),
         ("[servers.tv.tools.on]\nvalues.input = 'tvv.list'", 2, "did you mean `tv`"),
