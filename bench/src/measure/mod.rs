@@ -35,8 +35,11 @@ pub struct Args {
     /// Take few and short turns, once: enough to see that all works, not to quote
     #[arg(long, conflicts_with = "runs")]
     quick: bool,
+    /// In the row `neighbours`, take only those whose names hold this text
+    #[arg(long, value_name = "TEXT")]
+    beside: Option<String>,
     /// Write the table and the plot to docs/
-    #[arg(long, conflicts_with_all = ["rows", "quick"])]
+    #[arg(long, conflicts_with_all = ["rows", "quick", "beside"])]
     write: bool,
 }
 
@@ -65,7 +68,7 @@ impl Row {
         matches!(self, Self::Million | Self::HistoryQuery)
     }
 
-    fn measure(self, bench: &Bench) -> Result<Vec<Figure>> {
+    fn measure(self, bench: &Bench, args: &Args) -> Result<Vec<Figure>> {
         match self {
             Self::RoundTrip => wrap::round_trip(bench),
             Self::Pipelined => wrap::pipelined(bench),
@@ -75,7 +78,7 @@ impl Row {
             Self::Library => library::calls(bench),
             Self::Socket => daemon::socket(bench),
             Self::Http => http::calls(bench),
-            Self::Neighbours => neighbours::healthy_calls(bench),
+            Self::Neighbours => neighbours::healthy_calls(bench, args.beside.as_deref()),
             Self::History => history::steady_load(bench),
             Self::HistoryQuery => history::query(bench),
             Self::Assistant => assistant::sentences(bench),
@@ -98,7 +101,7 @@ pub fn run(sump: &Path, args: &Args) -> Result<bool> {
     for &row in if args.rows.is_empty() { Row::value_variants() } else { &args.rows } {
         let began = Instant::now();
         let runs = if args.quick || row.runs_once() { 1 } else { args.runs.get() };
-        let measured = (0..runs).map(|_| row.measure(&bench)).collect::<Result<_>>();
+        let measured = (0..runs).map(|_| row.measure(&bench, args)).collect::<Result<_>>();
         match measured.with_context(|| format!("The row {row:?} failed")) {
             Ok(runs) => {
                 for figure in Figure::of_runs(runs) {

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::bench::{Bench, ECHO};
@@ -156,10 +156,15 @@ fn measure(bench: &Bench, neighbour: &Neighbour) -> Result<Outcome> {
     Ok(Outcome { daemon: through_daemon, pipe: through_pipe, peak_bytes })
 }
 
-pub fn healthy_calls(bench: &Bench) -> Result<Vec<Figure>> {
-    let faults = faults(bench)?;
+/// With `only`, the neighbours whose names lack that text are left out.
+pub fn healthy_calls(bench: &Bench, only: Option<&str>) -> Result<Vec<Figure>> {
+    let is_wanted = |it: &Neighbour| only.is_none_or(|text| it.name.contains(text));
+    let faults: Vec<Neighbour> = faults(bench)?.into_iter().filter(is_wanted).collect();
     let mut groups = vec![(format!("the worst of {} faults", faults.len()), faults)];
-    groups.extend(floods_and_crowds(bench).into_iter().map(|it| (it.name.clone(), vec![it])));
+    let others = floods_and_crowds(bench).into_iter().filter(is_wanted);
+    groups.extend(others.map(|it| (it.name.clone(), vec![it])));
+    groups.retain(|(_, neighbours)| !neighbours.is_empty());
+    ensure!(!groups.is_empty(), "no neighbour has such a name");
     let (mut figures, mut peak_bytes) = (Vec::new(), 0.0);
     for (name, neighbours) in groups {
         let measure =

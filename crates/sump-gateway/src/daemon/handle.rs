@@ -15,6 +15,7 @@ use sump_core::tally::Tally;
 use tokio::sync::{Notify, oneshot, watch};
 
 use super::config_watch::Refresh;
+use super::groups::{Groups, Membership};
 use super::hub::{Hub, Stores};
 use super::survey;
 use crate::config::{Config, ConfigError, DaemonConfig};
@@ -39,6 +40,7 @@ struct Shared {
     hub: Mutex<Hub>,
     stores: Stores,
     runtime: tokio::runtime::Handle,
+    groups: Groups,
     surveys: SyncSender<survey::Request>,
     refreshes: SyncSender<Refresh>,
     /// The program as it was on disk when the daemon started.
@@ -67,6 +69,7 @@ impl Daemon {
             hub: Mutex::new(hub),
             stores,
             runtime: tokio::runtime::Handle::current(),
+            groups: Groups::new(tokio::runtime::Handle::current()),
             surveys,
             refreshes,
             program: ProgramStamp::read(),
@@ -92,6 +95,11 @@ impl Daemon {
         self.0.runtime.spawn(std::future::poll_fn(move |cx| {
             daemon.update(|hub, now| hub.drivers.poll(cx, now, id, &mut hub.router))
         }));
+    }
+
+    /// Runs a connection, which takes turns with the others of its group.
+    pub fn spawn(&self, group: Membership, connection: impl Future<Output = ()> + Send + 'static) {
+        self.0.groups.spawn(group, connection);
     }
 
     pub fn home(&self) -> &Home {

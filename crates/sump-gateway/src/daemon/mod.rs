@@ -4,6 +4,7 @@
 mod capacity;
 mod config_watch;
 mod drivers;
+mod groups;
 mod handle;
 mod hub;
 mod link;
@@ -12,6 +13,7 @@ mod survey;
 mod threads;
 
 pub(crate) use config_watch::ConfigWatch;
+pub use groups::Membership;
 pub use handle::{Daemon, Ticket};
 pub use link::Link;
 pub use sump_core::router::{Answer, Directory, Origin, Room};

@@ -9,10 +9,17 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::net::{RecvFlags, SendFlags};
+use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 /// Whether [`send`] never waits on a socket in blocking mode. macOS ignores `MSG_DONTWAIT` there.
 pub const SEND_NEVER_WAITS: bool = cfg!(target_os = "linux");
+
+/// The events to ask for until a write has found no room. Linux reports a hang-up unasked, and
+/// would report room after each read by the peer, which doubles the wakeups.
+pub const FIRST_INTEREST: Interest =
+    if cfg!(target_os = "linux") { Interest::READABLE } else { ALL_INTEREST };
+pub const ALL_INTEREST: Interest = Interest::READABLE.add(Interest::WRITABLE);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -21,9 +28,9 @@ pub enum Direction {
 }
 
 #[allow(unsafe_code, reason = "the runtime's own pipes and sockets cannot report a hang-up")]
-pub fn register(fd: OwnedFd) -> io::Result<AsyncFd<OwnedFd>> {
+pub fn register(fd: OwnedFd, interest: Interest) -> io::Result<AsyncFd<OwnedFd>> {
     // SAFETY: an `OwnedFd` stays open, and the same, for as long as the `AsyncFd` owns it.
-    Ok(unsafe { AsyncFd::register(fd) }?)
+    Ok(unsafe { AsyncFd::register_with_interest(fd, interest) }?)
 }
 
 pub fn set_nonblocking(fd: impl AsFd) -> io::Result<()> {

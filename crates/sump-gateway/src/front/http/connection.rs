@@ -21,7 +21,7 @@ use tokio_io_timeout::TimeoutWriter;
 use super::peer::Peer;
 use super::reply;
 use super::routes::Routes;
-use crate::daemon::{Daemon, Ticket};
+use crate::daemon::{Daemon, Membership, Ticket};
 
 /// The wait for a request's headers, and so also for the next request on an idle connection.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -78,13 +78,10 @@ impl Connections {
                     Err(reply::busy(&format!("HTTP has its limit of {most} connections")))
                 };
                 match ticket {
-                    Ok(ticket) => drop(tokio::spawn(serve(
-                        stream,
-                        peer,
-                        routes.clone(),
-                        open.subscribe(),
-                        ticket,
-                    ))),
+                    Ok(ticket) => {
+                        let served = serve(stream, peer, routes.clone(), open.subscribe(), ticket);
+                        daemon.spawn(Membership::Http, served);
+                    }
                     Err(busy) => refuse_as_busy(stream, &busy, &lingering),
                 }
             }

@@ -1,6 +1,7 @@
 //! One connection to the socket: its bytes in, and its messages out.
 
 use std::cell::RefCell;
+use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -14,7 +15,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::stop_notice::StopNotice;
 use super::{attach, control};
-use crate::daemon::{Daemon, Link, Origin, Room, Ticket};
+use crate::daemon::{Daemon, Link, Membership, Origin, Room, Ticket};
 use crate::front::stream::{Endpoint, Incoming, Peer, READ_BYTES};
 
 /// A connection that sends no request is closed after this, or after `write_timeout` if less.
@@ -72,6 +73,8 @@ pub(super) struct Connection {
     /// Made when first needed, which is also when something must count towards `max_buffered`.
     link: Option<Link>,
     standing: Standing,
+    /// The group that it must move to, now that it has said what it wants.
+    next_group: Option<Membership>,
     /// Only for a client that has said that it `reconnects`.
     stop_notice: Option<StopNotice>,
     /// Nothing more is read until this has ended.
@@ -109,6 +112,7 @@ impl Connection {
             peer: Peer::new("sump".into(), limits.max_message),
             link: None,
             standing: Standing::Unknown,
+            next_group: None,
             stop_notice: None,
             wait: None,
             reading: true,
@@ -119,6 +123,25 @@ impl Connection {
             unlinked_bytes: 0,
             timer: Timer::default(),
         })
+    }
+
+    /// Serves the connection to its end, beginning in this group.
+    pub fn spawn(self: Box<Self>, group: Membership) {
+        let (daemon, mut connection) = (self.daemon.clone(), self);
+        daemon.spawn(group, async move {
+            if let Some(next_group) = poll_fn(|cx| connection.poll_in_group(cx)).await {
+                connection.spawn(next_group);
+            }
+        });
+    }
+
+    /// Ready with the group to go on in, or with `None` at the connection's end.
+    fn poll_in_group(&mut self, cx: &mut Context<'_>) -> Poll<Option<Membership>> {
+        match self.poll(cx) {
+            Poll::Ready(()) => Poll::Ready(None),
+            Poll::Pending if self.next_group.is_some() => Poll::Ready(self.next_group.take()),
+            Poll::Pending => Poll::Pending,
+        }
     }
 
     fn room(&self) -> Room {
@@ -240,6 +263,7 @@ impl Connection {
         let (result, name) = (attach::result(&origin, max_message), origin.server.clone());
         let is_confined = origin.profile.is_some() && !origin.is_guest;
         self.link = Some(Link::open(&self.daemon, origin).map_err(|it| it.to_string())?);
+        self.next_group = Some(Membership::Socket(name.clone()));
         self.peer.bind(name.unwrap_or("sump".into()), max_message);
         self.standing = if is_confined { Standing::Confined } else { Standing::Owner };
         self.held = 0;
@@ -287,39 +311,35 @@ impl Connection {
         }
         self.link.as_mut().is_none_or(|link| link.poll_watch(cx))
     }
-}
 
-impl Future for Connection {
-    type Output = ();
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let this = &mut *self;
-        this.announce_stop();
-        let lacked = this.take_input(cx);
-        if this.send_output(cx).unwrap_or(true) || !this.account(cx) {
+    /// Takes a turn. Ready at the connection's end.
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.announce_stop();
+        let lacked = self.take_input(cx);
+        if self.send_output(cx).unwrap_or(true) || !self.account(cx) {
             return Poll::Ready(());
         }
         if lacked != Room::Plenty {
-            match this.room() {
+            match self.room() {
                 room if room != lacked => cx.waker().wake_by_ref(),
                 Room::BackedUp => {
-                    this.read_by.get_or_insert(now() + this.write_timeout);
+                    self.read_by.get_or_insert(now() + self.write_timeout);
                 }
                 Room::Full | Room::Plenty => {}
             }
         }
-        if !this.timer.poll(cx, this.speak_by.or(this.read_by)) {
+        if !self.timer.poll(cx, self.speak_by.or(self.read_by)) {
             return Poll::Pending;
         }
-        match (&this.admission, this.speak_by) {
+        match (&self.admission, self.speak_by) {
             (Admission::InLobby { busy, .. }, _) => {
-                this.peer.send(&busy.reply(None));
-                let _ = this.socket.poll_flush(cx, &mut this.peer.outbox);
+                self.peer.send(&busy.reply(None));
+                let _ = self.socket.poll_flush(cx, &mut self.peer.outbox);
             }
             (Admission::Admitted { .. }, Some(_)) => {}
             (Admission::Admitted { .. }, None) => {
-                let label = attach::unattached(this.pid).label;
-                this.daemon.say(&format!("disconnected {label}, which has stopped reading"));
+                let label = attach::unattached(self.pid).label;
+                self.daemon.say(&format!("disconnected {label}, which has stopped reading"));
             }
         }
         Poll::Ready(())

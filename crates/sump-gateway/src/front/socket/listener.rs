@@ -11,7 +11,7 @@ use tokio::sync::{Semaphore, mpsc};
 
 use super::claim::{Claim, Renewal};
 use super::connection::{Admission, Connection};
-use crate::daemon::Daemon;
+use crate::daemon::{Daemon, Membership};
 
 /// How often the daemon looks whether its socket is still there.
 const RENEWAL_PERIOD: Duration = Duration::from_millis(500);
@@ -85,7 +85,7 @@ impl Listener {
                 }
             };
             if let Ok(connection) = Connection::new(daemon.clone(), stream, peer.pid(), admission) {
-                tokio::spawn(connection);
+                Box::new(connection).spawn(Membership::Newcomers);
             }
         }
     }

@@ -5,12 +5,15 @@ use std::os::fd::OwnedFd;
 use std::task::{Context, Poll, ready};
 
 use sump_wire::Outbox;
+use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use crate::sys::stream;
 
 pub struct Endpoint {
-    fd: AsyncFd<OwnedFd>,
+    /// `None` once the runtime has refused it, which has closed it.
+    fd: Option<AsyncFd<OwnedFd>>,
+    interest: Interest,
     is_socket: bool,
     /// The last write found no room, and no event has said otherwise.
     full: bool,
@@ -29,19 +32,21 @@ impl Endpoint {
     }
 
     fn register(fd: OwnedFd, is_socket: bool) -> io::Result<Self> {
-        Ok(Self { fd: stream::register(fd)?, is_socket, full: false })
+        let interest = stream::FIRST_INTEREST;
+        Ok(Self { fd: Some(stream::register(fd, interest)?), interest, is_socket, full: false })
     }
 
     /// Gives 0 at the end of the stream, which an error is too.
     pub fn poll_read(&self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<usize> {
+        let Some(fd) = &self.fd else { return Poll::Ready(0) };
         loop {
-            let Ok(mut readiness) = ready!(self.fd.poll_read_ready(cx)) else {
+            let Ok(mut readiness) = ready!(fd.poll_read_ready(cx)) else {
                 return Poll::Ready(0);
             };
             let read = if self.is_socket {
-                stream::receive(&self.fd, buffer)
+                stream::receive(fd, buffer)
             } else {
-                stream::read(&self.fd, buffer)
+                stream::read(fd, buffer)
             };
             match read {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => readiness.clear_ready(),
@@ -61,8 +66,9 @@ impl Endpoint {
     /// Writes what there is room for. It fails once the reader has gone, even with nothing to
     /// write, and the task is woken for either.
     pub fn poll_flush(&mut self, cx: &mut Context<'_>, outbox: &mut Outbox) -> io::Result<()> {
+        let fd = self.fd.as_ref().ok_or(ErrorKind::BrokenPipe)?;
         // With readiness always cleared, the next event is either new room or a hang-up.
-        while let Poll::Ready(readiness) = self.fd.poll_write_ready(cx) {
+        while let Poll::Ready(readiness) = fd.poll_write_ready(cx) {
             let mut readiness = readiness?;
             if readiness.ready().is_write_closed() {
                 return Err(ErrorKind::BrokenPipe.into());
@@ -72,9 +78,9 @@ impl Endpoint {
         }
         while !self.full && !outbox.is_empty() {
             let written = if self.is_socket {
-                stream::send(&self.fd, outbox.front())
+                stream::send(fd, outbox.front())
             } else {
-                stream::write(&self.fd, outbox.front())
+                stream::write(fd, outbox.front())
             };
             match written {
                 Ok(written) => outbox.advance(written),
@@ -82,6 +88,13 @@ impl Endpoint {
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
+        }
+        if self.full && self.interest != stream::ALL_INTEREST {
+            self.interest = stream::ALL_INTEREST;
+            let fd = self.fd.take().map(AsyncFd::into_inner);
+            self.fd = fd.map(|fd| stream::register(fd, self.interest)).transpose()?;
+            // The new registration knows of no task yet.
+            cx.waker().wake_by_ref();
         }
         Ok(())
     }
