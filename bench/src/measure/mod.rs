@@ -12,6 +12,7 @@ mod library;
 mod load;
 mod neighbours;
 mod page;
+mod polls;
 mod wrap;
 
 use std::num::NonZeroUsize;
@@ -56,6 +57,7 @@ enum Row {
     Neighbours,
     History,
     HistoryQuery,
+    Polls,
     Assistant,
     Idle,
     Million,
@@ -63,9 +65,9 @@ enum Row {
 }
 
 impl Row {
-    /// These make a million calls, which is too slow to repeat.
+    /// These are too slow to repeat.
     fn runs_once(self) -> bool {
-        matches!(self, Self::Million | Self::HistoryQuery)
+        matches!(self, Self::Million | Self::HistoryQuery | Self::Polls)
     }
 
     fn measure(self, bench: &Bench, args: &Args) -> Result<Vec<Figure>> {
@@ -81,6 +83,7 @@ impl Row {
             Self::Neighbours => neighbours::healthy_calls(bench, args.beside.as_deref()),
             Self::History => history::steady_load(bench),
             Self::HistoryQuery => history::query(bench),
+            Self::Polls => polls::dashboard(bench),
             Self::Assistant => assistant::sentences(bench),
             Self::Idle => daemon::idle(bench),
             Self::Million => daemon::million(bench),

@@ -12,6 +12,7 @@ mod parts;
 mod stages;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::time::Instant;
 
 use sump_wire::Message;
@@ -73,6 +74,11 @@ impl Router {
         unguessable: fn() -> String,
     ) -> Self {
         Self { parts: Parts::new(now, config, catalogs, unguessable), has_ended: false }
+    }
+
+    /// Sets how many processes may be started at once. Until then there is no limit.
+    pub fn limit_starts(&mut self, at_once: NonZeroUsize) {
+        self.parts.starts.set_places(at_once.get());
     }
 
     /// Handles one event, and then does all that follows from it.

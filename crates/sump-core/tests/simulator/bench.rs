@@ -27,6 +27,8 @@ pub struct Bench {
     pub closed: Vec<InstanceId>,
     /// The messages that supervisors were given, less the requests that they have ended.
     pub sent: Vec<(InstanceId, Message)>,
+    /// The instances that were told to start a process.
+    pub started: Vec<InstanceId>,
     /// What clients have read, each with the second at which they did.
     pub told: Vec<(u64, SessionId, Message)>,
     pub woken: Vec<SessionId>,
@@ -58,6 +60,7 @@ impl Bench {
             instances,
             specs,
             closed,
+            started: Vec::new(),
             sent,
             told,
             woken,
@@ -77,6 +80,7 @@ impl Bench {
                 Output::ToServer(id, Event::FromClient(message, _)) => {
                     self.sent.push((id, message))
                 }
+                Output::ToServer(id, Event::Start) => self.started.push(id),
                 Output::ToServer(id, Event::Close) => self.closed.push(id),
                 Output::WakeSession(id) => {
                     self.woken.push(id);

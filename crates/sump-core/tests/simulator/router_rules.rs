@@ -1,5 +1,7 @@
 //! Exact rules of queues and subscriptions, which random runs can only bound. Times are in seconds.
 
+use std::num::NonZeroUsize;
+
 use serde_json::json;
 use sump_core::config::Scope;
 use sump_core::router::{Origin, SessionId};
@@ -24,6 +26,25 @@ fn subscribed() -> (Bench, SessionId) {
     bench.ready(0);
     bench.answer_oldest();
     (bench, client)
+}
+
+#[test]
+fn a_start_waits_until_the_one_before_is_ready_or_has_had_its_turn() {
+    for first_gets_ready in [true, false] {
+        let mut bench = Bench::new(|_| {});
+        bench.router.limit_starts(NonZeroUsize::MIN);
+        for server in ["a", "b"] {
+            let client = bench.connect(server);
+            bench.call(client);
+        }
+        assert_eq!(bench.started, bench.instances[..1]);
+        if first_gets_ready {
+            bench.ready(0)
+        } else {
+            bench.wait_until(1)
+        }
+        assert_eq!(bench.started, bench.instances);
+    }
 }
 
 #[test]

@@ -121,7 +121,8 @@ impl World {
             return self.tell_wrapped(Event::Start);
         }
         let config = Config { defaults: cast::limits(scene), servers, ..Config::default() };
-        let router = Router::new(scene.now, &config, BTreeMap::new(), unguessable);
+        let mut router = Router::new(scene.now, &config, BTreeMap::new(), unguessable);
+        router.limit_starts(scene.random.usize(1..=2).try_into().unwrap());
         let (stalled, open_records, unsaved) = Default::default();
         self.hub = Some(Hub { router, config, stalled, open_records, unsaved });
         (0..self.scene.random.usize(1..=3)).for_each(|_| self.connect_any());

@@ -1,6 +1,7 @@
 //! Makes a daemon, and starts the threads that touch the disk for it.
 
 use std::io;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
@@ -23,8 +24,12 @@ use crate::sys::{limits, random};
 pub(crate) fn start(home: Home, config: &Config, watch: ConfigWatch) -> io::Result<Daemon> {
     let descriptor_limit = limits::raise_descriptor_limit();
     limits::grow_descriptor_table(descriptor_limit);
+    let mut router = Router::new(now(), config, load_catalogs(&home), random::unguessable);
+    // One processor is left to the thread that serves calls.
+    let others = std::thread::available_parallelism().map_or(0, |all| all.get() - 1);
+    router.limit_starts(NonZeroUsize::new(others).unwrap_or(NonZeroUsize::MIN));
     let hub = Hub {
-        router: Router::new(now(), config, load_catalogs(&home), random::unguessable),
+        router,
         drivers: Drivers::default(),
         capacity: Capacity { descriptor_limit, connections: 0 },
         links: IdMap::default(),

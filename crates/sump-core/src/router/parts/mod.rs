@@ -15,6 +15,7 @@ pub mod scheduler;
 pub mod servers;
 pub mod sessions;
 pub mod sharing;
+pub mod starts;
 pub mod subscriptions;
 pub mod tasks;
 pub mod timers;
@@ -37,6 +38,7 @@ pub struct Parts {
     pub calls: calls::Calls,
     pub scheduler: scheduler::Scheduler,
     pub instances: instances::Instances,
+    pub starts: starts::Starts,
     pub catalogs: catalogs::Catalogs,
     pub offers: offers::Offers,
     pub subscriptions: subscriptions::Subscriptions,
@@ -81,6 +83,7 @@ impl Parts {
             calls: Default::default(),
             scheduler: Default::default(),
             instances: Default::default(),
+            starts: Default::default(),
             catalogs: catalogs::Catalogs::new(catalogs),
             offers: Default::default(),
             subscriptions: Default::default(),

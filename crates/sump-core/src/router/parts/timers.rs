@@ -16,6 +16,8 @@ pub enum Timer {
     Bridge(SessionId),
     /// A client has been asked for its roots.
     Roots(SessionId),
+    /// An instance's start has kept the next one waiting for long enough.
+    Start(InstanceId),
     /// An instance has cached results that will be too old.
     Polls(InstanceId),
     /// Memory is short, and who holds it must be checked again.

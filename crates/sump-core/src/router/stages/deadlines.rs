@@ -3,7 +3,7 @@
 use humantime::format_duration;
 
 use super::finish::{finish, resume};
-use super::{answers, cache, confirm, deliver, from_client, jobs, memory, roots, schedule};
+use super::{answers, cache, confirm, deliver, from_client, jobs, memory, roots, schedule, start};
 use crate::failure::{Failure, Phase};
 use crate::router::ids::{CallId, Done, JobId, expected};
 use crate::router::output::Output;
@@ -24,6 +24,7 @@ pub fn on_timer(parts: &mut Parts, timer: Timer) {
             }
         }
         Timer::Roots(id) => roots::time_out(parts, id),
+        Timer::Start(id) => start::end_turn(parts, id),
         Timer::Polls(id) => cache::sweep(parts, id),
         Timer::Budget => evict(parts),
         // Every turn of a shutdown ends by checking whether it is done.

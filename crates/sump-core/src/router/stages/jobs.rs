@@ -2,14 +2,13 @@
 
 use std::time::{Duration, Instant};
 
+use super::start;
 use crate::router::ids::{InstanceId, JobId};
-use crate::router::output::Output;
-use crate::router::parts::instances::{InstanceState, Process};
+use crate::router::parts::instances::InstanceState;
 use crate::router::parts::job::{Job, JobStage, Progress};
 use crate::router::parts::scheduler::Intake;
 use crate::router::parts::timers::Timer;
 use crate::router::parts::{Parts, Step};
-use crate::supervisor::Event;
 
 pub fn add(parts: &mut Parts, job: Job) -> JobId {
     let id = parts.scheduler.add(parts.now, job);
@@ -31,13 +30,8 @@ pub fn watch(parts: &mut Parts, id: JobId) {
         Some(deadline) => parts.timers.set(Timer::Job(id), deadline.at),
         None => parts.timers.clear(Timer::Job(id)),
     }
-    if progress.stage == JobStage::AwaitsInstance
-        && let Some(instance) = parts.instances.get_mut(job.instance)
-        && instance.is_serving()
-        && instance.process == Process::Down
-    {
-        instance.process = Process::Starting;
-        parts.outputs.push_back(Output::ToServer(job.instance, Event::Start));
+    if progress.stage == JobStage::AwaitsInstance {
+        start::request(parts, job.instance);
     }
 }
 

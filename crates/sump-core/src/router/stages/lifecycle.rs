@@ -7,7 +7,9 @@ use sump_wire::Kind;
 
 use super::finish::{Ending, finish, resume};
 use super::schedule::shutting_down;
-use super::{answers, attach, deliver, fetch, from_server, jobs, memory, retire, subscriptions};
+use super::{
+    answers, attach, deliver, fetch, from_server, jobs, memory, retire, start, subscriptions,
+};
 use crate::config::{Config, Scope, ServerConfig};
 use crate::failure::{Failure, FailureKind};
 use crate::router::ids::{Done, InstanceId, JobId, SessionId};
@@ -27,6 +29,9 @@ use crate::supervisor::{Event, Greeting, Report};
 pub const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 
 pub fn on_report(parts: &mut Parts, id: InstanceId, report: Report) -> Done {
+    if matches!(report, Report::Ready(_) | Report::Unavailable(_) | Report::Closed) {
+        start::end_turn(parts, id);
+    }
     match report {
         Report::Answer { reply, took } => {
             answers::on_answer(parts, JobId::from_wire(reply.id()?)?, reply, took)

@@ -33,6 +33,7 @@ pub mod roots;
 mod schedule;
 mod search;
 pub mod send;
+mod start;
 pub mod status;
 mod subscribe;
 mod subscriptions;

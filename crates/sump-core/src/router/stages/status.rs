@@ -66,7 +66,10 @@ fn server(
     server.restarts = record.past_restarts;
     server.last_failure = record.past_failure.clone();
     for (id, instance) in parts.instances.of_server(name) {
-        let Some(status) = status_of(id) else { continue };
+        let Some(mut status) = status_of(id) else { continue };
+        if status.state == State::Idle && parts.starts.is_waiting(id) {
+            status.state = State::Starting;
+        }
         server.add(&status);
         if status.state != State::Idle {
             let labels = instance.attached().iter().filter_map(|id| parts.sessions.get(*id));
@@ -139,6 +142,7 @@ pub fn tables(parts: &Parts) -> Vec<(&'static str, usize)> {
         ("calls", parts.calls.entries()),
         ("jobs", parts.scheduler.entries()),
         ("attachments", parts.instances.attached_sessions()),
+        ("starts", parts.starts.entries()),
         ("fetches", parts.catalogs.fetches()),
         ("subscriptions", parts.subscriptions.entries()),
         ("tasks", parts.tasks.entries()),

@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use sump_client::Failure;
-use sump_client::internal::{Timer, continue_later, method, now};
+use sump_client::internal::{Timer, method, now};
 use sump_wire::{Kind, Message, code};
 use tokio::net::UnixStream;
 use tokio::sync::OwnedSemaphorePermit;
@@ -21,8 +21,8 @@ use crate::front::stream::{Endpoint, Incoming, Peer, READ_BYTES};
 /// A connection that sends no request is closed after this, or after `write_timeout` if less.
 const FIRST_REQUEST_WAIT: Duration = Duration::from_secs(10);
 
-/// After this many messages the task yields, so that a greedy client delays nobody else.
-const MESSAGES_PER_TURN: usize = 32;
+/// After this many messages the others of its group come first, so that a greedy client delays nobody.
+const MESSAGES_PER_TURN: usize = 16;
 
 /// More stays in the link's mailbox, where notifications can still be dropped.
 const OUTBOX_BYTES: usize = 64 * 1024;
@@ -170,7 +170,7 @@ impl Connection {
             }
             self.unlinked_bytes += self.peer.outbox.len() - before;
         }
-        continue_later(cx);
+        cx.waker().wake_by_ref();
         Room::Plenty
     }
 
@@ -296,7 +296,7 @@ impl Connection {
         }
         // A client that reads as fast as it is written to must not keep the thread to itself.
         if more && self.peer.outbox.len() < OUTBOX_BYTES {
-            continue_later(cx);
+            cx.waker().wake_by_ref();
         }
         Ok(ended && self.wait.is_none() && self.peer.outbox.is_empty())
     }

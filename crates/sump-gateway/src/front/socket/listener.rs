@@ -13,6 +13,9 @@ use super::claim::{Claim, Renewal};
 use super::connection::{Admission, Connection};
 use crate::daemon::{Daemon, Membership};
 
+/// A burst of connections is accepted a few at a time, so that live calls go on meanwhile.
+const ACCEPTS_PER_TURN: usize = 8;
+
 /// How often the daemon looks whether its socket is still there.
 const RENEWAL_PERIOD: Duration = Duration::from_millis(500);
 
@@ -51,7 +54,10 @@ impl Listener {
         }
         let lobby = Arc::new(Semaphore::new(daemon.lobby_size()));
         let user = rustix::process::geteuid().as_raw();
-        loop {
+        for accepts in (0..ACCEPTS_PER_TURN).cycle() {
+            if accepts == 0 {
+                tokio::task::yield_now().await;
+            }
             let socket = self.socket.lock().unwrap_or_else(PoisonError::into_inner).clone();
             let accepted = tokio::select! {
                 accepted = socket.accept() => accepted,

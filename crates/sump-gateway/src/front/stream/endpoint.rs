@@ -4,11 +4,15 @@ use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::task::{Context, Poll, ready};
 
+use sump_client::internal::continue_later;
 use sump_wire::Outbox;
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use crate::sys::stream;
+
+/// A peer that reads as fast as it is written to must not keep the thread to itself.
+const WRITE_BYTES_PER_TURN: usize = 1 << 20;
 
 pub struct Endpoint {
     /// `None` once the runtime has refused it, which has closed it.
@@ -43,11 +47,8 @@ impl Endpoint {
             let Ok(mut readiness) = ready!(fd.poll_read_ready(cx)) else {
                 return Poll::Ready(0);
             };
-            let read = if self.is_socket {
-                stream::receive(fd, buffer)
-            } else {
-                stream::read(fd, buffer)
-            };
+            let read =
+                if self.is_socket { stream::receive(fd, buffer) } else { stream::read(fd, buffer) };
             match read {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => readiness.clear_ready(),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
@@ -76,14 +77,20 @@ impl Endpoint {
             readiness.clear_ready();
             self.full = false;
         }
+        let mut allowance = WRITE_BYTES_PER_TURN;
         while !self.full && !outbox.is_empty() {
-            let written = if self.is_socket {
-                stream::send(fd, outbox.front())
-            } else {
-                stream::write(fd, outbox.front())
-            };
+            if allowance == 0 {
+                continue_later(cx);
+                break;
+            }
+            let bytes = &outbox.front()[..allowance.min(outbox.front().len())];
+            let written =
+                if self.is_socket { stream::send(fd, bytes) } else { stream::write(fd, bytes) };
             match written {
-                Ok(written) => outbox.advance(written),
+                Ok(written) => {
+                    outbox.advance(written);
+                    allowance -= written;
+                }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => self.full = true,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
