@@ -215,6 +215,28 @@ fn a_write_empties_the_cache_when_it_is_sent_and_when_it_ends() {
 }
 
 #[test]
+fn a_write_waits_for_at_most_one_poll_in_its_lane() {
+    let mut bench = Bench::new(|server| {
+        server.lane = Some("home".into());
+        server.rules.cache = Some(Duration::from_secs(2));
+        server.rules.effect = Some(Effect::Read);
+        server.tools.entry("set".into()).or_default().rules.effect = Some(Effect::Write)
+    });
+    let [poller, writer, early, late] = [(); 4].map(|()| with_forms(&mut bench, Origin::default()));
+    bench.call(poller);
+    bench.request(writer, "tools/call", &json!({"name": "set"}));
+    bench.answer_oldest();
+    // One poll comes while the write runs, and one after it.
+    bench.call(early);
+    bench.answer_oldest();
+    bench.call(late);
+    bench.request(writer, "tools/call", &json!({"name": "set"}));
+    bench.answer_oldest();
+    let next: Vec<_> = bench.sent.iter().filter_map(|it| it.1.get_str(&["name"])).collect();
+    assert_eq!(next, ["set"]);
+}
+
+#[test]
 fn a_tool_is_taken_for_destructive_while_its_list_never_stands_still() {
     let mut bench = Bench::new(|server| server.rules.confirm = Some(Confirm::Destructive));
     let client = with_forms(&mut bench, Origin::default());

@@ -74,6 +74,16 @@ impl Polls {
         }
     }
 
+    /// The same after a write. A job that has yet to be sent will see what was written, so polls
+    /// may still join it. Otherwise each write would leave one more job ahead of the next write.
+    pub fn empty_but_for(&mut self, instance: InstanceId, is_unsent: impl Fn(JobId) -> bool) {
+        let Some(polls) = self.by_instance.get_mut(&instance) else { return };
+        let stays = |poll: &Poll| matches!(poll, Poll::Running(job, _) if is_unsent(*job));
+        for (key, poll) in polls.extract_if(.., |_, poll| !stays(poll)) {
+            self.bytes -= cost(&key, &poll);
+        }
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes
     }

@@ -69,7 +69,7 @@ pub fn remove(parts: &mut Parts, id: JobId) -> Option<Job> {
     let job = parts.scheduler.remove(parts.now, id)?;
     parts.timers.clear(Timer::Job(id));
     if was_sent && job.empties_cache {
-        parts.polls.empty(job.instance);
+        empty_cache(parts, job.instance);
     }
     if parts
         .instances
@@ -86,8 +86,14 @@ pub fn abandon(parts: &mut Parts, id: JobId) {
     stop_sharing(parts, id);
     parts.scheduler.mark_abandoned(id);
     if let Some((job, _)) = parts.scheduler.find(id).filter(|(job, _)| job.empties_cache) {
-        parts.polls.empty(job.instance);
+        empty_cache(parts, job.instance);
     }
+}
+
+/// A job that may change what polls would see has been sent, or has ended.
+pub fn empty_cache(Parts { polls, scheduler, .. }: &mut Parts, instance: InstanceId) {
+    let is_unsent = |job| scheduler.find(job).is_some_and(|(_, it)| !it.stage.is_sent());
+    polls.empty_but_for(instance, is_unsent);
 }
 
 /// No later poll may join this job. Gives how long its result may be kept, if it may.

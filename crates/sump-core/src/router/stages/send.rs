@@ -37,9 +37,7 @@ pub fn send(parts: &mut Parts, id: JobId) -> Done {
     options.max_timeout = Some(in_all.saturating_sub(Duration::from_secs(waited.as_secs())));
     let event = Event::FromClient(request.with_id(id.0), options);
     parts.outputs.push_back(Output::ToServer(job.instance, event));
-    if job.empties_cache {
-        parts.polls.empty(job.instance);
-    }
+    let outdated = job.empties_cache.then_some(job.instance);
     if let Some(record) = parts.servers.record_mut(&instance.name).filter(|_| !job.calls.is_empty())
     {
         record.tally.queue_wait.record(waited);
@@ -53,6 +51,9 @@ pub fn send(parts: &mut Parts, id: JobId) -> Done {
     }
     parts.timers.clear(Timer::Job(id));
     parts.scheduler.mark_sent(parts.now, id);
+    if let Some(instance) = outdated {
+        jobs::empty_cache(parts, instance);
+    }
     Some(())
 }
 
