@@ -61,9 +61,9 @@ struct Fetch {
 pub enum AfterPage {
     /// Ask for another, with these params.
     Ask(String),
-    Whole(Vec<Item>),
+    Whole(Arc<[Item]>),
     /// The list is whole, but changed during every reading of it.
-    Outdated(Vec<Item>),
+    Outdated(Arc<[Item]>),
     /// The words go on from the server's name.
     Failed(&'static str),
 }
@@ -126,6 +126,18 @@ impl InstanceCatalog {
         self.catalog.lists.get(&listing)
     }
 
+    /// The known list, if this page is all of it again. A long list is many times quicker to
+    /// compare than to read, and a crowd of clients may ask for it without pause.
+    pub fn list_repeated_by(&self, listing: Listing, page: &Message) -> Option<Arc<[Item]>> {
+        let known = self.list(listing).filter(|_| !page.is_error())?;
+        let [Some(items), None] = page.pick([listing.member(), "nextCursor"]) else { return None };
+        let mut rest = items.strip_prefix('[')?;
+        for item in known.iter() {
+            rest = rest.trim_start_matches([',', ' ']).strip_prefix(item.json.as_str())?;
+        }
+        (rest.trim_start() == "]").then(|| known.clone())
+    }
+
     pub fn replace(&mut self, catalog: Catalog) {
         self.catalog = catalog;
         self.effects.clear();
@@ -137,11 +149,12 @@ impl InstanceCatalog {
     }
 
     /// Takes a whole list from the server. Says whether it differs from the one that was known.
-    pub fn set_list(&mut self, listing: Listing, items: Vec<Item>) -> bool {
+    pub fn set_list(&mut self, listing: Listing, items: Arc<[Item]>) -> bool {
         self.problems.remove(&listing);
-        let differs = self.list(listing).is_none_or(|old| **old != items);
+        let differs =
+            self.list(listing).is_none_or(|old| !Arc::ptr_eq(old, &items) && *old != items);
         if differs {
-            self.catalog.lists.insert(listing, items.into());
+            self.catalog.lists.insert(listing, items);
             if listing == Listing::Tools {
                 self.has_current_tools = false;
                 self.effects.clear();
@@ -236,11 +249,15 @@ impl InstanceCatalog {
     }
 
     pub fn take_page(&mut self, listing: Listing, reply: &Message, max_bytes: usize) -> AfterPage {
+        let repeated = self.list_repeated_by(listing, reply);
         let Some(fetch) = expected(self.fetches.get_mut(&listing)) else {
             return AfterPage::Failed("answered a request that was not made");
         };
         if reply.error_code() == Some(code::METHOD_NOT_FOUND) {
-            return AfterPage::Whole(Vec::new());
+            return AfterPage::Whole(Arc::default());
+        }
+        if let Some(list) = repeated.filter(|_| fetch.items.is_empty() && !fetch.is_outdated) {
+            return AfterPage::Whole(list);
         }
         let page = fetch.pager.take_page(reply.body(), listing.member());
         let Some((items, next)) = page.filter(|_| !reply.is_error()) else {
@@ -258,9 +275,9 @@ impl InstanceCatalog {
                 AfterPage::Ask("{}".into())
             }
             Next::Done if fetch.is_outdated => {
-                AfterPage::Outdated(std::mem::take(&mut fetch.items))
+                AfterPage::Outdated(std::mem::take(&mut fetch.items).into())
             }
-            Next::Done => AfterPage::Whole(std::mem::take(&mut fetch.items)),
+            Next::Done => AfterPage::Whole(std::mem::take(&mut fetch.items).into()),
         }
     }
 
@@ -292,5 +309,30 @@ impl InstanceCatalog {
 
     pub fn has_link(&self, uri: &str) -> bool {
         self.links.iter().any(|link| **link == *uri)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_whole_known_list_counts_as_repeated() {
+        let (a, b) = (r#"{"name":"a"}"#, r#"{"name":"b"}"#);
+        let mut catalog = InstanceCatalog::default();
+        catalog.set_list(Listing::Tools, Listing::Tools.items(vec![a, b]).into());
+        for (result, is_repeated) in [
+            (format!(r#"{{"tools":[{a},{b}]}}"#), true),
+            (format!(r#"{{"tools": [ {a}, {b} ]}}"#), true),
+            (format!(r#"{{"tools":[{a},{b}],"nextCursor":"more"}}"#), false),
+            (format!(r#"{{"tools":[{a}]}}"#), false),
+            (format!(r#"{{"tools":[{b},{a}]}}"#), false),
+            (format!(r#"{{"tools":[{a},{b},{a}]}}"#), false),
+            (format!(r#"{{"prompts":[{a},{b}]}}"#), false),
+        ] {
+            let found =
+                catalog.list_repeated_by(Listing::Tools, &Message::result(&0.into(), &result));
+            assert_eq!(found.is_some(), is_repeated, "{result}");
+        }
     }
 }

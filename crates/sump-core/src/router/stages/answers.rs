@@ -160,11 +160,15 @@ fn pass_list(parts: &mut Parts, id: CallId, at: InstanceId, page: Message) -> Me
     else {
         return page;
     };
-    let Some((items, next)) = Pager::new(usize::MAX).take_page(page.body(), listing.member())
-    else {
+    let read = || {
+        let (items, next) = Pager::new(usize::MAX).take_page(page.body(), listing.member())?;
+        Some((listing.items(items).into(), next))
+    };
+    let repeated = parts.catalogs.get(at).and_then(|it| it.list_repeated_by(listing, &page));
+    let Some((items, next)) = repeated.map(|list| (list, Next::Done)).or_else(read) else {
         return page;
     };
-    let (items, is_first) = (listing.items(items), call.request.get_str(&["cursor"]).is_none());
+    let is_first = call.request.get_str(&["cursor"]).is_none();
     let server =
         parts.servers.find(&instance.name).map_or(&instance.config, |server| &server.config);
     let page = if listing == Listing::Tools {

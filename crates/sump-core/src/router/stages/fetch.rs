@@ -1,5 +1,7 @@
 //! Reads a server's lists into its catalog, page by page, and keeps the stored copy up to date.
 
+use std::sync::Arc;
+
 use sump_wire::Message;
 
 use super::finish::{Ending, finish, resume};
@@ -81,7 +83,7 @@ pub fn on_failure(parts: &mut Parts, id: InstanceId, listing: Listing, failure: 
 }
 
 /// Takes a whole list that the server has just given.
-pub fn note_list(parts: &mut Parts, id: InstanceId, listing: Listing, items: Vec<Item>) {
+pub fn note_list(parts: &mut Parts, id: InstanceId, listing: Listing, items: Arc<[Item]>) {
     let Some(catalog) = parts.catalogs.get_mut(id) else { return };
     let (was_unverified, differs) =
         (catalog.mark_verified(listing), catalog.set_list(listing, items));

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::Body;
 use sump_client::Failure;
-use sump_wire::text::without_bom;
+use sump_wire::Line;
 
 use super::caller::Caller;
 use super::reply::Refusal;
@@ -16,8 +16,8 @@ use super::unread::UNCOUNTED_BYTES;
 use crate::daemon::Link;
 use crate::streamable::body::cause;
 
-/// The whole body, without a byte order mark.
-pub async fn read<B>(caller: &Caller, body: B) -> Result<Vec<u8>, Refusal>
+/// The whole body, without a byte order mark. A long one is checked while it arrives.
+pub async fn read<B>(caller: &Caller, body: B) -> Result<Line, Refusal>
 where
     B: Body<Data = Bytes, Error: std::error::Error> + Unpin,
 {
@@ -25,11 +25,11 @@ where
     let mut bytes = read.map_err(|_| {
         Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive within write_timeout")
     })??;
-    bytes.drain(..bytes.len() - without_bom(&bytes[..]).len());
+    bytes.trim();
     Ok(bytes)
 }
 
-async fn collect<B>(caller: &Caller, mut body: B) -> Result<Vec<u8>, Refusal>
+async fn collect<B>(caller: &Caller, mut body: B) -> Result<Line, Refusal>
 where
     B: Body<Data = Bytes, Error: std::error::Error> + Unpin,
 {
@@ -42,7 +42,7 @@ where
     if body.size_hint().lower() > max_bytes as u64 {
         return Err(too_large());
     }
-    let mut bytes = Vec::new();
+    let (mut bytes, mut size) = (Line::default(), 0);
     // The budget counts by client, so a large body becomes a client while it is read.
     let mut account: Option<Link> = None;
     loop {
@@ -54,7 +54,7 @@ where
         let Some(frame) = frame else { return Ok(bytes) };
         let frame = frame.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, cause(&error)))?;
         let chunk = frame.into_data().unwrap_or_default();
-        let size = bytes.len() + chunk.len();
+        size += chunk.len();
         if size > max_bytes {
             return Err(too_large());
         }
@@ -64,7 +64,7 @@ where
         if account.as_ref().is_some_and(|link| !link.try_hold(size)) {
             return Err(no_room());
         }
-        bytes.extend_from_slice(&chunk);
+        bytes.push(&chunk);
     }
 }
 
