@@ -69,6 +69,7 @@ pub fn idle(bench: &Bench) -> Result<Vec<Figure>> {
     let idle = resident()?;
 
     clients(&daemon, 1)?[0].time("", "")?;
+    history::wait_for_record(&sandbox)?;
     let before = resident()?;
     let mut clients = clients(&daemon, CONNECTIONS)?;
     clients.iter_mut().try_for_each(|client| client.time("", "").map(drop))?;

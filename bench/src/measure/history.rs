@@ -9,7 +9,7 @@ use super::bench::{Bench, ECHO};
 use super::figure::{Figure, Target, Unit};
 use super::load::{Client, ONE_AT_A_TIME, rate_for};
 use crate::sandbox::{Daemon, Sandbox, server_table};
-use crate::wait::STEP_TIMEOUT;
+use crate::wait::{STEP_TIMEOUT, wait_until};
 
 /// Stops the daemon, which writes its last records, and counts what `sump history` then lacks.
 pub fn dropped_percent(sandbox: &Sandbox, daemon: Daemon, clients: Vec<Client>) -> Result<f64> {
@@ -17,6 +17,12 @@ pub fn dropped_percent(sandbox: &Sandbox, daemon: Daemon, clients: Vec<Client>) 
     drop(daemon);
     let records = list(sandbox, "--json")?.lines().count() as f64;
     Ok(100.0 * (calls - records) / calls)
+}
+
+/// Waits until the first call is in the file, by when the daemon has all that it needs to write it.
+pub fn wait_for_record(sandbox: &Sandbox) -> Result<()> {
+    wait_until("a call is recorded", || list(sandbox, "--json").ok().filter(|it| !it.is_empty()))?;
+    Ok(())
 }
 
 fn list(sandbox: &Sandbox, flags: &str) -> Result<String> {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, ToSql, TransactionBehavior, params_from_iter};
 use rustc_hash::FxHashMap;
 use sump_core::history::{Call, RecordId};
 use sump_core::policy::Keyword;
@@ -17,10 +17,15 @@ use super::queue::Change;
 
 const MAX_NAME_BYTES: usize = 200;
 
+/// Much of a statement's time goes to opening the table and its indexes, so one inserts many rows.
+const ROWS_PER_INSERT: usize = 32;
+
+/// A failure rolls the whole batch back, and `OR FAIL` spares SQLite a journal for each statement.
 const INSERT: &str = "
-    INSERT INTO calls (
+    INSERT OR FAIL INTO calls (
         time_us, names_id, writer, effect, confirmed, outcome, duration_us, arguments, error, result
-    ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    ) VALUES ";
+const ROW: &str = "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 
 const UPDATE: &str = "
     UPDATE calls
@@ -99,45 +104,58 @@ impl Batch<'_> {
         texts: &FxHashMap<RecordId, Texts>,
         open_rows: &OpenRows,
     ) -> rusqlite::Result<Vec<(RecordId, OpenRow)>> {
-        let (mut insert, mut update) = (connection.prepare(INSERT)?, connection.prepare(UPDATE)?);
+        let (mut update, no_texts) = (connection.prepare(UPDATE)?, Texts::default());
         let (now, now_us) = (Instant::now(), micros_since_1970(SystemTime::now()));
-        let (mut names_ids, mut opened, no_texts) = (HashMap::new(), Vec::new(), Texts::default());
-        for Change { id, began_at, call, is_confirmed, end } in self.changes {
-            let Texts { arguments, ending: Ending { error, result } } =
-                texts.get(id).unwrap_or(&no_texts);
-            let effect = call.as_ref().and_then(|call| call.effect).map(Keyword::word);
-            let outcome = end.as_ref().map(|(end, _)| end.outcome.name());
-            let took = end.as_ref().map(|(_, took)| micros(*took));
-            if let Some(OpenRow { row_id, .. }) = open_rows.get(id) {
-                let values =
-                    params![effect, is_confirmed, outcome, took, arguments, error, result, row_id];
-                // The row may have been pruned meanwhile.
-                if update.execute(values)? == 1 {
-                    continue;
-                }
+        let (mut names_ids, mut new_rows) = (HashMap::new(), Vec::new());
+        for change in self.changes {
+            let values = Values::of(change, texts.get(&change.id).unwrap_or(&no_texts));
+            // The row may have been pruned meanwhile.
+            if let Some(OpenRow { row_id, .. }) = open_rows.get(&change.id)
+                && update
+                    .execute(params_from_iter(values.all().into_iter().chain([row_id as _])))?
+                    == 1
+            {
+                continue;
             }
-            let Some(call) = call else { continue };
+            let Some(call) = &change.call else { continue };
             let names = (&call.server, &call.tool, &call.client);
             let names_id = match names_ids.get(&names) {
                 Some(names_id) => *names_id,
                 None => *names_ids.entry(names).or_insert(self.names_id(connection, call)?),
             };
-            let time = now_us - micros(now - *began_at);
-            let row_id = insert.insert(params![
-                time,
-                names_id,
-                self.writer,
-                effect,
-                is_confirmed,
-                outcome,
-                took,
-                arguments,
-                error,
-                result
-            ])?;
-            if end.is_none() {
-                opened.push((*id, OpenRow { row_id, server: call.server.clone() }));
-            }
+            let time_us = now_us - micros(now - change.began_at);
+            new_rows.push(NewRow { call, time_us, names_id, values });
+        }
+        let (many, rest) = new_rows.split_at(new_rows.len() / ROWS_PER_INSERT * ROWS_PER_INSERT);
+        let mut opened = self.insert(connection, many, ROWS_PER_INSERT)?;
+        opened.extend(self.insert(connection, rest, 1)?);
+        Ok(opened)
+    }
+
+    /// Inserts the rows, `at_once` to a statement. Gives those whose calls have not ended.
+    fn insert(
+        &self,
+        connection: &Connection,
+        rows: &[NewRow],
+        at_once: usize,
+    ) -> rusqlite::Result<Vec<(RecordId, OpenRow)>> {
+        let mut opened = Vec::new();
+        if rows.is_empty() {
+            return Ok(opened);
+        }
+        let mut insert = connection.prepare(&[INSERT, &vec![ROW; at_once].join(",")].concat())?;
+        for rows in rows.chunks(at_once) {
+            let values = rows.iter().flat_map(|row| {
+                let fixed: [&dyn ToSql; 3] = [&row.time_us, &row.names_id, &self.writer];
+                fixed.into_iter().chain(row.values.all())
+            });
+            insert.execute(params_from_iter(values))?;
+            // The rows of one statement get ids that follow each other.
+            let first_id = connection.last_insert_rowid() + 1 - rows.len() as i64;
+            let open = rows.iter().zip(first_id..).filter(|(row, _)| row.values.outcome.is_none());
+            opened.extend(open.map(|(NewRow { call, .. }, row_id)| {
+                (call.id, OpenRow { row_id, server: call.server.clone() })
+            }));
         }
         Ok(opened)
     }
@@ -164,6 +182,40 @@ impl Batch<'_> {
 struct Texts {
     arguments: Option<String>,
     ending: Ending,
+}
+
+/// What a change says of its call, in the order of the statements.
+struct Values<'a> {
+    effect: Option<&'static str>,
+    is_confirmed: bool,
+    outcome: Option<&'static str>,
+    duration_us: Option<i64>,
+    texts: &'a Texts,
+}
+
+impl<'a> Values<'a> {
+    fn of(Change { call, is_confirmed, end, .. }: &Change, texts: &'a Texts) -> Self {
+        Self {
+            effect: call.as_ref().and_then(|call| call.effect).map(Keyword::word),
+            is_confirmed: *is_confirmed,
+            outcome: end.as_ref().map(|(end, _)| end.outcome.name()),
+            duration_us: end.as_ref().map(|(_, took)| micros(*took)),
+            texts,
+        }
+    }
+
+    fn all(&self) -> [&dyn ToSql; 7] {
+        let Self { effect, is_confirmed, outcome, duration_us, texts } = self;
+        let Texts { arguments, ending: Ending { error, result } } = texts;
+        [effect, is_confirmed, outcome, duration_us, arguments, error, result]
+    }
+}
+
+struct NewRow<'a> {
+    call: &'a Call,
+    time_us: i64,
+    names_id: i64,
+    values: Values<'a>,
 }
 
 pub fn micros(time: Duration) -> i64 {

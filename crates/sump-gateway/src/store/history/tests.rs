@@ -97,6 +97,18 @@ async fn a_call_is_running_while_its_writer_lives_and_interrupted_after() {
     assert_eq!(fs::metadata(fixture.home.history_file()).unwrap().permissions().mode(), 0o100600);
 }
 
+#[tokio::test]
+async fn each_call_of_a_large_batch_gets_its_own_end() {
+    let fixture = Fixture::new();
+    let history = fixture.history();
+    (1..=70).for_each(|id| history.record(Entry::Began(call(id, &format!("t{id}"), "{}"))));
+    confirm(&history, call(70, "t70", "{}")).await.unwrap();
+    (3..=70).step_by(3).for_each(|id| history.record(end(id, "{}")));
+    close_fully(&history);
+    let expected = |id| format!("t{id} {}", if id % 3 == 0 { "result" } else { "interrupted" });
+    assert_eq!(fixture.summary(&Filter::default()), (1..=70).map(expected).collect::<Vec<_>>());
+}
+
 #[test]
 fn payloads_are_masked_before_they_are_cut() {
     let fixture = Fixture::new();
