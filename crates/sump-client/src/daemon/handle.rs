@@ -31,7 +31,8 @@ pub struct Daemon {
     socket: PathBuf,
     /// The `SUMP_HOME` of a daemon that this handle starts, if it is not this program's own.
     home: Option<PathBuf>,
-    program: PathBuf,
+    /// `None` if this handle starts no daemon.
+    program: Option<PathBuf>,
 }
 
 impl Daemon {
@@ -53,13 +54,20 @@ impl Daemon {
     /// The daemon whose `SUMP_HOME` is `folder`.
     pub fn at(folder: impl Into<PathBuf>) -> Self {
         let folder = folder.into();
-        Self { socket: folder.join(SOCKET_NAME), home: Some(folder), program: "sump".into() }
+        Self { socket: folder.join(SOCKET_NAME), home: Some(folder), program: Some("sump".into()) }
     }
 
     /// Sets the program that is run to start a daemon. By default it is `sump`, from `PATH`.
     #[must_use]
     pub fn program(self, program: impl Into<PathBuf>) -> Self {
-        Self { program: program.into(), ..self }
+        Self { program: Some(program.into()), ..self }
+    }
+
+    /// Uses only a daemon that runs already. What would have started one then fails with
+    /// [`NotRunning`](DaemonError::NotRunning).
+    #[must_use]
+    pub fn no_start(self) -> Self {
+        Self { program: None, ..self }
     }
 
     /// The path of its socket.
@@ -127,6 +135,7 @@ impl Daemon {
     }
 
     async fn ask_or_start(&self, method: &str, params: Value) -> Result<Dialed, DaemonError> {
+        let Some(program) = &self.program else { return self.ask(method, params).await };
         let deadline = Instant::now() + START_TIMEOUT;
         let mut complaint = "it stopped again at once".to_owned();
         for failures in 0..=MAX_FAILED_STARTS {
@@ -137,7 +146,7 @@ impl Daemon {
             if failures == MAX_FAILED_STARTS {
                 break;
             }
-            match timeout_at(deadline, start(&self.program, self.home.as_deref())).await {
+            match timeout_at(deadline, start(program, self.home.as_deref())).await {
                 Ok(Ok(())) => {}
                 Ok(Err(DaemonError::Failed(said))) => {
                     complaint = said;

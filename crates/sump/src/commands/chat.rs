@@ -17,11 +17,14 @@ pub struct Args {
     /// Leave every yes to the owner, as for the holder of a profile's token
     #[arg(long, hide = true)]
     not_owner: bool,
+    /// Start no daemon, as in a conversation that the daemon itself has begun
+    #[arg(long, hide = true)]
+    no_start: bool,
     #[command(flatten)]
     flags: Flags,
 }
 
-pub fn run(Args { demo, not_owner, flags }: Args) -> anyhow::Result<Exit> {
+pub fn run(Args { demo, not_owner, no_start, flags }: Args) -> anyhow::Result<Exit> {
     let confirmer = if not_owner { Confirmer::Owner } else { Confirmer::Speaker };
     let is_typed = io::stdin().is_terminal();
     let skips_blank_lines = !flags.json;
@@ -31,7 +34,9 @@ pub fn run(Args { demo, not_owner, flags }: Args) -> anyhow::Result<Exit> {
             Some(pretend) => (pretend.daemon(), pretend.config_file(), None),
             None => {
                 let home = Home::from_env().map_err(usage)?;
-                (crate::daemon::handle()?, home.config_file(), Some(home.chat_history()))
+                let daemon = crate::daemon::handle()?;
+                let daemon = if no_start { daemon.no_start() } else { daemon };
+                (daemon, home.config_file(), Some(home.chat_history()))
             }
         };
         let talk = async {

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::io;
 use std::process::Stdio;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -33,6 +33,29 @@ pub struct ChatProcess {
     /// Held during a turn. A "yes" that was queued behind a sentence would answer a question that
     /// nobody has seen.
     floor: Arc<Semaphore>,
+    late: LateReplies,
+}
+
+/// The replies about calls that were left to run, which no response has held yet.
+#[derive(Clone, Default)]
+struct LateReplies(Arc<Mutex<VecDeque<Value>>>);
+
+impl LateReplies {
+    fn push(&self, reply: Value) {
+        let mut replies = self.lock();
+        if replies.len() == MAX_LATE_REPLIES {
+            replies.pop_front();
+        }
+        replies.push_back(reply);
+    }
+
+    fn take(&self) -> Vec<Value> {
+        self.lock().drain(..).collect()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, VecDeque<Value>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 pub enum Unanswered {
@@ -51,6 +74,8 @@ impl ChatProcess {
     /// `permit` is held until the process is gone.
     pub fn start(holder: Option<Arc<Holder>>, permit: OwnedSemaphorePermit) -> Self {
         let (turns, mut queue) = mpsc::channel(1);
+        let late = LateReplies::default();
+        let process = Self { turns, floor: Arc::new(Semaphore::new(1)), late: late.clone() };
         tokio::spawn(async move {
             let mut turn = None;
             let revoked = async {
@@ -60,7 +85,7 @@ impl ChatProcess {
                 }
             };
             let cause = tokio::select! {
-                ended = run(holder.as_deref(), &mut queue, &mut turn) => {
+                ended = run(holder.as_deref(), &mut queue, &mut turn, &late) => {
                     ended.unwrap_or_else(|error| error.to_string())
                 }
                 () = revoked => "the token was revoked".into(),
@@ -71,7 +96,11 @@ impl ChatProcess {
             }
             drop(permit);
         });
-        Self { turns, floor: Arc::new(Semaphore::new(1)) }
+        process
+    }
+
+    pub fn take_late_replies(&self) -> Vec<Value> {
+        self.late.take()
     }
 
     pub fn has_ended(&self) -> bool {
@@ -98,9 +127,10 @@ async fn run(
     holder: Option<&Holder>,
     queue: &mut mpsc::Receiver<Turn>,
     turn: &mut Option<Turn>,
+    late: &LateReplies,
 ) -> io::Result<String> {
     let mut command = Command::new(own_program());
-    command.args(["chat", "--json"]).env_remove("NOTIFY_SOCKET").kill_on_drop(true);
+    command.args(["chat", "--json", "--no-start"]).env_remove("NOTIFY_SOCKET").kill_on_drop(true);
     if let Some(holder) = holder {
         command.args(["--not-owner", "--profile", &holder.token.profile]);
     }
@@ -109,7 +139,6 @@ async fn run(
     let mut stdin = child.stdin.take();
     let (mut stdout, mut stderr) =
         (Lines::new(child.stdout.take()), Lines::new(child.stderr.take()));
-    let mut late = VecDeque::new();
     let mut last_words = String::from("its process has ended");
     let mut deadline = Instant::now() + IDLE_TIMEOUT;
     loop {
@@ -126,11 +155,11 @@ async fn run(
                 let Some(line) = line else { break };
                 let mut reply = Value::Object(serde_json::from_slice(&line)?);
                 if reply["late"] == true {
-                    late.push_back(reply);
-                    late.drain(..late.len().saturating_sub(MAX_LATE_REPLIES));
+                    late.push(reply);
                 } else if let Some(Turn { answer, floor, .. }) = turn.take() {
-                    if !late.is_empty() {
-                        reply["earlier"] = late.drain(..).collect();
+                    let earlier = late.take();
+                    if !earlier.is_empty() {
+                        reply["earlier"] = earlier.into();
                     }
                     deadline = Instant::now() + IDLE_TIMEOUT;
                     // Nobody has seen this reply, so nobody may answer it.

@@ -73,6 +73,15 @@ impl Conversations {
         }
     }
 
+    /// The late replies of a conversation, which its next response then lacks. `None` once it has
+    /// ended and has no more.
+    pub async fn take_late_replies(&self, peer: &Peer, name: String) -> Option<Vec<Value>> {
+        let open = self.open.lock().await;
+        let (process, _) = open.get(&(peer.token_hash().map(str::to_owned), name))?;
+        let replies = process.take_late_replies();
+        (!replies.is_empty() || !process.has_ended()).then_some(replies)
+    }
+
     async fn process(&self, peer: &Peer, key: &Key) -> Result<ChatProcess, Refusal> {
         {
             let mut open = self.open.lock().await;

@@ -1,8 +1,11 @@
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::home::config;
+use crate::support::served::fault_table;
 use crate::support::site::{JSON, Site};
 use crate::support::web::{self, Incoming};
+use crate::support::{wait_for_exit, wait_until};
 
 #[track_caller]
 fn ask(site: &Site, body: Value) -> Value {
@@ -59,7 +62,7 @@ fn a_profiles_token_has_its_own_conversations_and_tools_and_gives_no_yes() {
     ask(&site, json!({"text": "no", "conversation": "same"}));
     site.sandbox.run(&["token", "revoke", "phone"]).expect_code(0);
     let is_withdrawn = || !site.status()["pending"].to_string().contains("preprod");
-    crate::support::wait_until("the revoked token's call ends", || is_withdrawn().then_some(()));
+    wait_until("the revoked token's call ends", || is_withdrawn().then_some(()));
 }
 
 #[test]
@@ -73,6 +76,28 @@ fn a_new_conversation_past_the_limit_ends_the_oldest() {
         ask(&site, json!({"text": "yes", "conversation": "first"}))["reply"],
         "No question is open."
     );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_conversation_of_a_killed_daemon_starts_no_other() {
+    let keys = "effect = 'read'\ntools.echo.values.text = 'slow.echo'";
+    let mut site = Site::new(&fault_table("slow", "never-answers", keys));
+    let _unanswered = site.begin("POST /api/ask", &[JSON], r#"{"text": "help"}"#);
+    wait_until("the conversation waits for the tool's values", || {
+        (site.status()["servers"][0]["calls"][0]["tool"] == "echo").then_some(())
+    });
+    let read = |path: String| std::fs::read_to_string(path).unwrap_or_default();
+    let threads = std::fs::read_dir(format!("/proc/{}/task", site.daemon.pid())).unwrap();
+    let children: String =
+        threads.map(|it| read(format!("{}/children", it.unwrap().path().display()))).collect();
+    let is_chat = |pid: &&str| read(format!("/proc/{pid}/cmdline")).contains("\0chat\0");
+    let chat = children.split_whitespace().find(is_chat).unwrap().parse().unwrap();
+    site.daemon.signal(Signal::KILL);
+    site.daemon.wait();
+    wait_for_exit(chat);
+    let stopped = site.sandbox.run(&["stop"]);
+    assert!((stopped.stdout + &stopped.stderr).contains("no daemon is running"));
 }
 
 #[test]

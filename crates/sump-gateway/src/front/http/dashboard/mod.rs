@@ -1,6 +1,7 @@
 //! The dashboard: its files, which are part of the binary, and the routes that only it needs.
 
 mod channel;
+mod late;
 mod log;
 mod trends;
 mod viewer;
@@ -56,6 +57,7 @@ pub(super) fn routes() -> Router<Arc<Front>> {
         .route("/api/channel", get(channel::open))
         .route("/api/channel/{channel}", post(channel::post))
         .route("/api/channel/{channel}/{server}", post(channel::post))
+        .route("/api/late/{conversation}", post(late::take))
         .route("/api/viewer", get(viewer::serve))
         .layer(Extension(channel::Channels::default()));
     files.into_iter().fold(routes, |routes, (path, media, text)| {

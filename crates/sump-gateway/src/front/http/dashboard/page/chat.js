@@ -1,6 +1,6 @@
 // A conversation with the assistant. Its questions' answers and the scenes are buttons.
 
-import { explain, send } from "./api.js";
+import { explain, Refusal, send } from "./api.js";
 import { button, keyedList, make } from "./dom.js";
 import { list, parse, plain, record, visible } from "./json.js";
 
@@ -20,6 +20,16 @@ async function ask(text) {
   return record(parse(await response.text()));
 }
 
+/** The replies about calls that were left to run, or `null` if the conversation has ended. */
+async function takeLateReplies() {
+  try {
+    const response = await send(`api/late/${conversation}`, { method: "POST" });
+    return list(parse(await response.text())).map(record);
+  } catch (error) {
+    return error instanceof Refusal && error.status === 404 ? null : [];
+  }
+}
+
 /** @param {HTMLElement} parent */
 export function chatView(parent) {
   const scenes = make("div", { className: "actions", role: "group", ariaLabel: "Scenes" });
@@ -34,6 +44,8 @@ export function chatView(parent) {
   const form = make("form", { className: "actions" }, input, submit);
   parent.append(scenes, turns, options, form);
   let isWaiting = false;
+  let isTaking = false;
+  let mayGetLateReplies = false;
 
   /**
    * @param {"person" | "assistant" | "assistant failed"} className
@@ -49,6 +61,17 @@ export function chatView(parent) {
   function addReply(reply) {
     const turn = addTurn(reply.failed ? "assistant failed" : "assistant", plain(reply.reply));
     if (reply.hint) turn.append(make("code", {}, plain(reply.hint)));
+    if (reply.running) mayGetLateReplies = true;
+  }
+
+  async function showLateReplies() {
+    if (!mayGetLateReplies || isWaiting || isTaking) return;
+    isTaking = true;
+    const replies = await takeLateReplies();
+    isTaking = false;
+    for (const reply of replies ?? []) addReply(reply);
+    if (replies?.length) form.scrollIntoView({ block: "nearest" });
+    if (!replies) mayGetLateReplies = false;
   }
 
   /** @param {string} text */
@@ -85,5 +108,11 @@ export function chatView(parent) {
       update() {},
     }),
   );
-  return { showScenes };
+  return {
+    /** @param {Scene[]} offered */
+    update(offered) {
+      showScenes(offered);
+      showLateReplies();
+    },
+  };
 }

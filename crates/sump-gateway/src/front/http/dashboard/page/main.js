@@ -34,7 +34,7 @@ const calls = historyView(byId("history"), (server, tool, values) => {
  */
 const views = {
   servers: { update: () => latest && servers.update(latest), isForOwner: true },
-  chat: { update: () => chat.showScenes(viewer?.scenes ?? []) },
+  chat: { update: () => chat.update(viewer?.scenes ?? []) },
   search: { open: search.reset, update: () => search.update(latest) },
   pending: {
     open: pending.reset,
