@@ -17,5 +17,7 @@ pub use json::canonical as canonical_json;
 pub use json::mask_secret_members;
 pub use profile::{Profile, ToolPattern};
 pub use question::{Question, accepts_forms, inert, is_yes};
-pub use rules::{Caller, Confirm, ConfirmBy, HistoryLevel, Keyword, Rules, ToolPolicy};
+pub use rules::{
+    CACHED_WRITE, Caller, Confirm, ConfirmBy, HistoryLevel, Keyword, Rules, ToolPolicy,
+};
 pub use tool_call::{BadCall, ToolCall};

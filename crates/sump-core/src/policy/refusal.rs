@@ -5,17 +5,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sump_wire::text::{cut, one_line};
+use sump_wire::text::cut;
 use sump_wire::{Message, code};
 
 use crate::failure::{Failure, FailureKind, Phase};
 
 const MAX_TOOL_BYTES: usize = 200;
 
-/// `allow` or `deny` hides the tool, so to its client it does not exist.
-pub fn not_offered(server: &str, tool: &str, request: &Message) -> Message {
-    let problem = format!("{server} offers no tool {}", one_line(&cut(tool, MAX_TOOL_BYTES)));
-    Message::error(request.id(), code::INVALID_PARAMS, &problem, None)
+/// The cause for [`hidden`] if a server's own `allow` or `deny` hides the tool.
+pub const BY_ALLOW_OR_DENY: &str = "its allow and deny rules hide this tool";
+
+/// The tool is not offered to this client.
+pub fn hidden(server: &str, cause: &str, request: &Message) -> Message {
+    Message::error(request.id(), code::INVALID_PARAMS, &format!("{server}: {cause}"), None)
 }
 
 /// A person said no.

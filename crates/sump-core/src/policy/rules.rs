@@ -119,6 +119,10 @@ impl Rules {
     }
 }
 
+/// The warning about a tool that is cached although it writes. It follows the tool's name.
+pub const CACHED_WRITE: &str = "has `cache`, but its effect is not \"read\"; an equal call within \
+                                that time will seem to succeed without running";
+
 /// What is particular to the client that makes a call.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Caller {

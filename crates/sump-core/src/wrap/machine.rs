@@ -206,7 +206,7 @@ impl WrapPolicy {
         let record = self.begin(&request, &call.name);
         if !self.tools.offers(&call.name) {
             self.end(End::denied(record.id));
-            self.tell(refusal::not_offered(&self.settings.server, &call.name, &request));
+            self.tell(refusal::hidden(&self.settings.server, refusal::BY_ALLOW_OR_DENY, &request));
         } else if !self.needs_yes(&record) {
             self.send(request, record.id, None);
         } else if let Err(bad) = call.check_arguments() {

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use sump_core::config::{Config, HistoryConfig, ToolMention};
+use sump_core::config::{Config, HistoryConfig, ServerConfig, ToolMention};
 use sump_core::limits::{parse_duration, parse_size};
-use sump_core::policy::{Keyword, Profile, Rules, ToolPattern};
+use sump_core::policy::{CACHED_WRITE, Effect, Keyword, Profile, Rules, ToolPattern};
 use sump_language::spelling::suggestion;
 
 use super::document::Member;
@@ -68,6 +68,16 @@ pub fn tool_rules<'a>(tools: &Table<'a>, member: &'a Member) -> Result<Rules, Co
         return Err(tools.error(member, "must be one tool's name, not a pattern"));
     }
     Ok(rules)
+}
+
+/// A warning for each of a server's `tools` that is cached, although the config says that it writes.
+pub fn cache_warnings(tools: &Table<'_>, server: &ServerConfig) -> Vec<String> {
+    let writes_and_caches = |member: &&&Member| {
+        let rules = server.tools[&member.key].rules;
+        rules.caches() && rules.or(server.rules).effect.is_some_and(|it| it != Effect::Read)
+    };
+    let members = tools.members.iter().filter(writes_and_caches);
+    members.map(|member| tools.error(member, CACHED_WRITE).to_string()).collect()
 }
 
 /// Reads what spans servers, once they are in `config`: the default rules and the profiles.

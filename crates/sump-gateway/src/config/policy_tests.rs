@@ -66,3 +66,27 @@ fn a_pattern_that_matches_no_server_or_no_listed_tool_is_warned_of_with_its_line
     let expected = ["s.toml:7: profiles.p.deny: `git.psuh` matches none of the tools of git"];
     assert_eq!(config.profile_warnings("git", &["reset", "push"]), expected);
 }
+
+#[test]
+fn a_key_that_would_not_do_what_it_seems_to_is_warned_of_with_its_line() {
+    for (text, expected) in [
+        (
+            "tools.rm = { cache = '2s', effect = 'destructive' }",
+            "3: servers.git.tools.rm: has `cache`",
+        ),
+        ("effect = 'write'\ntools.add.cache = '2s'", "4: servers.git.tools.add: has `cache`"),
+        ("pass_env = ['A']", "3: servers.git.pass_env: does nothing for a shared server"),
+        ("exclusive = true", "3: servers.git.exclusive: does nothing for a shared server"),
+    ] {
+        let warnings = load(text).unwrap().warnings;
+        let is_expected = |it: &String| it.starts_with(&format!("s.toml:{expected}"));
+        assert!(warnings.len() == 1 && is_expected(&warnings[0]), "{warnings:?}");
+    }
+    for text in [
+        "effect = 'write'\ntools.log = { cache = '2s', effect = 'read' }\ntools.rm.cache = 'off'",
+        "tools.log.cache = '2s'\nexclusive = false",
+        "scope = 'directory'\npass_env = ['A']\nexclusive = true",
+    ] {
+        assert_eq!(load(text).unwrap().warnings, [""; 0]);
+    }
+}

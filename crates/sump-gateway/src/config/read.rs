@@ -76,6 +76,7 @@ fn fill(
         if let Some(other) = taken.insert(server.name.to_ascii_lowercase(), &member.key) {
             return Err(servers.error(member, format!("is too like `{other}`; rename one")));
         }
+        config.warnings.extend(reader.warnings(&server));
         config.servers.push(server);
     }
     policy::complete(config, &top)

@@ -103,6 +103,24 @@ impl<'a> ServerReader<'a> {
         Ok(server)
     }
 
+    /// Warnings about the keys of `server` that cannot do what they were most likely set for.
+    pub fn warnings(&self, server: &ServerConfig) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let needs_scope =
+            [("pass_env", !server.pass_env.is_empty()), ("exclusive", server.exclusive)];
+        for (key, is_set) in needs_scope {
+            if let Some(member) = self.get(key).filter(|_| is_set && server.scope == Scope::Shared)
+            {
+                let problem = r#"does nothing for a shared server; set scope = "directory""#;
+                warnings.push(self.table.error(member, problem).to_string());
+            }
+        }
+        if let Some(Ok(tools)) = self.get("tools").map(|member| self.table.table(member)) {
+            warnings.extend(policy::cache_warnings(&tools, server));
+        }
+        warnings
+    }
+
     fn get(&self, key: &str) -> Option<&'a Member> {
         self.table.get(key)
     }

@@ -30,7 +30,7 @@ pub struct Args {
     /// Only the calls to this server; here and below, * and ? make a pattern
     #[arg(long)]
     server: Option<String>,
-    /// Only the calls of this tool
+    /// Only the calls of this tool, named alone or as SERVER.TOOL
     #[arg(long)]
     tool: Option<String>,
     /// Only the calls of the client that gave this name

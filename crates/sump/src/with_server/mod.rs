@@ -13,9 +13,10 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use serde_json::json;
-use sump_client::{Builder, Server};
+use serde_json::{Value, json};
+use sump_client::{Builder, DaemonError, Error, Server};
 use sump_gateway::sys::signals::StopSignals;
+use sump_wire::text::printable;
 
 pub use last_output::LogMark;
 pub use lookup::{find_tool, or_empty};
@@ -51,7 +52,14 @@ where
         spinner.begin(&format!("Starting {}", server.name()));
         let answering = questions::answer(server.questions(), terminal.as_ref(), &spinner);
         let asked = async {
-            ready.await?;
+            let ready = ready.await;
+            // A server that the daemon does not know may be one that the broken edit was to add.
+            let has_answered =
+                matches!(ready, Ok(_) | Err(Error::Daemon(DaemonError::Rejected(_))));
+            if matches!(target, Target::Daemon(_)) && has_answered {
+                warn_of_broken_config(&spinner).await;
+            }
+            ready?;
             ask(server.clone(), spinner.clone()).await
         };
         let outcome = tokio::select! {
@@ -90,6 +98,16 @@ where
         }
         printed.context("interrupted.")??
     })
+}
+
+async fn warn_of_broken_config(spinner: &Spinner) {
+    let Ok(daemon) = crate::daemon::handle() else { return };
+    let status: Value = daemon.status().await.unwrap_or_default();
+    if let Some(problem) = status["config_error"].as_str() {
+        let _hidden = spinner.hide();
+        let warning = "sump: the config is broken, so the last good one is in force";
+        let _ = writeln!(io::stderr(), "{warning}: {}", printable(problem));
+    }
 }
 
 fn with_elicitation(builder: Builder, terminal: Terminal, spinner: Spinner) -> Builder {

@@ -7,6 +7,7 @@ use super::catalog::Item;
 use super::mend::{Fitness, fitness};
 use super::names::{MAX_NAME_BYTES, short_name};
 use crate::config::{Config, ServerConfig};
+use crate::policy::{CACHED_WRITE, Effect};
 
 /// A status stays small, however many tools are bad.
 const MAX_WARNINGS: usize = 20;
@@ -16,8 +17,9 @@ pub fn warnings(config: &Config, server: &ServerConfig, tools: &[Item]) -> Vec<S
     let mut warnings = unmatched_entries(server, &names);
     warnings.extend(config.profile_warnings(&server.name, &names));
     let offered = tools.iter().filter(|tool| server.offers(&tool.key));
-    warnings
-        .extend(offered.filter_map(|tool| change_in_merged_list(server, tool)).take(MAX_WARNINGS));
+    let problems =
+        offered.flat_map(|tool| [cached_write(server, tool), change_in_merged_list(server, tool)]);
+    warnings.extend(problems.flatten().take(MAX_WARNINGS));
     warnings
 }
 
@@ -35,6 +37,18 @@ fn unmatched_entries(server: &ServerConfig, tools: &[&str]) -> Vec<String> {
         format!("{place}`{key}` names {entry:?}, which matches no tool of {}", server.name)
     };
     allowed.chain(denied).chain(configured.map(|it| ("tools", it))).map(warn).collect()
+}
+
+/// If the config states the tool's effect, the config's reader gives this warning.
+fn cached_write(server: &ServerConfig, tool: &Item) -> Option<String> {
+    let rules = server.tools.get(&tool.key)?.rules;
+    let claims_to_write = rules.or(server.rules).effect.is_none()
+        && Effect::is_annotated(&tool.json)
+        && Effect::of_tool(&tool.json) != Effect::Read;
+    (rules.caches() && claims_to_write).then(|| {
+        let name = cut(&tool.key, 200);
+        one_line(&format!("{}.{name} {CACHED_WRITE}", server.name)).into_owned()
+    })
 }
 
 fn change_in_merged_list(server: &ServerConfig, tool: &Item) -> Option<String> {

@@ -4,11 +4,9 @@
 
 use std::time::Duration;
 
-use sump_wire::{Message, code};
-
 use super::finish::{Ending, finish};
 use super::{cache, confirm, fetch};
-use crate::policy::{ConfirmBy, Effect};
+use crate::policy::{ConfirmBy, Effect, refusal};
 use crate::router::ids::{CallId, Done, InstanceId};
 use crate::router::lists::Listing;
 use crate::router::parts::Parts;
@@ -42,7 +40,7 @@ pub fn verdict(parts: &Parts, call: &Call, instance: InstanceId) -> Option<Verdi
         return Some(Verdict::Hidden("the config no longer has this server"));
     };
     if !config.offers(&tool.name) {
-        return Some(Verdict::Hidden("the config's allow and deny hide this tool"));
+        return Some(Verdict::Hidden(refusal::BY_ALLOW_OR_DENY));
     }
     let profile = parts.servers.profile_of(origin);
     if origin.profile.is_some() && !profile.is_some_and(|it| it.offers(&config.name, &tool.name)) {
@@ -75,8 +73,7 @@ pub fn check(parts: &mut Parts, id: CallId, instance: InstanceId) -> Done {
     let tool = call.tool_mut()?;
     match verdict {
         Verdict::Hidden(cause) => {
-            let problem = format!("{}: {cause}", call.server()?);
-            let error = Message::error(call.request.id(), code::INVALID_PARAMS, &problem, None);
+            let error = refusal::hidden(call.server()?, cause, &call.request);
             finish(parts, id, Ending::Denied(error));
         }
         Verdict::NeedsList => {

@@ -149,6 +149,7 @@ impl EntryReader<'_> {
             raised.map_err(|error| self.error(entry, &error.to_string()))?;
         }
         let server = reader.read(make_valid_name(entry.name()), &limits, &mut config.files);
+        config.warnings.extend(server.iter().flat_map(|server| reader.warnings(server)));
         for file in expander.files.take() {
             if !config.files.contains(&file) {
                 config.files.push(file);

@@ -25,6 +25,7 @@ pub const INTERRUPTED: &str = "interrupted";
 pub struct Filter {
     pub since: Option<Duration>,
     pub server: Option<String>,
+    /// A tool's own name, or `SERVER.TOOL`.
     pub tool: Option<String>,
     pub client: Option<String>,
     pub failed: bool,
@@ -163,8 +164,9 @@ impl Reader {
     /// The SQL of a filter, and the values of its parameters.
     fn condition(&self, filter: &Filter) -> (String, Vec<Value>) {
         let mut condition = String::from(
-            "names_id IN (SELECT id FROM names WHERE server GLOB ? AND tool GLOB ? AND client GLOB ?)
-             AND time_us >= ?",
+            "names_id IN (SELECT id FROM names WHERE server GLOB ?1 AND client GLOB ?3
+                 AND (tool GLOB ?2 OR (instr(?2, '.') AND server || '.' || tool GLOB ?2)))
+             AND time_us >= ?4",
         );
         // To GLOB a bracket opens a set, and sump's patterns have none.
         let glob =

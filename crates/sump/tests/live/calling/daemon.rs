@@ -51,6 +51,21 @@ fn a_broken_config_exits_2_with_its_line() {
 }
 
 #[test]
+fn an_edit_that_is_not_in_force_is_warned_of() {
+    let config = fault_table("hue", "none", "");
+    let served = Served::start(Sandbox::new(), &config);
+    let home = &served.sandbox;
+    assert_eq!(home.run(&["call", "hue.echo", "text=hi"]).expect_code(0).stderr, "");
+    home.write("sump/sump.toml", config + &fault_table("tv", "none", "timeuot = '1s'"));
+    for (tool, code, stdout) in [("hue.echo", 0, "hi\n"), ("tv.echo", 2, "")] {
+        let called = home.run(&["call", tool, "text=hi"]).expect_code(code);
+        let warns =
+            called.stderr.contains("the last good one") && called.stderr.contains("timeuot");
+        assert!(warns && called.stdout == stdout, "{called:?}");
+    }
+}
+
+#[test]
 fn the_daemons_deadline_rules_unless_a_flag_is_shorter() {
     let served =
         Served::start(Sandbox::new(), &fault_table("hue", "never-answers", "timeout = \"3s\""));

@@ -146,6 +146,21 @@ fn the_status_shows_each_process_with_its_directory_and_clients_and_the_warnings
 }
 
 #[test]
+fn the_status_warns_of_a_cached_tool_that_says_that_it_writes() {
+    let keys = "tools.destroy.cache = '2s'\ntools.list.cache = '2s'";
+    let config = server_table("vm", &[SUMP, "pretend", "vm"], keys)
+        + &server_table("known", &[SUMP, "pretend", "vm"], &format!("effect = 'read'\n{keys}"));
+    let served = Served::start(Sandbox::new(), &config);
+    for server in ["vm", "known"] {
+        served.sandbox.run(&["tools", server]).expect_code(0);
+    }
+    let status = served.status();
+    let warnings = status["warnings"].as_array().unwrap();
+    assert_eq!(warnings.len(), 1, "{warnings:?}");
+    assert!(warnings[0].as_str().unwrap().starts_with("vm.destroy has `cache`"), "{warnings:?}");
+}
+
+#[test]
 fn the_status_says_that_the_daemon_is_stopping() {
     let (served, mut puppets) = with_puppet("");
     let client = served.attach("hue");

@@ -220,7 +220,9 @@ fn hidden_tools_are_neither_listed_nor_called_and_a_pattern_that_matches_none_is
     let mut stage = Stage::opened("--allow ls,r? --deny rm --deny mv");
     assert_eq!(stage.list(three_tools()), json!([three_tools()["tools"][0]]));
     for tool in ["rm", "touch"] {
-        assert_eq!(stage.client.ask(call(1, tool, json!({})))["error"]["code"], -32602);
+        let message = "hue: its allow and deny rules hide this tool";
+        let error = &stage.client.ask(call(1, tool, json!({})))["error"];
+        assert_eq!(*error, json!({"code": -32602, "message": message}));
     }
     stage.client.send(call(1, "ls", json!({})));
     stage.expect_run("ls");
