@@ -28,6 +28,17 @@ pub fn list_changed(list: &str, params: &str) -> Message {
     Message::notification(&format!("notifications/{list}/list_changed"), params)
 }
 
+/// The result of an `initialize`, with `listChanged` set for each list that the server has. Without
+/// that, a client may ignore [`list_changed`].
+pub fn with_list_changed(mut result: String) -> String {
+    for list in LISTS {
+        if raw::get(&result, &["capabilities", list]).is_some_and(|it| it.starts_with('{')) {
+            result = raw::set(&result, &["capabilities", list, "listChanged"], "true");
+        }
+    }
+    result
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Era {
     Handshake,

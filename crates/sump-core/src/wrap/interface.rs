@@ -29,6 +29,8 @@ pub struct Settings {
     pub server: Arc<str>,
     pub rules: WrapRules,
     pub limits: Limits,
+    /// The server is restarted when its files change, so its lists may change whatever it says.
+    pub is_watched: bool,
     /// Gives a new secret each time.
     pub unguessable: fn() -> String,
     /// The folder for arguments that are too long for a question.

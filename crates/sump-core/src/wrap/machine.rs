@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use sump_wire::era::Era;
+use sump_wire::era::{Era, with_list_changed};
 use sump_wire::{Id, Kind, Message, code, raw};
 
 use super::client::Client;
@@ -34,6 +34,8 @@ pub struct WrapPolicy {
     rounds: Rounds,
     open: OpenRecords,
     last_record: u64,
+    /// The id of the `initialize` that a watched server has yet to answer.
+    watched_opening: Option<Id>,
     /// The client's input has ended, and the supervisor is told so after the last confirmed call.
     holds_end_of_input: bool,
     actions: VecDeque<Action>,
@@ -48,6 +50,7 @@ impl WrapPolicy {
             rounds: Rounds::new(settings.unguessable),
             open: OpenRecords::default(),
             last_record: 0,
+            watched_opening: None,
             holds_end_of_input: false,
             actions: VecDeque::new(),
             settings,
@@ -162,7 +165,10 @@ impl WrapPolicy {
                 }
             }
             (Kind::Request, Some(id), "tools/list") => self.tools.await_list(id),
-            (Kind::Request, _, "initialize") => self.client.on_initialize(&message),
+            (Kind::Request, id, "initialize") => {
+                self.client.on_initialize(&message);
+                self.watched_opening = id.filter(|_| self.settings.is_watched).cloned();
+            }
             _ => {}
         }
         if let Some(id) = message.cancels() {
@@ -360,6 +366,8 @@ impl WrapPolicy {
                 reply = self.rounds.allow_next(now, &self.settings.limits, *call, &reply);
             }
             self.end(end);
+        } else if self.watched_opening.take_if(|it| *it == id).is_some() && !reply.is_error() {
+            reply = Message::result(&id, &with_list_changed(reply.body().to_owned()));
         }
         reply
     }

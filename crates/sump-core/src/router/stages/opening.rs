@@ -1,6 +1,6 @@
 //! Answers a client's `initialize`: for one server, or for all servers as one.
 
-use sump_wire::era::{HANDSHAKE_VERSIONS, LISTS, SUMP_INFO};
+use sump_wire::era::{HANDSHAKE_VERSIONS, SUMP_INFO, with_list_changed};
 use sump_wire::raw;
 
 use super::finish::{Ending, finish};
@@ -64,11 +64,7 @@ fn result(version: &str, server: &Introduction) -> String {
         result = raw::set(&result, &["capabilities"], &server.capabilities);
     }
     // The router itself reports changes: after a restart, or when a cached list was out of date.
-    for list in LISTS {
-        if raw::get(&server.capabilities, &[list]).is_some_and(|it| it.starts_with('{')) {
-            result = raw::set(&result, &["capabilities", list, "listChanged"], "true");
-        }
-    }
+    result = with_list_changed(result);
     result = raw::set(&result, &["serverInfo"], server.info.as_deref().unwrap_or(SUMP_INFO));
     if let Some(instructions) = &server.instructions {
         result = raw::set(&result, &["instructions"], &raw::quote(instructions));

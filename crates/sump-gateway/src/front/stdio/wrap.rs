@@ -53,6 +53,7 @@ pub async fn run(home: &Home, plan: Plan) -> io::Result<bool> {
         server: settings.name.clone(),
         rules,
         limits: settings.limits.clone(),
+        is_watched: !launch.watch.is_empty(),
         unguessable,
         arguments_folder: home.long_arguments().display().to_string(),
     });

@@ -1,9 +1,11 @@
 //! A server is restarted when its files change.
 
+use serde_json::json;
+
 use super::Stage;
-use crate::support::lines::{echo, text_of};
+use crate::support::lines::{Lines, echo, request, text_of};
 use crate::support::served::{Served, call, fault_table};
-use crate::support::{Sandbox, wait_until};
+use crate::support::{SUMP, Sandbox, wait_until};
 
 fn wait_for_log(home: &Sandbox, text: &str) {
     wait_until(text, || home.read("sump/logs/hue.log").contains(text).then_some(()));
@@ -21,6 +23,19 @@ fn a_change_restarts_the_server_after_its_call_and_the_client_is_told() {
     assert_eq!(text_of(&client.next()), "hello");
     processes.next().accept_handshake(super::capabilities());
     client.expect("notifications/tools/list_changed");
+}
+
+#[test]
+fn only_a_watched_server_is_said_to_have_lists_that_change() {
+    let home = Sandbox::new();
+    let capabilities = |flags: &[&str]| {
+        let wrap = [&["wrap"], flags, &["--", SUMP, "fault", "none"]].concat();
+        let (_wrap, mut client) = Lines::start(&mut home.sump(&wrap));
+        let opening = json!({"protocolVersion": "2025-11-25", "capabilities": {}});
+        client.ask(request("a", "initialize", opening))["result"]["capabilities"].take()
+    };
+    assert_eq!(capabilities(&[]), json!({"tools": {}}));
+    assert_eq!(capabilities(&["--watch", "*.py"]), json!({"tools": {"listChanged": true}}));
 }
 
 #[test]
