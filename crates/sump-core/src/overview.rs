@@ -21,7 +21,7 @@ pub struct Overview {
     pub version: u32,
     /// The daemon's, if one runs.
     pub pid: Option<u32>,
-    /// The daemon's version of sump. The release 0.1.0 does not give it.
+    /// The daemon's version of sump. The first release does not give it.
     pub daemon_version: Option<String>,
     /// Whether the daemon's program has been replaced on disk since it started.
     pub program_changed: bool,

@@ -1,7 +1,7 @@
 //! Knows which calls a stopping daemon never took, so that they can go to the next one.
 //!
 //! A daemon that begins to stop names the last request that it took, as HTTP/2's GOAWAY does. The
-//! release 0.1.0 only refuses each later request. Either way no more requests are written, and when
+//! first release only refuses each later request. Either way no more requests are written, and when
 //! the connection ends the supervisor is told that the daemon never read those. It then sends them
 //! on the next connection, as it would to the next process.
 
@@ -16,7 +16,7 @@ use super::method;
 /// A daemon gives its calls 10 s and then stops its servers, so one that takes this long is stuck.
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// How the release 0.1.0 refuses a request while it stops.
+/// How the first release refuses a request while it stops.
 const OLD_REFUSAL: &str = "takes no calls, since sump is shutting down";
 
 /// The requests of one connection.

@@ -31,7 +31,7 @@ impl Flags {
         config.chain(http).flatten().collect()
     }
 
-    /// The flags on a running daemon's command line, where /proc shows that. The release 0.1.0
+    /// The flags on a running daemon's command line, where /proc shows that. The first release
     /// wrote no record.
     pub fn of_process(pid: u32) -> Self {
         let command_line = fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();

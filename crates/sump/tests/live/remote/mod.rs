@@ -1,7 +1,7 @@
 //! Remote servers: the relay, logins, and values from a command.
 
 mod daemon;
-mod hosted;
+pub mod hosted;
 mod login;
 mod peers;
 mod relay;
