@@ -396,6 +396,14 @@ mod tests {
     }
 
     #[test]
+    fn a_long_broken_line_is_refused_with_the_place_and_the_id() {
+        let start = format!(r#"{{"id":7,"method":"m","params":["{}","#, "x".repeat(300_000));
+        let invalid = Message::parse(format!("{start}NaN]}}")).unwrap_err();
+        assert!(invalid.problem.ends_with(&format!("byte {}", start.len())), "{}", invalid.problem);
+        assert_eq!((invalid.code, invalid.id), (code::PARSE_ERROR, Some(7.into())));
+    }
+
+    #[test]
     fn a_message_of_many_lines_becomes_one() {
         assert_eq!(parse("{\r\n\"method\":\"m\"}").unwrap().to_string(), r#"{  "method":"m"}"#);
     }

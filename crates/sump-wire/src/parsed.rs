@@ -10,6 +10,9 @@ use crate::raw::{self, span};
 use crate::scan::{self, Member, Scan};
 use crate::{Envelope, Id, Invalid, Kind, code, meta};
 
+/// To say what is wrong with a line, it must be read again. A longer one is only told where.
+const MAX_EXPLAINED_BYTES: usize = 256 * 1024;
+
 /// The members of `_meta` that every layer on a call's way asks for. One pass finds them all.
 const USUAL_META: [&str; 4] =
     [meta::PROGRESS_TOKEN, meta::VERSION, meta::CAPABILITIES, meta::LOG_LEVEL];
@@ -84,6 +87,11 @@ impl Parsed {
         let json_of = |part: &Option<Range<usize>>| part.clone().map(|at| &text[at]);
         let id = json_of(&parts.id).and_then(Id::from_json);
         let Some(spacing) = scan.finish(text.as_bytes()) else {
+            if text.len() > MAX_EXPLAINED_BYTES && text.starts_with('{') {
+                let place =
+                    format!("it breaks off or goes wrong after byte {}", scan.checked_bytes());
+                return Err(not_json(text.into(), &place));
+            }
             return Err(match raw::fault_in(&text) {
                 error if error.is_data() => refuse("a message must be a JSON object", id, text),
                 error => not_json(text.into(), &error),
@@ -324,7 +332,7 @@ fn place(text: &str, part: Option<&str>) -> Range<usize> {
 }
 
 #[cold]
-fn not_json(line: Vec<u8>, problem: &dyn std::error::Error) -> Invalid {
+fn not_json(line: Vec<u8>, problem: &dyn std::fmt::Display) -> Invalid {
     let (problem, id) =
         (format!("the line is not JSON: {problem}"), Envelope::of(&line).request_id());
     Invalid { code: code::PARSE_ERROR, problem, id, line }

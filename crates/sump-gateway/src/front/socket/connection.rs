@@ -21,8 +21,9 @@ use crate::front::stream::{Endpoint, Incoming, Peer, READ_BYTES};
 /// A connection that sends no request is closed after this, or after `write_timeout` if less.
 const FIRST_REQUEST_WAIT: Duration = Duration::from_secs(10);
 
-/// After this many messages the others of its group come first, so that a greedy client delays nobody.
+/// After this many messages or reads the others come first, so that a greedy client delays nobody.
 const MESSAGES_PER_TURN: usize = 16;
+const READS_PER_TURN: usize = 2;
 
 /// More stays in the link's mailbox, where notifications can still be dropped.
 const OUTBOX_BYTES: usize = 64 * 1024;
@@ -154,6 +155,7 @@ impl Connection {
 
     /// Gives the lack of room that stopped it, if any.
     fn take_input(&mut self, cx: &mut Context<'_>) -> Room {
+        let mut reads = 0;
         for _ in 0..MESSAGES_PER_TURN {
             let room = self.room();
             if !self.reading || self.wait.is_some() || room == Room::BackedUp {
@@ -164,7 +166,8 @@ impl Connection {
                 Incoming::Message(message) => self.take_message(message),
                 Incoming::Refused => {}
                 Incoming::Blocked => return room,
-                Incoming::Nothing if self.poll_read(cx).is_ready() => {}
+                Incoming::Nothing if reads == READS_PER_TURN => break,
+                Incoming::Nothing if self.poll_read(cx).is_ready() => reads += 1,
                 Incoming::Nothing => return Room::Plenty,
                 Incoming::Ended => self.end_input(),
             }
