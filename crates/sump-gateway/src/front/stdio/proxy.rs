@@ -1,5 +1,5 @@
 //! Serves one client on stdin and stdout, in place of its server. `wrap` and `connect` share it, and
-//! all of it runs in one task.
+//! all of its I/O runs in one task.
 
 use std::io;
 use std::task::{Context, Poll};
@@ -9,6 +9,7 @@ use sump_client::internal::continue_later;
 use sump_client::{Failure, FailureKind, Limits};
 use sump_core::supervisor::{CallOptions, Event, Report, Supervisor};
 use sump_wire::{Message, Outbox};
+use tokio::sync::mpsc;
 
 use crate::front::stream::{Incoming, Peer, READ_BYTES, Stdio};
 use crate::sys::signals::StopSignals;
@@ -43,7 +44,8 @@ pub trait Upstream {
 
 /// Serves the client until it is done. Says whether the upstream ended up healthy. After a second
 /// signal it returns at once, and dropping the upstream must end it.
-pub async fn run(upstream: &mut impl Upstream, mut signals: StopSignals) -> io::Result<bool> {
+pub async fn run(upstream: &mut impl Upstream, signals: StopSignals) -> io::Result<bool> {
+    let mut signals = forward(signals);
     let settings = upstream.supervisor().settings();
     let mut proxy = Proxy {
         client: Peer::new(settings.name.clone(), settings.limits.max_message)
@@ -59,7 +61,7 @@ pub async fn run(upstream: &mut impl Upstream, mut signals: StopSignals) -> io::
     let mut signalled = tokio::select! {
         biased;
         () = proxy.serve() => false,
-        () = signals.next() => true,
+        _ = signals.recv() => true,
     };
     if signalled {
         proxy.close();
@@ -67,15 +69,27 @@ pub async fn run(upstream: &mut impl Upstream, mut signals: StopSignals) -> io::
         let timeout = 4 * proxy.limits().stop_timeout;
         tokio::select! {
             _ = tokio::time::timeout(timeout, proxy.serve()) => {}
-            () = signals.next() => return Ok(true),
+            _ = signals.recv() => return Ok(true),
         }
     }
     let timeout = if signalled { LAST_OUTPUT_TIMEOUT } else { Duration::MAX };
     tokio::select! {
         closed = tokio::time::timeout(timeout, proxy.stdio.close()) => closed.unwrap_or(Ok(()))?,
-        () = signals.next() => signalled = true,
+        _ = signals.recv() => signalled = true,
     }
     Ok(signalled || !upstream.supervisor().is_failing())
+}
+
+/// Listens in a task of its own, so that each turn looks at one channel and not at every signal.
+fn forward(mut signals: StopSignals) -> mpsc::Receiver<()> {
+    let (sender, receiver) = mpsc::channel(1);
+    tokio::spawn(async move {
+        while let Ok(room) = sender.reserve().await {
+            signals.next().await;
+            room.send(());
+        }
+    });
+    receiver
 }
 
 struct Proxy<'a, U> {
