@@ -58,6 +58,7 @@ impl<T: DeserializeOwned> Call<T> {
         self
     }
 
+    /// The rare waits are boxed. Otherwise every call would allocate and copy their state.
     async fn run(self) -> Result<T, Error> {
         let Self { server, request, options, mut on_progress, .. } = self;
         let (dispatcher, first) = (&*server.0, request?);
@@ -70,7 +71,11 @@ impl<T: DeserializeOwned> Call<T> {
             own.check()?;
         }
         let deadline = tokio::time::Instant::now() + max_timeout;
-        let _room = make_room(dispatcher, first.size(), max_timeout).await?;
+        let permits = dispatcher.permits_for(first.size());
+        let _room = match dispatcher.room.try_acquire_many(permits) {
+            Ok(room) => room,
+            Err(_) => Box::pin(wait_for_room(dispatcher, permits, max_timeout)).await?,
+        };
         let bad_reply = |problem: &dyn std::fmt::Display| {
             let (name, method) = (&dispatcher.settings.name, first.method());
             Error::BadReply(format!("{name}: its reply to {method} is of no use: {problem}"))
@@ -88,7 +93,6 @@ impl<T: DeserializeOwned> Call<T> {
             }
             let asks = raw::decode(reply.get(&["inputRequests"]).unwrap_or("{}"));
             let asks = asks.map_err(|error| bad_reply(&error))?;
-            // Boxed, so that calls that never come here need not carry its state.
             request = Box::pin(next_round(dispatcher, &first, asks, deadline)).await?;
             if let Some(state) = reply.get(&["requestState"]) {
                 request = request.with(&["requestState"], state);
@@ -108,15 +112,11 @@ impl<T: DeserializeOwned + 'static> IntoFuture for Call<T> {
 }
 
 /// Callers that outrun the server wait here, first come first served.
-async fn make_room(
+async fn wait_for_room(
     dispatcher: &Dispatcher,
-    bytes: usize,
+    permits: u32,
     max_timeout: Duration,
 ) -> Result<SemaphorePermit<'_>, Failure> {
-    let permits = dispatcher.permits_for(bytes);
-    if let Ok(room) = dispatcher.room.try_acquire_many(permits) {
-        return Ok(room);
-    }
     let room = tokio::time::timeout(max_timeout, dispatcher.room.acquire_many(permits)).await;
     room.ok().and_then(Result::ok).ok_or_else(|| {
         let span = humantime::format_duration(max_timeout);
@@ -145,29 +145,35 @@ async fn exchange(
         return Err(Failure::too_large(name, "the request", max_message).into());
     }
     let progress = on_progress.as_ref().map(|_| Arc::<Mailbox>::default());
-    let (id, mut outcome) = dispatcher.call(request, options, progress.clone());
+    let (id, outcome) = dispatcher.call(request, options, progress.clone());
     let pending = CancelOnDrop(dispatcher, id);
     let outcome = match progress.zip(on_progress.as_mut()) {
         None => outcome.await,
-        Some((mailbox, on_progress)) => {
-            let mut show = |message: Message| {
-                if let Ok(progress) = raw::decode(message.body()) {
-                    on_progress(progress);
-                }
-            };
-            loop {
-                tokio::select! {
-                    outcome = &mut outcome => {
-                        std::iter::from_fn(|| mailbox.take()).for_each(show);
-                        break outcome;
-                    }
-                    Some(message) = mailbox.next() => show(message),
-                }
-            }
-        }
+        Some((mailbox, show)) => Box::pin(show_progress_until(outcome, &mailbox, show)).await,
     };
     std::mem::forget(pending);
     Ok(outcome.map_err(|_| dispatcher.shut_down().maybe_delivered())??)
+}
+
+async fn show_progress_until<T>(
+    mut outcome: impl Future<Output = T> + Unpin,
+    mailbox: &Mailbox,
+    on_progress: &mut (dyn FnMut(Progress) + Send),
+) -> T {
+    let mut show = |message: Message| {
+        if let Ok(progress) = raw::decode(message.body()) {
+            on_progress(progress);
+        }
+    };
+    loop {
+        tokio::select! {
+            outcome = &mut outcome => {
+                std::iter::from_fn(|| mailbox.take()).for_each(show);
+                return outcome;
+            }
+            Some(message) = mailbox.next() => show(message),
+        }
+    }
 }
 
 fn unanswered(dispatcher: &Dispatcher) -> Failure {
