@@ -16,7 +16,7 @@ pub enum Problem {
     CannotStart(String),
     #[error("did not listen within {} (start_timeout)", format_duration(*.0))]
     NotListening(Duration),
-    #[error("cannot be reached: {0}")]
+    #[error("cannot be reached: {0}. Start the service, or correct [assistant.voice]")]
     Unreachable(io::Error),
     #[error("{}", .0.map_or("ended".into(), |exit| exit.to_string()))]
     Ended(Option<Exit>),

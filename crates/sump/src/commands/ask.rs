@@ -44,7 +44,7 @@ pub fn run(Args { sentence, audio, speak, flags }: Args) -> anyhow::Result<Exit>
             return each_line(&mut session).await;
         }
         let answer_file = match speak {
-            Some(path) => Some(AnswerFile::prepare(path, &session).await?),
+            Some(path) => Some(AnswerFile::prepare(path, &mut session).await?),
             None => None,
         };
         let mut reply = match recorded {

@@ -1,7 +1,7 @@
 //! `sump ask --audio` and `--speak`: a sentence from a WAV file, and a reply into one.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -21,6 +21,9 @@ pub struct RecordedSentence {
 impl RecordedSentence {
     pub fn read(path: &Path) -> Result<Self> {
         let (name, utterance) = if path == Path::new("-") {
+            if io::stdin().is_terminal() {
+                return Err(usage("--audio - reads WAV from a pipe. To talk, run: sump voice"));
+            }
             ("stdin".into(), read_file(io::stdin().lock()))
         } else {
             (path.display().to_string(), File::open(path).map_err(Into::into).and_then(read_file))
@@ -58,7 +61,7 @@ pub struct AnswerFile {
 
 impl AnswerFile {
     /// Finds the mistakes that can be found before a call is made.
-    pub async fn prepare(path: PathBuf, session: &Session) -> Result<Self> {
+    pub async fn prepare(path: PathBuf, session: &mut Session) -> Result<Self> {
         if path == Path::new("-") || path.is_dir() {
             return Err(usage(format!("--speak needs a file's name, not {}", path.display())));
         }
@@ -67,14 +70,17 @@ impl AnswerFile {
             usage(format!("cannot write {}: {}", path.display(), io::Error::from(error)))
         })?;
         let synthesizer = Synthesizer::start(session.assistant().config()).await;
-        Ok(Self { path, synthesizer: synthesizer.ok_or_else(|| usage(advice::NO_SPEAK))? })
+        let mut synthesizer = synthesizer.ok_or_else(|| usage(advice::NO_SPEAK))?;
+        unless_stopped(session, synthesizer.ready()).await??;
+        Ok(Self { path, synthesizer })
     }
 
     pub async fn write(mut self, reply: &Reply, session: &mut Session) -> Result<()> {
         let text = spoken::beside_screen(reply, session.assistant().catalog());
         let audio = unless_stopped(session, self.synthesizer.synthesize(&text)).await;
         self.synthesizer.stop().await;
-        std::fs::write(&self.path, audio??.to_wav())
+        let audio = audio?.context("the reply stands, but could not be spoken")?;
+        std::fs::write(&self.path, audio.to_wav())
             .with_context(|| format!("cannot write {}", self.path.display()))
     }
 }

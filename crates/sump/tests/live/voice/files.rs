@@ -8,7 +8,8 @@ use super::sound::{FLOAT, Layout, Sound};
 use super::wyoming::text_in;
 use crate::assistant::home::{config, home};
 use crate::support::served::Served;
-use crate::support::{Finished, Sandbox, finish};
+use crate::support::terminal::Terminal;
+use crate::support::{Finished, Running, Sandbox, finish};
 
 /// Runs `sump ask` on a file that is heard as `text`, and gives the sound that the service got.
 fn ask(room: &Room, wav: &[u8], text: &str) -> (Finished, Vec<f64>) {
@@ -103,6 +104,28 @@ fn speak_writes_the_reply_and_a_bad_path_is_found_before_the_call() {
     let wav = std::fs::read(room.served.sandbox.path("out.wav")).unwrap();
     assert_eq!(wav[24..28], 22_050_u32.to_le_bytes());
     assert_eq!(text_in(&wav), "The TV is on.");
+}
+
+#[test]
+fn a_speak_service_that_is_down_is_found_before_the_call_and_a_later_failure_says_so() {
+    let room = Room::new(Sandbox::new(), &[]);
+    let ask =
+        |sentence| finish(&mut room.served.sandbox.sump(&["ask", "--speak", "out.wav", sentence]));
+    let late = std::thread::scope(|scope| {
+        scope.spawn(|| drop(room.speak.request("synthesize")));
+        ask("turn on the tv").expect_code(3)
+    });
+    assert!(late.stdout == "The TV is on.\n" && late.stderr.contains("reply stands"), "{late:?}");
+    room.served.configure(&config("[assistant.voice]\nspeak = 'unix:///nowhere/socket'"));
+    assert!(ask("turn off the tv").expect_code(3).stderr.contains("cannot be reached"));
+    assert_eq!(room.served.sandbox.run(&["ask", "is the tv on?"]).stdout, "The TV is on.\n");
+}
+
+#[test]
+fn a_terminal_is_not_read_as_audio() {
+    let (sandbox, mut terminal) = (Sandbox::new(), Terminal::new());
+    let _ask = Running::start(terminal.attach(&mut sandbox.sump(&["ask", "--audio", "-"])));
+    terminal.wait_for("To talk, run: sump voice");
 }
 
 #[test]

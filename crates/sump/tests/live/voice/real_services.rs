@@ -9,10 +9,14 @@ use crate::support::peers::{installed, node, npm, script};
 use crate::support::served::{Served, server_table};
 use crate::support::{SUMP, Sandbox, finish, repository};
 
+/// The model that `.ci/run speech` installs.
+const WHISPER: &str = "whisper-base";
+
 /// The example's `[assistant.voice]`.
 fn voice_table() -> String {
     let example = std::fs::read_to_string(repository("examples/voice/sump.toml")).unwrap();
     let table = example.split_once("[assistant.voice]").unwrap().1.split_once("\n\n").unwrap().0;
+    let table = table.replace("${WHISPER:-whisper-base.en}", WHISPER);
     format!("[assistant.voice]{}\n", table.replace("${SPEECH}", &installed("speech")))
 }
 
@@ -48,7 +52,8 @@ fn a_spoken_sentence_runs_a_real_servers_tool_and_the_spoken_reply_says_so() {
 fn the_example_gives_a_spoken_answer_in_one_command() {
     let sandbox = Sandbox::new();
     let mut run = sandbox.command(repository("examples/voice/run"));
-    run.env("SPEECH", installed("speech")).env("SUMP", SUMP).arg("Please turn on the TV.");
+    run.env("SPEECH", installed("speech")).env("WHISPER", WHISPER).env("SUMP", SUMP);
+    run.arg("Please turn on the TV.");
     assert_eq!(finish(&mut run).expect_code(0).stdout, "The TV is on.\n");
     let answer = std::fs::read(sandbox.path("answer.wav")).unwrap();
     assert!(answer.starts_with(b"RIFF") && answer.len() > 20_000);
