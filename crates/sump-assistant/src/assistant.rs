@@ -16,7 +16,7 @@ use crate::call::{Call, Outcome};
 use crate::catalog::Catalog;
 use crate::dialogue::{Dialogue, Event};
 use crate::inventory::Inventory;
-use crate::mode::{Confirmer, Medium, Mode};
+use crate::mode::{Confirmer, Medium, Mode, ReadBack};
 use crate::model;
 use crate::reply::{Action, CallId, Reply};
 
@@ -105,6 +105,11 @@ impl Assistant {
         self.dialogue.has_tasks()
     }
 
+    /// Whether a question is open that the spoken phrase can answer.
+    pub fn awaits_phrase(&self) -> bool {
+        self.dialogue.awaits_phrase()
+    }
+
     /// Takes up changes to the tools and the config, unless a question is open.
     pub async fn refresh(&mut self, config: AssistantConfig) {
         if self.dialogue.is_idle() && self.inventory.refresh(&self.server, config).await {
@@ -117,9 +122,9 @@ impl Assistant {
         self.begin_turn(Event::Said(sentence.into()));
     }
 
-    /// The same for a transcript. See [`Event::Heard`].
-    pub fn hear(&mut self, transcript: &str, was_read_back: bool) {
-        self.begin_turn(Event::Heard { transcript: transcript.into(), was_read_back });
+    /// The same for a transcript.
+    pub fn hear(&mut self, transcript: &str, read_back: ReadBack) {
+        self.begin_turn(Event::Heard { transcript: transcript.into(), read_back });
     }
 
     fn begin_turn(&mut self, event: Event) {
@@ -132,6 +137,11 @@ impl Assistant {
     /// Cancels what the reply waits for. The reply then says so.
     pub fn interrupt(&mut self) {
         self.dialogue.handle(Event::Interrupted);
+    }
+
+    /// If a question is open, this begins a turn that drops it.
+    pub fn drop_question(&mut self) -> Option<()> {
+        (!self.dialogue.is_idle()).then(|| self.dialogue.handle(Event::QuestionDropped))
     }
 
     /// Makes the next sentence stand alone. An open question counts as answered with a no.

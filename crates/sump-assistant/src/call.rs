@@ -17,6 +17,9 @@ pub struct Call {
     /// Whether the daemon will want a yes for it.
     #[serde(skip)]
     pub asks: bool,
+    /// Whether `confirm_by` keeps that yes for the owner.
+    #[serde(skip)]
+    pub asks_owner: bool,
     /// Whether it wants that yes only because nobody has said what the tool does.
     #[serde(skip)]
     pub is_unstated: bool,

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use serde_json::{Value, json};
-use sump_core::assistant::{AssistantConfig, Placed, Scene, Step, ToolName, ToolWords, Values};
+use sump_core::assistant::{
+    AssistantConfig, Placed, Scene, Step, ToolName, ToolWords, Values, VoiceConfig,
+};
 use sump_core::router::SEPARATOR;
 use sump_language::schema::Schema;
 use sump_language::search::Index;
@@ -38,6 +40,8 @@ pub struct Catalog {
     /// For each scene, which follow those tools: its calls, or why it cannot run.
     scenes: Vec<Result<Vec<Call>, String>>,
     pub(crate) missing: BTreeMap<String, String>,
+    pub(crate) confirm_by_voice: bool,
+    pub(crate) wake_word: Option<String>,
     index: OnceLock<Index>,
     warnings: Vec<String>,
 }
@@ -79,7 +83,17 @@ impl Catalog {
             }
         }
         let missing = sources.missing.clone();
-        Self { matcher, calls, scenes, missing, index: OnceLock::new(), warnings }
+        let VoiceConfig { confirm_by_voice, wake_word, .. } = sources.config.voice.clone();
+        Self {
+            matcher,
+            calls,
+            scenes,
+            missing,
+            confirm_by_voice,
+            wake_word,
+            index: OnceLock::new(),
+            warnings,
+        }
     }
 
     /// What is wrong in the config's examples, values and scenes, each with its file and line.
@@ -161,6 +175,7 @@ fn listed(tool: &sump_client::Tool) -> (Tool, Call) {
         arguments: Default::default(),
         listed_name: tool.name.clone(),
         asks: tool.asks(),
+        asks_owner: tool.other.get("_meta").is_some_and(|it| it["sump/confirm_by"] == "owner"),
         is_unstated,
         is_read,
     };

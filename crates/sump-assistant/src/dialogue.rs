@@ -12,13 +12,13 @@ use sump_language::{Answer, Arguments, MAX_SENTENCE, Match};
 
 use crate::call::{Call, Outcome};
 use crate::catalog::Catalog;
-use crate::mode::{Confirmer, Medium, Mode};
+use crate::mode::{Confirmer, Medium, Mode, ReadBack};
 use crate::model::Proposal;
 use crate::plan::{Answered, Next, Plan};
 use crate::reply::{Action, CallId, Reply, Status};
-use crate::spoken::without_annotations;
+use crate::spoken::can_be_said;
 use crate::tasks::Task;
-use crate::wording;
+use crate::{transcript, wording};
 
 /// How many sentences' calls may be left to run at once.
 const MAX_TASKS: usize = 8;
@@ -26,10 +26,10 @@ const MAX_TASKS: usize = 8;
 #[derive(Debug)]
 pub enum Event {
     Said(String),
-    /// A transcript. `was_read_back` tells whether the speaker has heard the last reply to its end.
+    /// A transcript.
     Heard {
         transcript: String,
-        was_read_back: bool,
+        read_back: ReadBack,
     },
     /// The end of [`Action::Consult`]. `None` if no model is set, or it has no proposal.
     Proposed(Option<Proposal>),
@@ -46,6 +46,8 @@ pub enum Event {
     Slow(Option<String>),
     /// The speaker has interrupted the wait for a reply.
     Interrupted,
+    /// The speaker has dropped the open question, which gets a reply that says so.
+    QuestionDropped,
 }
 
 /// What the conversation waits for.
@@ -137,7 +139,7 @@ impl Dialogue {
     pub fn handle(&mut self, event: Event) {
         match event {
             Event::Said(text) => self.on_said(&text),
-            Event::Heard { transcript, was_read_back } => self.on_heard(&transcript, was_read_back),
+            Event::Heard { transcript, read_back } => self.on_heard(&transcript, read_back),
             Event::Proposed(proposal) => self.on_proposed(proposal),
             Event::ModelFailed(problem) => {
                 if !std::mem::replace(&mut self.has_reported_model, true) {
@@ -161,6 +163,10 @@ impl Dialogue {
                 }
             }
             Event::Slow(cause) => self.on_slow(cause),
+            Event::QuestionDropped => match self.state {
+                State::Confirming(id) => self.cancel_and_reply(id),
+                _ => self.tell(Status::Declined, "dropped"),
+            },
             Event::Interrupted => match self.state {
                 State::Running(id) => self.cancel_and_reply(id),
                 State::Consulting(_) => self.tell(Status::Declined, "dropped"),
@@ -183,16 +189,17 @@ impl Dialogue {
     }
 
     /// Noise answers nothing, and a yes that may have been misheard gets the question again.
-    fn on_heard(&mut self, transcript: &str, was_read_back: bool) {
+    fn on_heard(&mut self, transcript: &str, read_back: ReadBack) {
         let language = self.catalog.matcher.language();
-        let text = without_annotations(transcript);
-        if !text.contains(char::is_alphanumeric) || language.is_invention(&text) {
-            let reply = Reply::new(Status::Declined, self.catalog.say("no_speech", &[]));
-            return self.actions.push_back(Action::Reply(reply));
+        let text = transcript::sentence(transcript, self.catalog.wake_word.as_deref());
+        let is_empty = !text.contains(char::is_alphanumeric);
+        if is_empty || language.is_invention(&text) {
+            let text = self.catalog.say(if is_empty { "no_speech" } else { "noise" }, &[]);
+            return self.actions.push_back(Action::Reply(Reply::new(Status::Declined, text)));
         }
         let is_unsafe_yes = match language.answer(&text) {
             Some(Answer::Yes) => true,
-            Some(Answer::Phrase) => !(self.mode.takes_phrase && was_read_back),
+            Some(Answer::Phrase) => !(self.awaits_phrase() && read_back == ReadBack::Complete),
             _ => false,
         };
         match self.yes_question().filter(|_| is_unsafe_yes) {
@@ -201,23 +208,44 @@ impl Dialogue {
         }
     }
 
-    /// The question for the yes that the conversation waits for, if it waits for one.
-    fn yes_question(&self) -> Option<Reply> {
-        // Only a call that the daemon holds can be approved from elsewhere.
-        let (calls, by_keyboard) = match &self.state {
-            State::ConfirmingAll(calls) => (calls.clone(), "ask_typed_yes"),
+    /// The calls that wait for this conversation's yes, if any do.
+    fn unconfirmed(&self) -> Option<&[Call]> {
+        match &self.state {
+            State::ConfirmingAll(calls) => Some(calls),
             State::Confirming(id) => {
                 let task = self.tasks.iter().find(|task| task.id == *id)?;
-                (vec![task.call.clone()], "ask_typed_or_approved")
+                Some(std::slice::from_ref(&task.call))
             }
-            _ => return None,
+            _ => None,
+        }
+    }
+
+    /// Whether a question is open that the spoken phrase can answer.
+    pub fn awaits_phrase(&self) -> bool {
+        self.unconfirmed().is_some_and(|calls| self.takes_phrase_for(calls))
+    }
+
+    /// Anybody may be speaking, and knows only as much of a call as a voice can tell.
+    fn takes_phrase_for(&self, calls: &[Call]) -> bool {
+        self.catalog.confirm_by_voice
+            && matches!(self.mode.medium, Medium::Voice | Medium::Satellite)
+            && calls.iter().all(|call| !call.asks_owner && can_be_said(call))
+    }
+
+    fn confirmer_of(&self, calls: &[Call]) -> Confirmer {
+        if self.takes_phrase_for(calls) { Confirmer::Speaker } else { self.mode.confirmer }
+    }
+
+    /// The question for the yes that the conversation waits for, if it waits for one.
+    fn yes_question(&self) -> Option<Reply> {
+        let wording = match (self.mode.medium, &self.state) {
+            (Medium::Text, _) => "ask_yes",
+            _ if self.awaits_phrase() => "ask_phrase",
+            // Only a call that the daemon holds can be approved from elsewhere.
+            (_, State::Confirming(_)) => "ask_typed_or_approved",
+            _ => "ask_typed_yes",
         };
-        let wording = match self.mode.medium {
-            Medium::Text => "ask_yes",
-            _ if self.mode.takes_phrase => "ask_phrase",
-            _ => by_keyboard,
-        };
-        Some(wording::ask_yes(&self.catalog, wording, calls))
+        Some(wording::ask_yes(&self.catalog, wording, self.unconfirmed()?.to_vec()))
     }
 
     fn ask_yes(&mut self, state: State) {
@@ -276,9 +304,16 @@ impl Dialogue {
 
     /// Takes a sentence that answers no question.
     fn on_request(&mut self, text: &str, answer: Option<Answer>) {
-        let plan = Plan::new(&self.catalog, text, self.previous.clone());
+        // People say "stop" to silence a voice, so it does not mean the last call's thing.
+        let may_be_to_voice = self.mode.medium != Medium::Text
+            && matches!(answer, Some(Answer::Cancel | Answer::Quiet));
+        let plan =
+            Plan::new(&self.catalog, text, self.previous.clone().filter(|_| !may_be_to_voice));
         let text = match (answer, self.tasks.last()) {
             (Some(Answer::Cancel), Some(task)) => return self.cancel_and_reply(task.id),
+            (Some(Answer::Quiet), _) if may_be_to_voice && !plan.is_sure() => {
+                self.catalog.say("dropped", &[])
+            }
             (Some(Answer::Help), _) => wording::abilities(&self.catalog),
             (Some(Answer::WhatIsRunning), Some(_)) => {
                 let calls = wording::all_of(self.tasks.iter().map(|task| &task.call));
@@ -351,7 +386,7 @@ impl Dialogue {
             );
         } else if self.tasks.len() >= MAX_TASKS {
             self.tell(Status::Declined, "too_many");
-        } else if asks_ahead && self.mode.confirmer == Confirmer::Speaker {
+        } else if asks_ahead && self.confirmer_of(&calls) == Confirmer::Speaker {
             self.ask_yes(State::ConfirmingAll(calls));
         } else if asks_ahead && has_scene {
             self.tell(Status::Declined, "scene_needs_owner");
@@ -398,18 +433,21 @@ impl Dialogue {
 
     fn on_asked(&mut self, pending: PendingCall) {
         let arguments: Option<Arguments> = serde_json::from_str(pending.arguments.get()).ok();
-        let is_it = |task: &&mut Task| {
+        let is_it = |task: &Task| {
             task.call.server == pending.server && Some(&task.call.arguments) == arguments.as_ref()
         };
         // The daemon knows a tool that the config renames by its server's own name.
-        let candidates = self.tasks.iter_mut().filter(is_it);
-        let best = candidates.max_by_key(|it| (it.call.tool == pending.tool, it.pending.is_none()));
-        let Some(task) = best else { return };
+        let candidates = self.tasks.iter().enumerate().filter(|(_, task)| is_it(task));
+        let best =
+            candidates.max_by_key(|(_, it)| (it.call.tool == pending.tool, it.pending.is_none()));
+        let Some((at, task)) = best else { return };
+        let confirmer = self.confirmer_of(std::slice::from_ref(&task.call));
+        let task = &mut self.tasks[at];
         task.pending = Some(pending.id.clone());
         let id = task.id;
         let is_awaited = matches!(self.state, State::Running(awaited) if awaited == id);
         let values = [("call", &*task.call.to_string()), ("id", &pending.id.to_string())];
-        match self.mode.confirmer {
+        match confirmer {
             Confirmer::Speaker if is_awaited => {
                 task.call.is_unstated = pending.annotated.map_or(task.call.is_unstated, |it| !it);
                 self.ask_yes(State::Confirming(id));

@@ -18,6 +18,7 @@ mod reply;
 pub mod speech;
 pub mod spoken;
 mod tasks;
+mod transcript;
 mod values;
 mod wording;
 
@@ -25,6 +26,6 @@ pub use assistant::{Assistant, Options, Output};
 pub use call::{Call, Outcome};
 pub use catalog::{Catalog, Sources};
 pub use dialogue::{Dialogue, Event};
-pub use mode::{Confirmer, Medium, Mode};
+pub use mode::{Confirmer, Medium, Mode, ReadBack};
 pub use model::{ClientFor, Proposal};
 pub use reply::{Action, CallId, Reply, Status};

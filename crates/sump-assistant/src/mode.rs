@@ -6,14 +6,14 @@ pub struct Mode {
     pub is_dry_run: bool,
     pub confirmer: Confirmer,
     pub medium: Medium,
-    /// Whether the spoken phrase is a yes. No other spoken yes ever is.
-    pub takes_phrase: bool,
 }
 
 /// How the speaker talks and is answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Medium {
     Text,
+    /// By a recording, whose speaker can have heard no question.
+    Recording,
     /// By voice, with a keyboard and a screen at hand.
     Voice,
     /// By voice alone, through another program, which takes one reply for each sentence.
@@ -29,4 +29,13 @@ pub enum Confirmer {
     OwnerAtShell,
     /// The owner, who is somebody else. The speaker is told nothing of the daemon's state.
     Owner,
+}
+
+/// What became of the sound of the last question for a yes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReadBack {
+    /// It was played to its end.
+    Complete,
+    /// It was cut off, or never played.
+    Missing,
 }

@@ -1,51 +1,63 @@
-//! How spoken text differs from typed text: what to take of a transcript, and what to say of a reply.
+//! What to say aloud of a reply.
 
+use serde_json::Value;
+
+use crate::call::Call;
 use crate::catalog::Catalog;
-use crate::reply::Reply;
+use crate::reply::{Reply, Status};
+use crate::wording::all_of;
 
 /// A reply of up to this many characters is said whole. It takes about twelve seconds.
 const MAX_SPOKEN_CHARS: usize = 200;
 /// How many sentences of a longer reply are said.
 const SPOKEN_SENTENCES: usize = 2;
 
-/// A transcript without the notes that speech models add, such as `[BLANK_AUDIO]` and `(music)`.
-///
-/// Round brackets may hold words that were said, so they count as a note only when they hold all.
-pub fn without_annotations(transcript: &str) -> String {
-    let mut text = String::new();
-    let mut rest = transcript;
-    while let Some((before, after)) = rest.split_once('[')
-        && let Some((_, after)) = after.split_once(']')
-    {
-        text += before;
-        rest = after;
+/// Whether a voice can tell all of the call. It cannot tell `age<5` from `age>5`, nor `.git` from `git`.
+pub(crate) fn can_be_said(call: &Call) -> bool {
+    fn is_words(value: &Value) -> bool {
+        let is_word = |word: &str| !word.is_empty() && word.chars().all(char::is_alphanumeric);
+        match value {
+            Value::String(text) => text.split([' ', '_', '-']).all(is_word),
+            Value::Array(items) => !items.is_empty() && items.iter().all(is_words),
+            Value::Number(_) | Value::Bool(_) => true,
+            Value::Null | Value::Object(_) => false,
+        }
     }
-    text += rest;
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let is_enclosed = |(open, close)| text.starts_with(open) && text.ends_with(close);
-    let is_note = [('(', ')'), ('*', '*'), ('♪', '♪')].into_iter().any(is_enclosed);
-    if is_note { String::new() } else { text }
+    call.arguments.values().all(is_words)
 }
 
 /// What to say aloud of a reply that is also shown in full.
-pub fn beside_screen(reply: &Reply, catalog: &Catalog) -> String {
-    speakable(reply, &catalog.say("rest_on_screen", &[]))
+pub fn with_screen(reply: &Reply, catalog: &Catalog) -> String {
+    speakable(reply, &catalog.say("rest_on_screen", &[]), catalog)
 }
 
 /// What to say aloud of a reply that the speaker cannot see.
-pub fn alone(reply: &Reply) -> String {
-    speakable(reply, "")
+pub fn without_screen(reply: &Reply, catalog: &Catalog) -> String {
+    match reply.status {
+        Status::Done | Status::Told => speakable(reply, &catalog.say("rest_unsaid", &[]), catalog),
+        // These end with what matters most, such as that a call may have run.
+        _ => sentences(&reply.text).join(" "),
+    }
+}
+
+fn speakable(reply: &Reply, cut_notice: &str, catalog: &Catalog) -> String {
+    let text = shortened(reply, cut_notice);
+    if !text.is_empty() {
+        return text;
+    }
+    // A result such as `[]` has no word to say.
+    sentences(&catalog.say("done", &[("call", &all_of(&reply.calls))])).join(" ")
+}
+
+fn sentences(text: &str) -> Vec<String> {
+    text.lines().flat_map(sentences_of).collect()
 }
 
 /// If what is said is not all of the reply, `cut_notice` follows. A question is never cut, since
 /// the speaker answers for all of it.
-fn speakable(reply: &Reply, cut_notice: &str) -> String {
-    let sentences: Vec<String> = reply.text.lines().flat_map(sentences_of).collect();
+fn shortened(reply: &Reply, cut_notice: &str) -> String {
+    let sentences = sentences(&reply.text);
     let whole = sentences.join(" ");
-    if whole.is_empty() {
-        // A result such as `[]` has no word to say.
-        return cut_notice.into();
-    }
     if reply.is_question() || whole.chars().nth(MAX_SPOKEN_CHARS).is_none() {
         return whole;
     }
@@ -55,7 +67,7 @@ fn speakable(reply: &Reply, cut_notice: &str) -> String {
         let start: String = whole.chars().take(MAX_SPOKEN_CHARS).collect();
         format!("{}…", start.rsplit_once(' ').map_or(&*start, |(words, _)| words))
     });
-    format!("{start} {cut_notice}").trim_end().to_owned()
+    format!("{start} {cut_notice}")
 }
 
 /// A line's sentences, with the marks of code and JSON taken out: `vm.start name=a_b` is said as
@@ -64,7 +76,7 @@ fn sentences_of(line: &str) -> Vec<String> {
     let chars: Vec<char> = line.chars().collect();
     let plain = chars.iter().enumerate().map(|(at, &c)| {
         let joins_words = c == '.' && chars.get(at + 1).is_some_and(|next| next.is_alphabetic());
-        if joins_words || c.is_control() || "_={}[]<>\"`".contains(c) { ' ' } else { c }
+        if joins_words || c.is_control() || "_={}[]\"`".contains(c) { ' ' } else { c }
     });
     let plain: String = plain.collect();
     let words: Vec<&str> = plain.split_whitespace().collect();
@@ -79,38 +91,33 @@ fn sentences_of(line: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::reply::Status;
-
-    #[test]
-    fn notes_on_sounds_are_dropped_and_words_in_round_brackets_are_not() {
-        for (transcript, text) in [
-            (" Turn on the TV.\n", "Turn on the TV."),
-            ("[BLANK_AUDIO]", ""),
-            (" (wind blowing)", ""),
-            ("*door slams*", ""),
-            ("♪ turn off the lights ♪", ""),
-            ("[cough] Lights off. [music]", "Lights off."),
-            ("Lights off (not the hall)", "Lights off (not the hall)"),
-            ("Lights off [if it rains", "Lights off [if it rains"),
-        ] {
-            assert_eq!(without_annotations(transcript), text);
-        }
-    }
+    use crate::catalog::Sources;
 
     fn said(status: Status, text: &str) -> String {
-        speakable(&Reply::new(status, text.into()), "More.")
+        shortened(&Reply::new(status, text.into()), "More.")
     }
 
     #[test]
     fn code_is_said_as_words() {
         for (text, spoken) in [
             ("a: running\n\nb: 21.5", "a: running. b: 21.5."),
+            ("<5 left", "<5 left."),
             ("Done: lights.set room=living_room", "Done: lights set room living room."),
             ("{\n\"zone\": \"UTC\",\n\"at\": 9\n}", "zone : UTC, at : 9."),
             ("\x1b[2J[[slnc 9999]] hi", "2J slnc 9999 hi."),
         ] {
             assert_eq!(said(Status::Done, text), spoken);
         }
+    }
+
+    #[test]
+    fn without_a_screen_a_cut_is_told_and_a_failure_is_whole() {
+        let catalog = Catalog::new(&Sources::default());
+        let said = |status, text: &str| without_screen(&Reply::new(status, text.into()), &catalog);
+        let long = format!("{}may have run.", "word ".repeat(60));
+        assert!(said(Status::Done, &long).ends_with("word… I have left out the rest."));
+        assert_eq!(said(Status::Failed, &long), long);
+        assert_eq!(said(Status::Done, "[]"), "Done:");
     }
 
     #[test]

@@ -4,16 +4,12 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use sump_assistant::{
-    Action, CallId, Catalog, Confirmer, Dialogue, Event, Medium, Mode, Outcome, Proposal, Sources,
+    Action, CallId, Catalog, Confirmer, Dialogue, Event, Medium, Mode, Outcome, Proposal, ReadBack,
+    Sources,
 };
 use sump_core::assistant::{Placed, Scene, Step, ToolName, ToolWords, Values};
 
-const CHAT: Mode = Mode {
-    is_dry_run: false,
-    confirmer: Confirmer::Speaker,
-    medium: Medium::Text,
-    takes_phrase: false,
-};
+const CHAT: Mode = Mode { is_dry_run: false, confirmer: Confirmer::Speaker, medium: Medium::Text };
 
 fn placed<T>(value: T, line: u32) -> Placed<T> {
     Placed { value, place: format!("sump.toml:{line}") }
@@ -474,5 +470,50 @@ fn every_reply_exists_in_each_language_with_the_same_blanks() {
     };
     for code in sump_language::Language::CODES {
         assert_eq!(read(*code), read("en"), "{code}");
+    }
+}
+
+/// A conversation under `confirm_by_voice`, in which `vm.delete` takes any name.
+fn by_voice(medium: Medium, language: &str) -> Talk {
+    let mut sources = sources();
+    sources.config.language = language.into();
+    sources.config.voice.confirm_by_voice = true;
+    sources.config.tools.clear();
+    sources.config.scenes.push(scene("tidy", &["tv.turn_on", "vm.delete name=.git"]));
+    Talk::with(&sources, Mode { medium, ..CHAT })
+}
+
+fn heard(text: &str) -> Event {
+    Event::Heard { transcript: text.into(), read_back: ReadBack::Complete }
+}
+
+#[test]
+fn the_phrase_that_each_language_asks_for_confirms() {
+    for language in ["en", "fr"] {
+        let mut talk = by_voice(Medium::Voice, language);
+        let question = talk.after(heard("purge time"));
+        let phrase = question.split(['“', '”', '«', '»']).nth(1).expect(&question);
+        assert_eq!(talk.after(heard(phrase)), "send tv.turn_on");
+    }
+}
+
+#[test]
+fn the_phrase_confirms_nothing_from_a_recording_nor_a_call_that_a_voice_cannot_tell() {
+    for (medium, sentence) in [(Medium::Recording, "purge time"), (Medium::Voice, "tidy time")] {
+        let mut talk = by_voice(medium, "en");
+        let question = talk.after(heard(sentence));
+        assert!(question.ends_with("so type yes or no."), "{question}");
+        assert_eq!(talk.after(heard("Confirm this action.")), question);
+        assert_eq!(talk.say("yes"), "send tv.turn_on");
+    }
+}
+
+#[test]
+fn a_spoken_stop_does_not_stop_the_last_calls_thing() {
+    for (sentence, reply) in [("Stop.", "Nothing of mine"), ("Stop talking!", "All right")] {
+        let mut talk = by_voice(Medium::Voice, "en");
+        assert_eq!(talk.after(heard("Turn on the hall lights.")), "send lights.turn_on room=hall");
+        talk.done("ok");
+        assert_starts(talk.after(heard(sentence)), &format!("Told: {reply}"));
     }
 }

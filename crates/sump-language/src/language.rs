@@ -41,6 +41,8 @@ pub enum Answer {
     Phrase,
     No,
     Cancel,
+    /// Asks the voice to stop talking, and nothing else to stop.
+    Quiet,
     Help,
     WhatIsRunning,
     /// One of the options that were offered, counted from 0.
@@ -52,6 +54,7 @@ const ANSWERS: &[(&str, Answer)] = &[
     ("phrase", Answer::Phrase),
     ("no", Answer::No),
     ("cancel", Answer::Cancel),
+    ("quiet", Answer::Quiet),
     ("help", Answer::Help),
     ("running", Answer::WhatIsRunning),
     ("first", Answer::Option(0)),

@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use sump_client::Exit;
 use sump_client::internal::{Launch, Piped, Pipes};
-use sump_core::assistant::CommandLine;
+use sump_core::assistant::{CommandLine, SpeechService};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
-use tokio::time::timeout;
 
-use super::error::{Problem, SpeechError};
+use super::error::{Problem, SpeechError, within};
 use super::wav::Audio;
 
 #[derive(Clone)]
@@ -29,7 +28,9 @@ impl Command {
             cwd: line.folder.clone(),
             ..Launch::default()
         };
-        Self { name: format!("{key} ({})", launch.default_name()), launch }
+        let args = line.args.iter().filter(|arg| !arg.contains(SpeechService::PLACEHOLDER));
+        let name = Launch { args: args.map(Into::into).collect(), ..launch.clone() }.default_name();
+        Self { name: format!("{key} ({name})"), launch }
     }
 
     /// The first of these command lines whose program is on the PATH.
@@ -53,7 +54,10 @@ impl Command {
     }
 
     /// The error for a problem with one of its processes.
-    pub fn failure(&self, process: &Piped, problem: Problem) -> SpeechError {
+    pub fn failure(&self, process: &Piped, mut problem: Problem) -> SpeechError {
+        if let Problem::Reported(text) = &mut problem {
+            *text = self.launch.all_secrets().mask_text(text);
+        }
         SpeechError { last_output: process.last_output(), ..SpeechError::new(&self.name, problem) }
     }
 
@@ -74,7 +78,7 @@ impl Command {
         };
         let outcome = tokio::select! {
             never = feed => never,
-            outcome = timeout(limit, finish) => outcome.unwrap_or(Err(Problem::TimedOut(limit))),
+            outcome = within(limit, finish) => outcome,
         };
         outcome.map_err(|problem| self.failure(&process, problem))
     }

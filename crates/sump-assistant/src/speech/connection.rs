@@ -4,7 +4,6 @@ use std::io;
 
 use serde_json::{Value, json};
 use sump_core::assistant::Address;
-use sump_wire::text::cut;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::{TcpStream, UnixStream};
 
@@ -14,9 +13,8 @@ use super::wyoming::{Event, EventReader};
 
 /// A service may send a whole sentence's sound as one event.
 const MAX_SERVICE_EVENT_BYTES: usize = 4 << 20;
-/// The size that services are used to.
+/// The samples in one `audio-chunk`, as many as Wyoming's own clients send.
 const CHUNK_SAMPLES: usize = 1024;
-const QUOTED_BYTES: usize = 400;
 
 trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 impl Socket for TcpStream {}
@@ -35,7 +33,7 @@ impl Connection {
     }
 
     pub fn over_tcp(socket: TcpStream, max_event_bytes: usize) -> Self {
-        // Without it only the last small event is late, so a failure is no reason to give up.
+        // If Nagle's algorithm stays on, events come a little later, which is no reason to fail.
         let _ = socket.set_nodelay(true);
         Self::new(Box::new(socket), max_event_bytes)
     }
@@ -70,7 +68,7 @@ impl Connection {
             match event {
                 Some(event) if event.kind == "error" => {
                     let text = event.data["text"].as_str().unwrap_or("it gave no text");
-                    return Err(Problem::Reported(cut(text, QUOTED_BYTES).into()));
+                    return Err(Problem::Reported(text.into()));
                 }
                 Some(event) => return Ok(event),
                 None => {}

@@ -1,11 +1,9 @@
 //! Turns a stream of any WAV format into what speech models take: 16 kHz, 16 bits, one channel.
 
-use std::io::{self, Read};
-
 use rubato::audioadapter_buffers::direct::InterleavedSlice;
 use rubato::{Async, FixedAsync, Resampler, SincInterpolationParameters, WindowFunction};
 
-use super::segmenter::{FRAME, RATE, Segmenter, Utterance};
+use super::segmenter::{RATE, WINDOW};
 use super::wav::{Format, WavError, WavReader};
 
 pub const SPEECH_FORMAT: Format = Format { rate: RATE, channels: 1, width: 2, is_float: false };
@@ -46,7 +44,12 @@ impl Decoder {
         Ok(levels.into_iter().map(|level| (level * 32768.0).round() as i16).collect())
     }
 
-    /// Checks that the stream may end here. The resampler keeps less than a frame, which is lost.
+    /// Whether all samples that the header announced have come.
+    pub fn is_complete(&self) -> bool {
+        self.reader.is_complete()
+    }
+
+    /// Checks that the stream may end here. The resampler keeps less than 16 ms, which is lost.
     pub fn finish(&self) -> Result<(), WavError> {
         self.reader.finish().map(drop)
     }
@@ -56,16 +59,16 @@ impl Decoder {
             let filter = SincInterpolationParameters::new(FILTER_TAPS, WindowFunction::Hann2);
             let ratio = f64::from(RATE) / f64::from(rate);
             self.resampler =
-                Async::new_sinc(ratio, 1.0, &filter, FRAME, 1, FixedAsync::Output).ok();
+                Async::new_sinc(ratio, 1.0, &filter, WINDOW, 1, FixedAsync::Output).ok();
         }
         let resampler = self.resampler.as_mut()?;
         let (mut output, mut used) = (Vec::new(), 0);
         while let Some(input) = self.mono[used..].get(..resampler.input_frames_next()) {
-            let mut frame = [0.0; FRAME];
+            let mut window = [0.0; WINDOW];
             let input = InterleavedSlice::new(input, 1, input.len()).ok()?;
-            let mut room = InterleavedSlice::new_mut(&mut frame, 1, FRAME).ok()?;
-            used += resampler.process_into_buffer(&input, &mut room, None).ok()?.0;
-            output.extend(frame);
+            let mut target = InterleavedSlice::new_mut(&mut window, 1, WINDOW).ok()?;
+            used += resampler.process_into_buffer(&input, &mut target, None).ok()?.0;
+            output.extend(window);
         }
         self.mono.drain(..used);
         Some(output)
@@ -83,37 +86,4 @@ fn level(sample: &[u8], is_float: bool) -> f32 {
         (false, []) => 0.0,
     };
     if level.is_nan() { 0.0 } else { level.clamp(-1.0, 1.0) }
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum FileError {
-    #[error("cannot be read: {0}")]
-    Io(#[from] io::Error),
-    #[error(transparent)]
-    Wav(#[from] WavError),
-}
-
-impl FileError {
-    /// Whether the same sound in a plain WAV could be read.
-    pub fn needs_converting(&self) -> bool {
-        use WavError::{Channels, OtherEncoding, OtherFormat, Rate};
-        matches!(self, Self::Wav(OtherFormat(_) | OtherEncoding(_) | Rate(_) | Channels(_)))
-    }
-}
-
-/// Reads a WAV file as one sentence, whatever pauses it has. It stops once that is too long.
-pub fn read_file(mut file: impl Read) -> Result<Utterance, FileError> {
-    let mut decoder = Decoder::new(WavReader::default());
-    let mut segmenter = Segmenter::whole();
-    let mut buffer = vec![0; READ_BYTES];
-    while !segmenter.has_ended() {
-        match file.read(&mut buffer)? {
-            0 => {
-                decoder.finish()?;
-                break;
-            }
-            read => segmenter.push(&decoder.push(&buffer[..read])?),
-        }
-    }
-    Ok(segmenter.finish())
 }

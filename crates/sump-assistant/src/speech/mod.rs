@@ -4,14 +4,16 @@
 //! |---|---|
 //! | `wav`, `decoder`, `segmenter` | Bytes become 16 kHz samples, in which the end of speech is found. No I/O. |
 //! | `wyoming`, `connection` | The events of the Wyoming protocol, and a socket that carries them. |
-//! | `command`, `service` | A command that sump runs; a Wyoming service, at an address or run by sump. |
-//! | `recorder`, `wake`, `transcriber` | Hearing. |
+//! | `command`, `folder`, `service` | A command that sump runs, and its temporary files; a Wyoming service, at an address or run by sump. |
+//! | `file`, `recorder`, `wake`, `transcriber` | Hearing. |
 //! | `synthesizer`, `player` | Speaking. |
 
 mod command;
 mod connection;
 mod decoder;
 mod error;
+mod file;
+mod folder;
 mod player;
 mod recorder;
 mod segmenter;
@@ -23,12 +25,11 @@ mod wav;
 mod wyoming;
 
 pub use connection::Connection;
-pub use decoder::{FileError, read_file};
-pub use error::{Problem, SpeechError};
+pub use error::{Problem, SpeechError, within};
+pub use file::{FileError, read_file};
 pub use player::Player;
 pub use recorder::{Recorder, Recording};
 pub use segmenter::{MAX_SPEECH_SECONDS, Segmenter, Utterance};
-pub use service::within;
 pub use synthesizer::Synthesizer;
 pub use transcriber::Transcriber;
 pub use wake::Wake;

@@ -11,10 +11,9 @@ use tokio::time::{Instant, timeout_at};
 
 use super::command::Command;
 use super::decoder::{Decoder, READ_BYTES, SPEECH_FORMAT};
-use super::error::{Problem, SpeechError};
+use super::error::{Problem, SpeechError, within};
 use super::segmenter::{MAX_SPEECH_SECONDS, MAX_WAIT_SECONDS, Segmenter};
-use super::service::within;
-use super::wav::{WavError, WavReader, has_signature};
+use super::wav::{WavError, WavReader, has_header};
 
 const RECORDERS: &[&str] = &[
     "arecord -q -t raw -f S16_LE -r 16000 -c 1",
@@ -66,7 +65,7 @@ pub struct Recording {
 
 impl Recording {
     /// Feeds the segmenter until it has a sentence, or the recorder ends.
-    pub async fn listen(&mut self, segmenter: &mut Segmenter) -> Result<(), SpeechError> {
+    pub async fn feed(&mut self, segmenter: &mut Segmenter) -> Result<(), SpeechError> {
         // Only a recorder that gives sound more slowly than time passes meets this limit.
         let limit = Duration::from_secs(MAX_WAIT_SECONDS + MAX_SPEECH_SECONDS) + self.timeout;
         let feed = async {
@@ -98,7 +97,7 @@ impl Recording {
                 continue;
             }
             let decoder = self.decoder.get_or_insert_with(|| {
-                let is_wav = has_signature(&self.bytes);
+                let is_wav = has_header(&self.bytes);
                 Decoder::new(if is_wav {
                     WavReader::default()
                 } else {
@@ -119,7 +118,7 @@ impl Recording {
         Ok(None)
     }
 
-    /// Has these samples read again.
+    /// Makes the next [`read`](Self::read) give these samples, which an earlier one has given.
     pub(super) fn put_back(&mut self, samples: Vec<i16>) {
         self.unread = samples;
     }

@@ -7,17 +7,17 @@ use earshot::Detector;
 /// Samples in a second.
 pub const RATE: u32 = 16_000;
 /// The samples that the detector judges at a time, which last 16 ms.
-pub const FRAME: usize = 256;
+pub const WINDOW: usize = 256;
 pub const MAX_SPEECH_SECONDS: u64 = 60;
 /// How long a microphone waits for speech to begin.
 pub const MAX_WAIT_SECONDS: u64 = 8;
 
-/// The detector's score from which a frame is voice.
+/// The detector's score from which a window is voice.
 const VOICE: f32 = 0.5;
-/// So many frames of voice in a row begin speech. A knock or a click is shorter.
-const ONSET_FRAMES: usize = 8;
+/// So many windows of voice in a row begin speech. A knock or a click is shorter.
+const ONSET_WINDOWS: usize = 8;
 /// So many in a row show that it goes on.
-const CONTINUING_FRAMES: usize = 3;
+const CONTINUING_WINDOWS: usize = 3;
 
 #[derive(Debug, PartialEq)]
 pub enum Utterance {
@@ -34,7 +34,7 @@ pub struct Segmenter {
     samples: Vec<i16>,
     /// How many of the samples the detector has seen.
     judged: usize,
-    frames_of_voice: usize,
+    windows_of_voice: usize,
     /// Where speech began, and where it was last heard.
     speech: Option<(usize, usize)>,
 }
@@ -44,19 +44,19 @@ fn samples_in(time: Duration) -> usize {
 }
 
 impl Segmenter {
-    /// For a microphone.
-    pub fn until(pause: Duration) -> Self {
-        Self { pause: Some(samples_in(pause)), ..Self::whole() }
+    /// `pause` is the silence that ends the sentence.
+    pub fn for_microphone(pause: Duration) -> Self {
+        Self { pause: Some(samples_in(pause)), ..Self::for_file() }
     }
 
-    /// For a file.
-    pub fn whole() -> Self {
+    /// Only the end of the sound ends the sentence.
+    pub fn for_file() -> Self {
         Self {
             detector: Detector::default_boxed(),
             pause: None,
             samples: vec![],
             judged: 0,
-            frames_of_voice: 0,
+            windows_of_voice: 0,
             speech: None,
         }
     }
@@ -64,15 +64,17 @@ impl Segmenter {
     pub fn push(&mut self, samples: &[i16]) {
         self.samples.extend_from_slice(samples);
         while !self.has_ended()
-            && let Some(frame) = self.samples[self.judged..].get(..FRAME)
+            && let Some(window) = self.samples[self.judged..].get(..WINDOW)
         {
-            let is_voice = self.detector.predict_i16(frame) >= VOICE;
-            self.frames_of_voice = if is_voice { self.frames_of_voice + 1 } else { 0 };
-            self.judged += FRAME;
+            let is_voice = self.detector.predict_i16(window) >= VOICE;
+            self.windows_of_voice = if is_voice { self.windows_of_voice + 1 } else { 0 };
+            self.judged += WINDOW;
             match &mut self.speech {
-                Some((_, last)) if self.frames_of_voice >= CONTINUING_FRAMES => *last = self.judged,
-                None if self.frames_of_voice >= ONSET_FRAMES => {
-                    self.speech = Some((self.judged - ONSET_FRAMES * FRAME, self.judged));
+                Some((_, last)) if self.windows_of_voice >= CONTINUING_WINDOWS => {
+                    *last = self.judged
+                }
+                None if self.windows_of_voice >= ONSET_WINDOWS => {
+                    self.speech = Some((self.judged - ONSET_WINDOWS * WINDOW, self.judged));
                 }
                 _ => {}
             }
@@ -87,7 +89,7 @@ impl Segmenter {
             (None, _) => false,
         };
         // Voice that has only just begun may yet turn out to be speech.
-        (is_over && self.frames_of_voice == 0) || self.is_too_long()
+        (is_over && self.windows_of_voice == 0) || self.is_too_long()
     }
 
     fn is_too_long(&self) -> bool {

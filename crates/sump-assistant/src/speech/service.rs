@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use sump_client::internal::Piped;
 use sump_core::assistant::{Address, SpeechService, VoiceConfig};
-use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
 use super::command::Command;
 use super::connection::Connection;
-use super::error::{Problem, SpeechError};
+use super::error::{Problem, SpeechError, within};
+use super::folder::PrivateFolder;
 
 /// How often a starting command's socket is tried.
 const DIAL_INTERVAL: Duration = Duration::from_millis(20);
@@ -36,8 +36,8 @@ struct Running {
     address: Address,
     /// Whether it has ever taken a connection.
     has_listened: bool,
-    /// Holds its socket and its temporary files, where no other user can reach them.
-    _folder: TempDir,
+    /// Holds its socket and its temporary files.
+    _folder: PrivateFolder,
 }
 
 impl Service {
@@ -54,7 +54,8 @@ impl Service {
         Self { source, timeout: config.timeout, start_timeout: config.start_timeout }
     }
 
-    /// Has its command load its model meanwhile. [`connect`](Self::connect) reports a failure.
+    /// Starts the service's command without waiting for it, so that its model loads early. If that
+    /// fails, [`connect`](Self::connect) tries again and reports why.
     pub async fn warm_up(&mut self) {
         if let Source::Command { command, running: running @ None } = &mut self.source {
             *running = Running::start(command).await.ok();
@@ -70,7 +71,7 @@ impl Service {
             }
             Source::Command { command, running } => (command, running),
         };
-        // One that has gone since the last sentence costs only the time of a start.
+        // A process that has died since the last sentence is replaced, and this sentence is not lost.
         if let Some(running) = slot.as_ref().filter(|running| running.has_listened) {
             match Connection::open(&running.address).await {
                 Ok(connection) if !running.process.has_ended() => return Ok(connection),
@@ -98,14 +99,13 @@ impl Service {
         }
     }
 
-    /// The error for a problem on a connection. A command is replaced, unless it reported the
-    /// problem itself.
+    /// The error for a problem on a connection. A command is replaced.
     pub async fn fail(&mut self, mut problem: Problem) -> SpeechError {
         let (command, slot) = match &mut self.source {
             Source::At { name, .. } => return SpeechError::new(name, problem),
             Source::Command { command, running } => (command, running),
         };
-        let Some(mut running) = slot.take_if(|_| !matches!(problem, Problem::Reported(_))) else {
+        let Some(mut running) = slot.take() else {
             return SpeechError::new(&command.name, problem);
         };
         if matches!(problem, Problem::Closed)
@@ -128,22 +128,9 @@ impl Service {
     }
 }
 
-/// Gives up `work` after `limit`.
-pub async fn within<T>(
-    limit: Duration,
-    work: impl Future<Output = Result<T, Problem>>,
-) -> Result<T, Problem> {
-    timeout(limit, work).await.unwrap_or(Err(Problem::TimedOut(limit)))
-}
-
 impl Running {
     async fn start(command: &Command) -> Result<Box<Self>, SpeechError> {
-        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("sump-").permissions(private).tempdir();
-        let folder = folder.map_err(|error| {
-            let cause = format!("could not start: no folder for its socket: {error}");
-            SpeechError::new(&command.name, Problem::CannotStart(cause))
-        })?;
+        let folder = PrivateFolder::new(command)?;
         let address = Address::Unix(folder.path().join("socket"));
         let mut command = command.clone();
         for arg in &mut command.launch.args {

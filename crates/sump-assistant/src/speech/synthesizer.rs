@@ -8,6 +8,7 @@ use sump_core::assistant::AssistantConfig;
 use super::command::Command;
 use super::connection::Connection;
 use super::error::{Problem, SpeechError};
+use super::folder::PrivateFolder;
 use super::service::Service;
 use super::wav::{Audio, Format, WavError};
 use super::wyoming::Event;
@@ -67,15 +68,11 @@ impl Synthesizer {
 
 /// macOS's `say` cannot write to a pipe, so its sound passes through a file that only the user can read.
 async fn run_say(mut say: Command, text: &str, limit: Duration) -> Result<Vec<u8>, SpeechError> {
-    let name = say.name.clone();
-    let no_file = |error| {
-        SpeechError::new(&name, Problem::CannotStart(format!("has no temporary file: {error}")))
-    };
-    let file =
-        tempfile::Builder::new().prefix("sump-").suffix(".wav").tempfile().map_err(no_file)?;
-    say.launch.args.push(file.path().into());
+    let folder = PrivateFolder::new(&say)?;
+    let file = folder.path().join("reply.wav");
+    say.launch.args.push(file.clone().into());
     say.run(text.as_bytes(), limit).await?;
-    std::fs::read(file.path()).map_err(no_file)
+    std::fs::read(file).map_err(|_| SpeechError::new(&say.name, WavError::Empty.into()))
 }
 
 async fn synthesize(mut connection: Connection, text: &str) -> Result<Audio, Problem> {
@@ -86,11 +83,11 @@ async fn synthesize(mut connection: Connection, text: &str) -> Result<Audio, Pro
         match event.kind.as_str() {
             "audio-chunk" => {
                 let format = format_of(&event.data).ok_or(Problem::Incomplete(event.kind))??;
-                let audio = audio.get_or_insert(Audio { format, samples: vec![] });
-                if audio.samples.len() + event.payload.len() > Audio::MAX_BYTES {
+                let audio = audio.get_or_insert(Audio { format, bytes: vec![] });
+                if audio.bytes.len() + event.payload.len() > Audio::MAX_BYTES {
                     return Err(Problem::TooMuch);
                 }
-                audio.samples.extend(event.payload);
+                audio.bytes.extend(event.payload);
             }
             "audio-stop" => return audio.ok_or(WavError::Empty.into()),
             _ => {}

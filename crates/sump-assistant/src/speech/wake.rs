@@ -3,20 +3,20 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sump_client::Exit;
 use sump_core::assistant::VoiceConfig;
 use tokio::time::{Instant, sleep_until};
 
 use super::connection::Connection;
-use super::error::{Problem, SpeechError};
+use super::error::{Problem, SpeechError, within};
 use super::recorder::{Recorder, Recording};
 use super::segmenter::RATE;
-use super::service::{Service, within};
+use super::service::Service;
 use super::wyoming::Event;
 
 /// How far a slow service may lag behind the microphone without the sentence losing its start.
-const KEPT_SAMPLES: usize = 10 * RATE as usize;
+const KEPT_SAMPLES: usize = 3 * RATE as usize;
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
@@ -79,13 +79,17 @@ impl Wake {
         recording: &mut Recording,
     ) -> Result<(), Failure> {
         let limit = self.service.timeout;
-        let names = self.word.as_ref().map(|word| [word]);
+        let word = self.word.as_deref();
+        let names = word.map(|word| [word]);
+        if word.is_some() {
+            within(limit, connection.send(&Event::new("describe", json!({})))).await?;
+        }
         within(limit, connection.send(&Event::new("detect", json!({"names": names})))).await?;
         within(limit, connection.start_audio()).await?;
         let mut kept = VecDeque::new();
         let detection = loop {
             let samples = tokio::select! {
-                verdict = verdict(&mut connection) => match verdict? {
+                event = answer(&mut connection, word) => match event? {
                     Some(detection) => break detection,
                     None => continue,
                 },
@@ -93,8 +97,8 @@ impl Wake {
             };
             let Some(samples) = samples else {
                 within(limit, connection.stop_audio()).await?;
-                let verdict = within(limit, verdict(&mut connection)).await?;
-                break verdict.ok_or(Failure::Recorder(Problem::Ended(Some(Exit::Code(0)))))?;
+                let last = within(limit, answer(&mut connection, word)).await?;
+                break last.ok_or(Failure::Recorder(Problem::Ended(Some(Exit::Code(0)))))?;
             };
             within(limit, connection.send_audio(&samples)).await?;
             kept.extend(samples);
@@ -103,7 +107,10 @@ impl Wake {
         // What was sent after the word is the start of the sentence.
         let heard_at = detection.data["timestamp"].as_u64().unwrap_or(u64::MAX);
         let since = connection.timestamp().saturating_sub(heard_at) * u64::from(RATE) / 1000;
-        recording.put_back(kept.split_off(kept.len().saturating_sub(since as usize)).into());
+        // An earlier time may be in another unit, and talk from before the word must not count.
+        if let Some(start) = kept.len().checked_sub(since as usize) {
+            recording.put_back(kept.split_off(start).into());
+        }
         Ok(())
     }
 
@@ -113,13 +120,26 @@ impl Wake {
 }
 
 /// The next `detection`, or `None` for `not-detected`.
-async fn verdict(connection: &mut Connection) -> Result<Option<Event>, Problem> {
+async fn answer(connection: &mut Connection, word: Option<&str>) -> Result<Option<Event>, Problem> {
     loop {
         let event = connection.receive().await?;
         match event.kind.as_str() {
             "detection" => return Ok(Some(event)),
             "not-detected" => return Ok(None),
+            "info" => word.map_or(Ok(()), |word| check_word(word, &event.data))?,
             _ => {}
         }
     }
+}
+
+/// A service that lacks the word would wait for it for ever, and say nothing.
+fn check_word(word: &str, info: &Value) -> Result<(), Problem> {
+    let programs = info["wake"].as_array().into_iter().flatten();
+    let models = programs.filter_map(|program| program["models"].as_array()).flatten();
+    let known: Vec<String> = models.filter_map(|it| it["name"].as_str()).map(Into::into).collect();
+    // A model's name may go on with its version.
+    if known.is_empty() || known.iter().any(|name| name.starts_with(word)) {
+        return Ok(());
+    }
+    Err(Problem::UnknownWord { word: word.into(), known })
 }

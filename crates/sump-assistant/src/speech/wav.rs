@@ -93,7 +93,7 @@ impl Format {
 /// Sound that is held whole.
 pub struct Audio {
     pub(super) format: Format,
-    pub(super) samples: Vec<u8>,
+    pub(super) bytes: Vec<u8>,
 }
 
 impl Audio {
@@ -103,17 +103,17 @@ impl Audio {
     pub fn from_wav(wav: &[u8]) -> Result<Self, WavError> {
         let (mut reader, mut samples) = (WavReader::default(), Vec::new());
         reader.push(wav, &mut samples)?;
-        Ok(Self { format: reader.finish()?, samples })
+        Ok(Self { format: reader.finish()?, bytes: samples })
     }
 
     pub fn duration(&self) -> Duration {
-        let frames = self.samples.len() / self.format.frame_bytes();
+        let frames = self.bytes.len() / self.format.frame_bytes();
         Duration::from_secs_f64(frames as f64 / f64::from(self.format.rate))
     }
 
     pub fn to_wav(&self) -> Vec<u8> {
         let Format { rate, channels, width, is_float } = self.format;
-        let length = self.samples.len() as u32;
+        let length = self.bytes.len() as u32;
         let padding = length % 2;
         let parts: [&[u8]; 14] = [
             b"RIFF",
@@ -128,7 +128,7 @@ impl Audio {
             &(8 * width).to_le_bytes(),
             b"data",
             &length.to_le_bytes(),
-            &self.samples,
+            &self.bytes,
             &[0][..padding as usize],
         ];
         parts.concat()
@@ -162,9 +162,14 @@ impl WavReader {
         Self { state: State::Samples(None), format: Some(format), ..Self::default() }
     }
 
-    /// It is known before the first sample.
+    /// The format of the samples, once the header has ended.
     pub fn format(&self) -> Option<Format> {
         self.format.filter(|_| matches!(self.state, State::Samples(_)))
+    }
+
+    /// Whether all samples that the header announced have come.
+    pub fn is_complete(&self) -> bool {
+        matches!(self.state, State::Samples(Some(0)))
     }
 
     /// Adds the samples that `input` holds to `samples`.
@@ -241,7 +246,12 @@ impl WavReader {
     }
 }
 
-pub fn has_signature(start: &[u8]) -> bool {
+/// Whether a stream begins as a sound file does. Raw samples often begin as MP3 and AAC do, with 0xFF.
+pub fn has_header(start: &[u8]) -> bool {
+    has_signature(start) || (!start.starts_with(&[0xFF]) && other_format(start) != WavError::NotWav)
+}
+
+fn has_signature(start: &[u8]) -> bool {
     start.starts_with(b"RIFF") || start.starts_with(b"RF64")
 }
 

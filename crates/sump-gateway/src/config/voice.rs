@@ -68,7 +68,8 @@ impl<'a> Reader<'a> {
         if member.node.list().is_some() {
             let command = self.command(member)?;
             if !command.args.iter().any(|arg| arg.contains(SpeechService::PLACEHOLDER)) {
-                let problem = "the command must be told where to listen; add \"--uri\", \"{uri}\"";
+                let problem = "the command must be a Wyoming service that is told where to listen, \
+                    as by \"--uri\", \"{uri}\"";
                 return Err(self.table.error(member, problem));
             }
             return Ok(Some(SpeechService::Command(command)));

@@ -33,6 +33,10 @@ pub fn run(Args { sentence, audio, speak, flags }: Args) -> anyhow::Result<Exit>
     if sentence == "-" && speak.is_some() {
         return Err(usage("--speak writes one reply, so it takes one sentence, and not -"));
     }
+    let [input, output] = [&audio, &speak].map(|path| path.as_ref()?.canonicalize().ok());
+    if input.is_some() && input == output {
+        return Err(usage("--speak would overwrite the recording, so give it another file"));
+    }
     let recorded = audio.as_deref().map(RecordedSentence::read).transpose()?;
     let can_answer = sentence != "-" && io::stdin().is_terminal();
     let confirmer = if can_answer { Confirmer::Speaker } else { Confirmer::OwnerAtShell };

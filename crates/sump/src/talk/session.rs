@@ -5,7 +5,7 @@ use std::path::Path;
 use std::pin::pin;
 
 use anyhow::bail;
-use sump_assistant::{Assistant, Output, Reply, Status};
+use sump_assistant::{Assistant, Output, ReadBack, Reply, Status};
 use sump_gateway::sys::signals::StopSignals;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -133,26 +133,27 @@ impl Session {
         }
     }
 
-    /// Drops what has been typed at a terminal and not yet taken.
-    pub fn discard_typed(&mut self) {
-        self.input.discard_typed();
-    }
-
     /// Says a sentence, and shows the reply.
     pub async fn turn(&mut self, sentence: &str) -> anyhow::Result<Reply> {
         self.assistant.say(sentence);
         self.reply().await
     }
 
-    /// The same for a transcript. `was_read_back` is that of [`Assistant::hear`].
+    /// The same for a transcript.
     pub async fn spoken_turn(
         &mut self,
         transcript: &str,
-        was_read_back: bool,
+        read_back: ReadBack,
     ) -> anyhow::Result<Reply> {
         self.screen.heard(transcript);
-        self.assistant.hear(transcript, was_read_back);
+        self.assistant.hear(transcript, read_back);
         self.reply().await
+    }
+
+    /// Drops the open question, if there is one, and shows the reply that says so.
+    pub async fn drop_question(&mut self) -> anyhow::Result<Option<Reply>> {
+        let Some(()) = self.assistant.drop_question() else { return Ok(None) };
+        self.reply().await.map(Some)
     }
 
     /// Shows a reply to a sentence that never reached the assistant.

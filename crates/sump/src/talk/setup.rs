@@ -68,7 +68,7 @@ impl Setup {
         };
         let (name, medium) = match self.kind {
             Kind::Ask => ("sump ask", Medium::Text),
-            Kind::AskByAudio => ("sump ask", Medium::Voice),
+            Kind::AskByAudio => ("sump ask", Medium::Recording),
             Kind::Chat => ("sump chat", Medium::Text),
             Kind::Voice => ("sump voice", Medium::Voice),
             Kind::Satellite => ("sump voice --serve", Medium::Satellite),
@@ -83,11 +83,8 @@ impl Setup {
             self.config_file = file.into();
         }
         let config = load_assistant(&self.config_file).map_err(usage)?;
-        let takes_phrase =
-            config.voice.confirm_by_voice && matches!(self.kind, Kind::Voice | Kind::Satellite);
-        let confirmer = if takes_phrase { Confirmer::Speaker } else { self.confirmer };
         let options = Options {
-            mode: Mode { is_dry_run: self.flags.dry_run, confirmer, medium, takes_phrase },
+            mode: Mode { is_dry_run: self.flags.dry_run, confirmer: self.confirmer, medium },
             leaves_slow_calls: self.kind.is_conversation(),
             client_for: sump_gateway::remote::client_for,
         };

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rustix::fs::{Access, access};
 use sump_assistant::speech::{MAX_SPEECH_SECONDS, Synthesizer, Transcriber, Utterance, read_file};
-use sump_assistant::{Reply, spoken};
+use sump_assistant::{ReadBack, Reply, spoken};
 
 use super::advice;
 use crate::exit::usage;
@@ -31,9 +31,9 @@ impl RecordedSentence {
         match utterance {
             Ok(Utterance::Speech(samples)) => Ok(Self { samples: Some(samples) }),
             Ok(Utterance::Silence) => Ok(Self { samples: None }),
-            Ok(Utterance::TooLong) => {
-                Err(usage(format!("{name} is longer than {MAX_SPEECH_SECONDS} s")))
-            }
+            Ok(Utterance::TooLong) => Err(usage(format!(
+                "{name} is longer than {MAX_SPEECH_SECONDS} s. Cut it to one sentence"
+            ))),
             Err(error) if error.needs_converting() => Err(usage(format!(
                 "{name} {error}. Convert it with: ffmpeg -i FILE -ar 16000 -ac 1 sentence.wav"
             ))),
@@ -43,14 +43,14 @@ impl RecordedSentence {
 
     pub async fn take_turn(self, session: &mut Session) -> Result<Reply> {
         let transcriber = Transcriber::start(session.assistant().config()).await;
-        let mut transcriber =
-            transcriber.ok_or_else(|| usage(advice::no_listen(session.config_file())))?;
+        let mut transcriber = transcriber.ok_or_else(|| advice::no_listen(session))?;
+        session.screen().progress(advice::STARTING);
         let transcript = match self.samples {
             Some(samples) => unless_stopped(session, transcriber.transcribe(&samples)).await,
             None => Ok(Ok(String::new())),
         };
         transcriber.stop().await;
-        session.spoken_turn(&transcript??, false).await
+        session.spoken_turn(&transcript??, ReadBack::Missing).await
     }
 }
 
@@ -62,8 +62,9 @@ pub struct AnswerFile {
 impl AnswerFile {
     /// Finds the mistakes that can be found before a call is made.
     pub async fn prepare(path: PathBuf, session: &mut Session) -> Result<Self> {
-        if path == Path::new("-") || path.is_dir() {
-            return Err(usage(format!("--speak needs a file's name, not {}", path.display())));
+        // With its file forgotten, --speak would take the first word of the sentence.
+        if path.is_dir() || path.extension().is_none_or(|it| !it.eq_ignore_ascii_case("wav")) {
+            return Err(usage(format!("--speak needs a .wav file, not {}", path.display())));
         }
         let writable = if path.exists() { path.clone() } else { path.with_file_name(".") };
         access(writable, Access::WRITE_OK).map_err(|error| {
@@ -71,12 +72,13 @@ impl AnswerFile {
         })?;
         let synthesizer = Synthesizer::start(session.assistant().config()).await;
         let mut synthesizer = synthesizer.ok_or_else(|| usage(advice::NO_SPEAK))?;
+        session.screen().progress(advice::STARTING);
         unless_stopped(session, synthesizer.ready()).await??;
         Ok(Self { path, synthesizer })
     }
 
     pub async fn write(mut self, reply: &Reply, session: &mut Session) -> Result<()> {
-        let text = spoken::beside_screen(reply, session.assistant().catalog());
+        let text = spoken::with_screen(reply, session.assistant().catalog());
         let audio = unless_stopped(session, self.synthesizer.synthesize(&text)).await;
         self.synthesizer.stop().await;
         let audio = audio?.context("the reply stands, but could not be spoken")?;

@@ -5,13 +5,14 @@
 
 use std::future::pending;
 use std::io::{self, IsTerminal};
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
 use sump_assistant::speech::{
     Player, Recorder, Recording, Segmenter, SpeechError, Synthesizer, Transcriber, Utterance, Wake,
 };
-use sump_assistant::{Reply, Status, spoken};
+use sump_assistant::{ReadBack, Reply, Status, spoken};
 use sump_core::assistant::VoiceConfig;
 
 use super::advice;
@@ -32,6 +33,8 @@ enum Step {
     Transcribe(Vec<i16>),
     Typed(String),
     Speak(Reply),
+    /// Drop the open question, if there is one.
+    Drop,
     End,
 }
 
@@ -47,8 +50,7 @@ struct Voice {
     at_terminal: bool,
     has_input: bool,
     follow_ups: u32,
-    /// Whether the last question for a yes was spoken to its end.
-    was_read_back: bool,
+    read_back: ReadBack,
 }
 
 pub async fn converse(session: Session) -> Result<()> {
@@ -62,8 +64,7 @@ impl Voice {
     async fn start(mut session: Session) -> Result<Self> {
         let config = session.assistant().config().clone();
         let transcriber = Transcriber::start(&config).await;
-        let transcriber =
-            transcriber.ok_or_else(|| usage(advice::no_listen(session.config_file())))?;
+        let transcriber = transcriber.ok_or_else(|| advice::no_listen(&session))?;
         let recorder = Recorder::new(&config.voice).ok_or_else(|| usage(advice::NO_RECORD))?;
         let output = match Player::new(&config.voice) {
             Some(player) => {
@@ -87,7 +88,7 @@ impl Voice {
             at_terminal: io::stdin().is_terminal(),
             has_input: true,
             follow_ups: 0,
-            was_read_back: false,
+            read_back: ReadBack::Missing,
         })
     }
 
@@ -118,17 +119,18 @@ impl Voice {
                     Step::Speak(self.session.turn(&sentence).await?)
                 }
                 Step::Speak(reply) => self.speak(&reply).await?,
-                Step::End if self.session.assistant().has_tasks() => {
-                    return self.session.interrupted();
-                }
-                Step::End => return Ok(()),
+                Step::Drop => self.session.drop_question().await.map(|_| Step::Idle)?,
+                Step::End => break,
             };
         }
+        // An open question counts as a no, so its call has not run.
+        self.session.forget();
+        if self.session.assistant().has_tasks() { self.session.interrupted() } else { Ok(()) }
     }
 
-    /// A service that fails here is tried again for each sentence.
+    /// A service that fails here is tried again for each sentence, unless it cannot be run at all.
     async fn wait_for_services(&mut self) -> Result<Step> {
-        self.session.screen().status("Waiting for the speech services…");
+        self.session.screen().status(advice::STARTING);
         let ready = async {
             let listen = self.transcriber.ready().await;
             match &mut self.output {
@@ -140,6 +142,9 @@ impl Voice {
             return Ok(Step::End);
         };
         for error in outcomes.into_iter().filter_map(Result::err) {
+            if error.is_lasting() {
+                return Err(error.into());
+            }
             self.report(&error);
         }
         Ok(Step::Idle)
@@ -147,13 +152,15 @@ impl Voice {
 
     async fn idle(&mut self) -> Result<Step> {
         self.follow_ups = 0;
+        let word = self.config.wake_word.as_ref().map(|it| format!("“{}”", it.replace('_', " ")));
+        let word = word.as_deref().unwrap_or("the wake word");
         let prompt = match (&self.wake, self.has_input) {
-            (Some(_), true) => Some("Say the wake word, or press Enter."),
-            (Some(_), false) => Some("Say the wake word."),
-            (None, true) => Some("Press Enter to talk."),
+            (Some(_), true) => Some(format!("Say {word}, or press Enter.")),
+            (Some(_), false) => Some(format!("Say {word}.")),
+            (None, true) => Some("Press Enter to talk.".into()),
             (None, false) => None,
         };
-        if let Some(prompt) = prompt {
+        if let Some(prompt) = &prompt {
             self.session.screen().status(prompt);
         }
         // With no way to begin a sentence, only the replies of running calls are left to say.
@@ -168,12 +175,16 @@ impl Voice {
         let watch = Watch { input: self.has_input, late_replies: true };
         Ok(match self.session.wait_for(woken, watch).await? {
             Waited::Done(Some(Ok(recording))) => Step::Listen(Some(recording.into())),
+            Waited::Done(Some(Err(error))) if error.is_lasting() => return Err(error.into()),
             Waited::Done(Some(Err(error))) => {
                 self.report(&error);
                 Step::Idle
             }
-            Waited::Done(None) | Waited::Interrupted => Step::End,
-            other => self.instead(other).await,
+            Waited::Done(None) => Step::End,
+            Waited::Interrupted => {
+                self.session.drop_question().await?.map_or(Step::End, |_| Step::Idle)
+            }
+            other => self.after_interruption(other).await,
         })
     }
 
@@ -187,15 +198,15 @@ impl Voice {
         };
         let keys = if self.at_terminal { " Enter ends the sentence, Ctrl-C drops it." } else { "" };
         self.session.screen().status(&format!("Listening…{keys}"));
-        let mut segmenter = Segmenter::until(self.config.pause);
+        let mut segmenter = Segmenter::for_microphone(self.config.pause);
         let watch = self.keyboard();
-        let waited = self.session.wait_for(recording.listen(&mut segmenter), watch).await?;
+        let waited = self.session.wait_for(recording.feed(&mut segmenter), watch).await?;
         drop(recording);
         match waited {
             Waited::Done(Ok(())) => {}
             Waited::Line(Some(line)) if line.trim().is_empty() => {}
             Waited::Done(Err(error)) => return self.could_not_hear(&error),
-            other => return Ok(self.instead(other).await),
+            other => return Ok(self.after_interruption(other).await),
         }
         Ok(match segmenter.finish() {
             Utterance::Speech(samples) => Step::Transcribe(samples),
@@ -204,7 +215,7 @@ impl Voice {
             }
             // Nobody may be there, so this is not said aloud.
             Utterance::Silence => {
-                self.session.spoken_turn("", false).await?;
+                self.session.spoken_turn("", self.read_back).await?;
                 Step::Idle
             }
         })
@@ -212,43 +223,55 @@ impl Voice {
 
     async fn transcribe(&mut self, samples: &[i16]) -> Result<Step> {
         self.session.screen().status("Transcribing…");
-        let transcribing = self.transcriber.transcribe(samples);
-        let transcript = match self.session.wait_for(transcribing, Watch::SIGNALS).await? {
+        let watch = self.keyboard();
+        let waited = {
+            let mut transcribing = pin!(self.transcriber.transcribe(samples));
+            loop {
+                match self.session.wait_for(&mut transcribing, watch).await? {
+                    // This Enter came too late to end the sentence, and must not drop it.
+                    Waited::Line(Some(line)) if line.trim().is_empty() => {}
+                    waited => break waited,
+                }
+            }
+        };
+        let transcript = match waited {
             Waited::Done(Ok(transcript)) => transcript,
             Waited::Done(Err(error)) => return self.could_not_hear(&error),
-            other => return Ok(self.instead(other).await),
+            other => return Ok(self.after_interruption(other).await),
         };
-        // An Enter that came too late to end the sentence must not cut off its reply.
-        self.session.discard_typed();
         self.session.refresh().await;
-        Ok(Step::Speak(self.session.spoken_turn(&transcript, self.was_read_back).await?))
+        Ok(Step::Speak(self.session.spoken_turn(&transcript, self.read_back).await?))
     }
 
     async fn speak(&mut self, reply: &Reply) -> Result<Step> {
         let wants_yes = reply.status == Status::Confirm;
         // Talk in the room would count as a no, so it does not listen for a yes that must be typed.
         let listens_again = reply.is_question()
-            && (!wants_yes || self.config.confirm_by_voice)
+            && (!wants_yes || self.session.assistant().awaits_phrase())
             && self.follow_ups < MAX_FOLLOW_UPS;
-        self.was_read_back &= !wants_yes;
+        if wants_yes {
+            self.read_back = ReadBack::Missing;
+        }
+        let records_next = listens_again || self.wake.is_some();
         let watch = self.keyboard();
         if let Some((synthesizer, player)) = &mut self.output {
-            let text = spoken::beside_screen(reply, self.session.assistant().catalog());
+            let text = spoken::with_screen(reply, self.session.assistant().catalog());
             self.session.screen().status("Speaking…");
             let speaking = async {
                 player.play(&synthesizer.synthesize(&text).await?).await?;
-                if listens_again {
+                if records_next {
                     tokio::time::sleep(ECHO).await;
                 }
                 Ok(())
             };
             match self.session.wait_for(speaking, watch).await? {
-                Waited::Done(Ok(())) => self.was_read_back |= wants_yes,
+                Waited::Done(Ok(())) if wants_yes => self.read_back = ReadBack::Complete,
+                Waited::Done(Ok(())) => {}
                 Waited::Done(Err(error)) => {
                     self.report(&error);
                     return Ok(Step::Idle);
                 }
-                other => return Ok(self.instead(other).await),
+                other => return Ok(self.after_interruption(other).await),
             }
         }
         self.follow_ups += 1;
@@ -260,7 +283,7 @@ impl Voice {
     }
 
     /// What follows when something else has come before the end of a step's work.
-    async fn instead<T>(&mut self, waited: Waited<T>) -> Step {
+    async fn after_interruption<T>(&mut self, waited: Waited<T>) -> Step {
         self.follow_ups = 0;
         match waited {
             Waited::Line(Some(line)) if line.trim().is_empty() => Step::Listen(None),
@@ -273,11 +296,14 @@ impl Voice {
                     if let Some(wake) = self.wake.take() {
                         wake.stop().await;
                     }
+                } else if self.wake.is_none() {
+                    self.session.screen().status("The input has ended, and no `wake` is set.");
                 }
                 Step::Idle
             }
             Waited::Late(reply) => Step::Speak(reply),
-            Waited::Done(_) | Waited::Interrupted => Step::Idle,
+            Waited::Interrupted => Step::Drop,
+            Waited::Done(_) => Step::Idle,
             Waited::Stopped => Step::End,
         }
     }

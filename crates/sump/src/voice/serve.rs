@@ -5,27 +5,29 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use sump_assistant::Status;
 use sump_assistant::speech::{Connection, Event, Problem, within};
-use sump_assistant::{Status, spoken};
 use sump_gateway::sys::signals::StopSignals;
+use sump_language::Language;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
+use super::conversations::{Answer, Conversations, Key};
 use super::log::Log;
-use super::satellites::{Key, Satellites};
 use crate::talk::{Screen, Setup};
 
 const MAX_CONNECTIONS: usize = 64;
 /// The longest sentence fits, however it is escaped.
 const MAX_EVENT_BYTES: usize = 64 << 10;
-/// How long a client may take to send a whole event, or to read one.
-const EVENT_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long a client may take to read an answer and send its next sentence. Other events give it no
+/// more time, or clients that only ping could keep all others out.
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long to wait after `accept` has failed, as it does when no descriptor is left.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 struct Service {
-    satellites: Satellites,
+    conversations: Conversations,
     info: Event,
 }
 
@@ -37,6 +39,8 @@ pub async fn serve(address: String, mut setup: Setup) -> Result<()> {
         screen.notice(warning);
     }
     let info = info(&assistant.config().language);
+    let language = Language::named(&assistant.config().language).unwrap_or(Language::english());
+    let takes_phrase = assistant.config().voice.confirm_by_voice;
     drop(assistant);
 
     let mut stop_signals = StopSignals::listen()?;
@@ -47,9 +51,12 @@ pub async fn serve(address: String, mut setup: Setup) -> Result<()> {
     if !bound.ip().is_loopback() {
         screen.notice("Wyoming has no login, so whoever reaches this address can use the tools");
     }
+    if takes_phrase {
+        screen.notice("confirm_by_voice is on, so a client can confirm its own dangerous calls");
+    }
 
-    let satellites = Satellites::new(setup, Log::start(screen));
-    let service = Arc::new(Service { satellites, info });
+    let conversations = Conversations::new(setup, language, Log::start(screen));
+    let service = Arc::new(Service { conversations, info });
     tokio::select! {
         () = stop_signals.next() => {}
         () = accept(listener, service) => {}
@@ -58,41 +65,50 @@ pub async fn serve(address: String, mut setup: Setup) -> Result<()> {
 }
 
 async fn accept(listener: TcpListener, service: Arc<Service>) {
-    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     for number in 0.. {
         let Ok((socket, _)) = listener.accept().await else {
             sleep(ACCEPT_PAUSE).await;
             continue;
         };
         let mut connection = Connection::over_tcp(socket, MAX_EVENT_BYTES);
-        let (permit, service) = (room.clone().try_acquire_owned(), service.clone());
+        let (permit, service) = (permits.clone().try_acquire_owned(), service.clone());
         tokio::spawn(async move {
-            let last_words = match &permit {
-                Ok(_) => match service.answer_all(&mut connection, number).await {
-                    Err(Problem::Event(error)) => format!("the client {error}"),
-                    _ => return,
-                },
+            let problem = match &permit {
+                Ok(_) => {
+                    let outcome = service.answer_all(&mut connection, number).await;
+                    service.conversations.end(&Key::Connection(number));
+                    let Err(Problem::Event(error)) = outcome else { return };
+                    format!("the client {error}")
+                }
                 Err(_) => format!("there are already {MAX_CONNECTIONS} connections"),
             };
-            let error = Event::new("error", json!({"text": last_words}));
-            let _ = within(EVENT_TIMEOUT, connection.send(&error)).await;
+            let error = Event::new("error", json!({"text": problem}));
+            let _ = within(CLIENT_TIMEOUT, connection.send(&error)).await;
         });
     }
 }
 
 impl Service {
     async fn answer_all(&self, connection: &mut Connection, number: u64) -> Result<(), Problem> {
-        loop {
-            let Event { kind, data, .. } = within(EVENT_TIMEOUT, connection.receive()).await?;
+        let mut since = Instant::now();
+        let time_left = |since: Instant| CLIENT_TIMEOUT.saturating_sub(since.elapsed());
+        while !time_left(since).is_zero() {
+            let Event { kind, data, .. } = within(time_left(since), connection.receive()).await?;
             let answer = match kind.as_str() {
                 "describe" => self.info.clone(),
                 "ping" => Event::new("pong", json!({"text": data["text"]})),
-                "transcript" => self.handle(&data, number).await,
+                "transcript" => {
+                    let answer = self.handle(&data, number).await;
+                    since = Instant::now();
+                    answer
+                }
                 // The protocol asks that unknown events be passed over.
                 _ => continue,
             };
-            within(EVENT_TIMEOUT, connection.send(&answer)).await?;
+            within(time_left(since), connection.send(&answer)).await?;
         }
+        Ok(())
     }
 
     async fn handle(&self, transcript: &Value, connection: u64) -> Event {
@@ -103,14 +119,9 @@ impl Service {
         let names = ["conversation_id", "satellite_id", "device_id"];
         let name = names.iter().find_map(|name| context[name].as_str());
         let key = name.map_or(Key::Connection(connection), |name| Key::Named(name.into()));
-        let (kind, text) = match self.satellites.hear(key, text.into()).await {
-            Ok(reply) => {
-                let has_failed =
-                    matches!(reply.status, Status::Declined | Status::Error | Status::Failed);
-                (if has_failed { "not-handled" } else { "handled" }, spoken::alone(&reply))
-            }
-            Err(error) => ("not-handled", error.to_string()),
-        };
+        let Answer { status, text } = self.conversations.hear(key, text.into()).await;
+        let has_failed = matches!(status, Status::Declined | Status::Error | Status::Failed);
+        let kind = if has_failed { "not-handled" } else { "handled" };
         Event::new(kind, json!({"text": text, "context": context}))
     }
 }

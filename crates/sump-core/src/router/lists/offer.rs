@@ -10,7 +10,7 @@ use super::catalog::{Item, Listing};
 use super::mend::{Fitness, fitness};
 use super::names::{long_name, short_name};
 use crate::config::{Config, ServerConfig};
-use crate::policy::{Caller, Effect};
+use crate::policy::{Caller, ConfirmBy, Effect};
 
 /// The member of a merged list's `_meta` that says which servers or tools are not in it, and why.
 pub const MISSING: &str = "sump/missing";
@@ -150,6 +150,9 @@ fn show_tool<'a>(
             raw::set(&json, &["_meta", "sump/effect"], &serde_json::json!(effect).to_string());
         json = raw::set(&marked, &["_meta", "sump/asks"], &policy.needs_yes(effect).to_string())
             .into();
+        if policy.confirm_by == ConfirmBy::Owner {
+            json = raw::set(&json, &["_meta", "sump/confirm_by"], r#""owner""#).into();
+        }
     }
     Some(json)
 }

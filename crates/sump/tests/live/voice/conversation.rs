@@ -70,8 +70,9 @@ fn a_pause_ends_the_sentence_and_the_microphone_is_off_while_it_speaks() {
 
     talk.process.signal(Signal::INT);
     wait_for_exit(player.pid);
-    talk.lines.send("the kitchen");
-    talk.expect("The kitchen lights are at 30%.");
+    talk.expect("I did nothing");
+    talk.lines.send("turn on the tv");
+    talk.expect("The TV is on.");
     assert_eq!(recorders.started().len(), 1);
 }
 
@@ -172,8 +173,9 @@ fn the_wake_word_begins_a_sentence_and_what_came_before_it_is_not_transcribed() 
     let mut talk = room.talk();
     // A service has no keyboard.
     talk.lines.end_input();
-    let (mut peer, request) = wake.request("detect");
-    assert_eq!(request["names"], json!(["nabu"]));
+    let (mut peer, _) = wake.request("describe");
+    peer.send("info", json!({"wake": [{"models": [{"name": "nabu_v0.1"}]}]}));
+    assert_eq!(peer.expect("detect")["names"], json!(["nabu"]));
     let recorder = recorders.next();
     recorder.send_bytes(&Sound::at(16_000).voice(1.5).raw());
     // The service is half a second late, and that half second must not be lost.
@@ -190,5 +192,64 @@ fn the_wake_word_begins_a_sentence_and_what_came_before_it_is_not_transcribed() 
     assert!(voiced.abs_diff(8000) < 10, "{voiced}");
     talk.expect("The TV is on.");
     room.speak.speak();
-    wake.request("detect");
+    wake.request("describe");
+}
+
+#[test]
+fn it_stops_listening_by_itself_after_five_questions_or_eight_seconds_of_silence() {
+    let room = Room::new(Sandbox::new(), &[]);
+    let mut talk = room.talk();
+    talk.press_enter();
+    for _ in 0..=5 {
+        room.listen.hear("Set the lights to 30%.");
+        talk.expect("Which room");
+        room.speak.speak();
+    }
+    talk.wait_for("Speaking…\nPress Enter to talk.");
+    room.served.sandbox.write("sump/said.wav", Sound::at(16_000).silence(8.1).voice(1.0).raw());
+    talk.press_enter();
+    talk.expect("I heard no speech.");
+    assert!(!room.listen.has_request());
+}
+
+#[test]
+fn ctrl_c_drops_a_question_for_a_yes_and_never_says_that_its_call_may_have_run() {
+    let room = Room::new(Sandbox::new(), &[("confirm_by_voice", "true")]);
+    let mut talk = room.talk();
+    talk.lines.send("delete the sandbox");
+    talk.expect("confirm this action");
+    room.speak.speak();
+    let _unanswered = room.listen.request("transcribe");
+    talk.process.signal(Signal::INT);
+    talk.expect("Not run");
+    talk.press_enter();
+    room.listen.hear("Confirm this action.");
+    talk.expect("No question is open.");
+    room.speak.speak();
+
+    talk.lines.send("delete the sandbox");
+    talk.expect("confirm this action");
+    drop(room.speak.request("synthesize"));
+    talk.wait_for("closed the connection\nPress Enter to talk.");
+    talk.process.signal(Signal::INT);
+    talk.expect("Not run");
+    talk.lines.send("delete the sandbox");
+    talk.expect("confirm this action");
+    talk.process.signal(Signal::TERM);
+    assert!(talk.process.wait().success());
+    assert!(machines(&room.served).contains("sandbox"));
+}
+
+#[test]
+fn a_no_that_is_typed_during_the_transcription_wins() {
+    let room = Room::new(Sandbox::new(), &[("confirm_by_voice", "true")]);
+    let mut terminal = Terminal::new();
+    let _voice = Running::start(terminal.attach(&mut room.sump(&["voice"])));
+    terminal.wait_for("Press Enter to talk.");
+    terminal.type_in("delete the sandbox\n");
+    room.speak.speak();
+    let _unanswered = room.listen.request("transcribe");
+    terminal.type_in("\nno\n");
+    let screen = terminal.wait_for("Not run");
+    assert!(!screen.contains("could not hear") && screen.matches("Listening").count() == 1);
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::os::unix::fs::PermissionsExt;
 
-use super::room::Room;
+use super::room::{Room, Talk};
 use super::sound::{FLOAT, Layout, Sound};
 use super::wyoming::text_in;
 use crate::assistant::home::{config, home};
@@ -77,8 +77,9 @@ fn a_file_that_cannot_be_used_is_refused_with_its_cause() {
 #[test]
 fn silence_and_noise_cause_no_call() {
     let room = Room::new(Sandbox::new(), &[]);
+    let hiss = Sound::at(16_000).noise(3.0);
     let click = Sound::at(16_000).silence(0.5).noise(0.02).silence(0.5);
-    for sound in [Sound::at(16_000), Sound::at(16_000).silence(1.0), click] {
+    for sound in [Sound::at(16_000), Sound::at(16_000).silence(1.0), hiss, click] {
         room.served.sandbox.write("in.wav", sound.wav(Layout::PLAIN));
         let done = finish(&mut room.sump(&["ask", "--audio", "in.wav"])).expect_code(1);
         assert_eq!(done.stdout, "I heard no speech.\n");
@@ -87,7 +88,8 @@ fn silence_and_noise_cause_no_call() {
     // These are what speech models write when noise gets past the detector.
     for text in ["", "[BLANK_AUDIO]", "Thanks for watching!", "♪ turn on the TV ♪"] {
         let (done, _) = ask(&room, &Sound::sentence(16_000).wav(Layout::PLAIN), text);
-        assert_eq!(done.expect_code(1).json()["reply"], "I heard no speech.");
+        let reply = done.expect_code(1).json()["reply"].to_string();
+        assert!(reply.contains("no speech") || reply.contains("noise"), "{reply}");
     }
 }
 
@@ -96,6 +98,9 @@ fn speak_writes_the_reply_and_a_bad_path_is_found_before_the_call() {
     let room = Room::new(Sandbox::new(), &[]);
     let ask = |file| finish(&mut room.sump(&["ask", "--speak", file, "turn on the tv"]));
     assert!(ask("nowhere/out.wav").expect_code(2).stderr.contains("cannot write nowhere/out.wav"));
+    assert!(ask("please").expect_code(2).stderr.contains("needs a .wav file, not please"));
+    let same = ["ask", "--audio", "sump/said.wav", "--speak", "./sump/said.wav"];
+    assert!(room.served.sandbox.run(&same).expect_code(2).stderr.contains("overwrite"));
     assert_eq!(room.served.sandbox.run(&["ask", "is the tv on?"]).stdout, "The TV is off.\n");
     std::thread::scope(|scope| {
         scope.spawn(|| room.speak.speak());
@@ -119,6 +124,15 @@ fn a_speak_service_that_is_down_is_found_before_the_call_and_a_later_failure_say
     room.served.configure(&config("[assistant.voice]\nspeak = 'unix:///nowhere/socket'"));
     assert!(ask("turn off the tv").expect_code(3).stderr.contains("cannot be reached"));
     assert_eq!(room.served.sandbox.run(&["ask", "is the tv on?"]).stdout, "The TV is on.\n");
+}
+
+#[test]
+fn a_pipe_that_stays_open_after_the_stated_length_is_not_waited_for() {
+    let room = Room::new(Sandbox::new(), &[]);
+    let mut talk = Talk::start(&room.served.sandbox, &["ask", "--json", "--audio", "-"]);
+    talk.lines.send_bytes(&Sound::sentence(16_000).wav(Layout::PLAIN));
+    room.listen.hear("Turn on the TV.");
+    talk.expect("The TV is on.");
 }
 
 #[test]

@@ -55,8 +55,9 @@ fn the_example_gives_a_spoken_answer_in_one_command() {
     run.env("SPEECH", installed("speech")).env("WHISPER", WHISPER).env("SUMP", SUMP);
     run.arg("Please turn on the TV.");
     assert_eq!(finish(&mut run).expect_code(0).stdout, "The TV is on.\n");
-    let answer = std::fs::read(sandbox.path("answer.wav")).unwrap();
-    assert!(answer.starts_with(b"RIFF") && answer.len() > 20_000);
+    let served = Served::start(sandbox, &format!("{}timeout = '2m'", voice_table()));
+    let again = served.sandbox.run(&["ask", "--json", "--audio", "answer.wav"]).json();
+    assert!(again["heard"].as_str().unwrap().contains("is on"), "{again}");
 }
 
 #[test]

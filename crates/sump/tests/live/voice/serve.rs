@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::room::Talk;
 use super::wyoming::Peer;
-use crate::assistant::home::{home, machines};
+use crate::assistant::home::{config, home, machines};
 use crate::support::served::Served;
 use crate::support::wait_until;
 
@@ -28,26 +28,71 @@ fn say(address: &str, conversation: &str, text: &str) -> String {
     format!("{}: {}", answer.kind, answer.data["text"].as_str().unwrap())
 }
 
+/// Whether a room was taken as the answer to "Set the lights to 30%".
+#[track_caller]
+fn is_answer(reply: String) -> bool {
+    assert!(!reply.contains("not available") && !reply.contains("Too many"), "{reply}");
+    reply.ends_with("lights are at 30%.")
+}
+
+#[test]
+fn a_conversation_with_no_id_goes_by_its_device_or_else_its_connection() {
+    let served = home("");
+    let (_service, at) = serve(&served, &[]);
+    let ask = |peer: &mut Peer, text: &str, context: &serde_json::Value| {
+        peer.send("transcript", json!({"text": text, "context": context}));
+        peer.next().unwrap().data["text"].as_str().unwrap().to_owned()
+    };
+    for context in [json!({"satellite_id": "a"}), json!({"device_id": "b"}), json!(null)] {
+        let mut first = Peer::connect(&at);
+        ask(&mut first, "Set the lights to 30%.", &context);
+        let is_shared = is_answer(ask(&mut Peer::connect(&at), "The kitchen.", &context));
+        assert_eq!(is_shared, !context.is_null());
+        assert!(is_shared || is_answer(ask(&mut first, "The kitchen.", &context)));
+    }
+}
+
+#[test]
+fn no_phrase_confirms_what_is_kept_for_the_owner_or_once_the_key_is_off() {
+    let profile = "[profiles.guests]\nconfirm_by = 'owner'";
+    let served = home(&format!("[assistant.voice]\nconfirm_by_voice = true\n{profile}"));
+    let check = |at: &str, sentence| {
+        assert!(say(at, "a", sentence).ends_with("Use sump approve or the dashboard."));
+        assert_eq!(say(at, "a", "Confirm this action."), "not-handled: No question is open.");
+    };
+    let (guests, at) = serve(&served, &["--profile", "guests"]);
+    check(&at, "Delete the sandbox.");
+    drop(guests);
+
+    let (_service, at) = serve(&served, &[]);
+    assert_eq!(say(&at, "a", "Turn on the TV."), "handled: The TV is on.");
+    served.configure(&config(""));
+    check(&at, "Delete preprod.");
+    assert_eq!(machines(&served), "preprod: running\nsandbox: stopped\n");
+}
+
 #[test]
 fn a_conversation_outlives_its_connections_and_is_apart_from_the_others() {
     let served = home("");
     let (_service, at) = serve(&served, &[]);
     assert!(say(&at, "hall", "Set the lights to 30%.").starts_with("handled: Which room"));
-    assert!(!say(&at, "attic", "The bedroom.").contains("30%"));
+    assert!(!is_answer(say(&at, "attic", "The bedroom.")));
     assert_eq!(say(&at, "hall", "The kitchen."), "handled: The kitchen lights are at 30%.");
     assert!(say(&at, "hall", "Order a pizza.").starts_with("not-handled: I did not understand"));
     assert!(say(&at, "hall", &"é".repeat(2001)).contains("2000 characters"));
 }
 
 #[test]
-fn the_conversation_that_was_used_longest_ago_makes_room() {
+fn the_idle_conversation_that_was_used_longest_ago_makes_room() {
     let served = home("");
     let (_service, at) = serve(&served, &[]);
-    for number in 0..=16 {
+    // This is the oldest, but it is not idle.
+    assert!(say(&at, "waiting", "Delete the sandbox.").contains("needs a yes"));
+    for number in 0..=15 {
         assert!(say(&at, &number.to_string(), "Set the lights to 30%.").contains("Which room"));
     }
-    assert!(say(&at, "1", "The kitchen.").contains("30%"));
-    assert!(!say(&at, "0", "The kitchen.").contains("30%"));
+    assert!(is_answer(say(&at, "1", "The kitchen.")));
+    assert!(!is_answer(say(&at, "0", "The kitchen.")));
 }
 
 #[test]
@@ -79,7 +124,7 @@ fn a_profile_hides_the_other_tools() {
     let served = home("[profiles.kids]\nallow = ['tv.*']");
     let (_service, at) = serve(&served, &["--profile", "kids"]);
     assert_eq!(say(&at, "a", "Turn on the TV."), "handled: The TV is on.");
-    assert!(say(&at, "b", "Turn on the kitchen lights.").starts_with("not-handled"));
+    assert!(say(&at, "b", "Turn on the kitchen lights.").starts_with("not-handled: I did n"));
 }
 
 #[test]

@@ -2,21 +2,23 @@
 //! outlives its connections, since Home Assistant makes one for each sentence.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use sump_assistant::{Assistant, Output, Reply};
+use anyhow::Result;
+use sump_assistant::{Assistant, Output, ReadBack, Reply, Status, spoken};
+use sump_language::Language;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::log::{Entry, Log};
 use crate::talk::Setup;
 
-/// A new conversation past this many ends the one that was used longest ago.
+/// A new conversation past this many ends the idle one that was used longest ago.
 const MAX_CONVERSATIONS: usize = 16;
 /// How long a new conversation waits for an ended one's calls.
-const ROOM_TIMEOUT: Duration = Duration::from_secs(5);
+const ENDING_TIMEOUT: Duration = Duration::from_secs(5);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(600);
 /// A slow call is left to run, so only the start of the servers or a model makes a turn long.
 const TURN_TIMEOUT: Duration = Duration::from_secs(180);
@@ -29,80 +31,121 @@ pub enum Key {
     Connection(u64),
 }
 
+/// What is said to a client, and how its sentence ended.
+pub struct Answer {
+    pub status: Status,
+    pub text: String,
+}
+
 struct Turn {
     transcript: String,
-    answer: oneshot::Sender<Reply>,
-    _floor: OwnedSemaphorePermit,
+    answer: oneshot::Sender<Answer>,
+    _permit: OwnedSemaphorePermit,
 }
 
 struct Conversation {
     turns: mpsc::Sender<Turn>,
     /// Held during a turn. A sentence that waited behind another would answer a question that
     /// nobody has heard.
-    floor: Arc<Semaphore>,
+    turn_permit: Arc<Semaphore>,
+    /// While a call runs or waits for a yes, ending the conversation would free no task.
+    has_calls: Arc<AtomicBool>,
     last_used: Instant,
 }
 
-pub struct Satellites {
+impl Conversation {
+    fn is_idle(&self) -> bool {
+        self.turn_permit.available_permits() > 0 && !self.has_calls.load(Ordering::Relaxed)
+    }
+}
+
+pub struct Conversations {
     setup: Setup,
+    language: &'static Language,
     log: Log,
     open: Mutex<HashMap<Key, Conversation>>,
     /// A permit for each task, which may outlive its conversation to finish a call.
     tasks: Arc<Semaphore>,
 }
 
-impl Satellites {
-    pub fn new(setup: Setup, log: Log) -> Self {
+impl Conversations {
+    pub fn new(setup: Setup, language: &'static Language, log: Log) -> Self {
         let tasks = Arc::new(Semaphore::new(MAX_CONVERSATIONS));
-        Self { setup, log, open: Mutex::default(), tasks }
+        Self { setup, language, log, open: Mutex::default(), tasks }
     }
 
-    /// The assistant's reply. An error's text is fit for anyone to hear.
-    pub async fn hear(&self, key: Key, transcript: String) -> Result<Reply> {
-        let answered = timeout(TURN_TIMEOUT, self.begin_turn(key, transcript)?).await;
-        let answered = answered.context("That took too long, and a call may have run.")?;
-        answered.ok().context("The assistant is not available.")
+    pub async fn hear(&self, key: Key, transcript: String) -> Answer {
+        let answer = async {
+            let answered = timeout(TURN_TIMEOUT, self.begin_turn(key, transcript)?).await;
+            answered.map_err(|_| "turn_too_long")?.map_err(|_| "assistant_down")
+        };
+        let failure =
+            |name| Answer { status: Status::Failed, text: self.language.reply(name, &[]) };
+        answer.await.unwrap_or_else(failure)
     }
 
-    fn begin_turn(&self, key: Key, transcript: String) -> Result<oneshot::Receiver<Reply>> {
+    /// Ends a conversation that nobody can reach any more.
+    pub fn end(&self, key: &Key) {
+        self.open.lock().unwrap_or_else(PoisonError::into_inner).remove(key);
+    }
+
+    /// An error is the name of a reply in the language's file.
+    fn begin_turn(
+        &self,
+        key: Key,
+        transcript: String,
+    ) -> Result<oneshot::Receiver<Answer>, &'static str> {
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         open.retain(|_, conversation| !conversation.turns.is_closed());
         if !open.contains_key(&key)
             && (open.len() >= MAX_CONVERSATIONS || self.tasks.available_permits() == 0)
         {
-            let idle = open.iter().filter(|it| it.1.floor.available_permits() > 0);
+            let idle = open.iter().filter(|it| it.1.is_idle());
             let oldest = idle.min_by_key(|it| it.1.last_used).map(|it| it.0.clone());
-            open.remove(&oldest.context("Too many conversations are under way.")?);
+            open.remove(&oldest.ok_or("too_many_conversations")?);
         }
         let conversation = open.entry(key).or_insert_with(|| self.start());
         conversation.last_used = Instant::now();
-        let floor = conversation.floor.clone().try_acquire_owned().ok();
-        let _floor = floor.context("The last sentence has not been answered yet.")?;
+        let turn_permit = conversation.turn_permit.clone().try_acquire_owned().ok();
+        let _permit = turn_permit.ok_or("still_answering")?;
         let (answer, answered) = oneshot::channel();
         // If this fails the answer's sender is dropped, which tells the caller.
-        let _ = conversation.turns.try_send(Turn { transcript, answer, _floor });
+        let _ = conversation.turns.try_send(Turn { transcript, answer, _permit });
         Ok(answered)
     }
 
     fn start(&self) -> Conversation {
         let (turns, queue) = mpsc::channel(1);
         let (setup, log, tasks) = (self.setup.clone(), self.log.clone(), self.tasks.clone());
+        let has_calls = Arc::new(AtomicBool::new(false));
+        let shared = has_calls.clone();
         tokio::spawn(async move {
-            let outcome = match timeout(ROOM_TIMEOUT, tasks.acquire()).await {
-                Ok(_permit) => converse(setup, queue, &log).await,
+            let outcome = match timeout(ENDING_TIMEOUT, tasks.acquire()).await {
+                Ok(_permit) => converse(setup, queue, &shared, &log).await,
                 Err(_) => Err(anyhow::anyhow!("too many conversations have calls running")),
             };
             if let Err(error) = outcome {
                 log.add(Entry::Notice(format!("{error:#}")));
             }
         });
-        Conversation { turns, floor: Arc::new(Semaphore::new(1)), last_used: Instant::now() }
+        Conversation {
+            turns,
+            turn_permit: Arc::new(Semaphore::new(1)),
+            has_calls,
+            last_used: Instant::now(),
+        }
     }
 }
 
-async fn converse(mut setup: Setup, mut queue: mpsc::Receiver<Turn>, log: &Log) -> Result<()> {
+async fn converse(
+    mut setup: Setup,
+    mut queue: mpsc::Receiver<Turn>,
+    has_calls: &AtomicBool,
+    log: &Log,
+) -> Result<()> {
     let mut assistant = setup.connect().await?;
     loop {
+        has_calls.store(assistant.has_tasks(), Ordering::Relaxed);
         let turn = tokio::select! {
             output = assistant.next() => {
                 log_unasked(output, log);
@@ -111,7 +154,7 @@ async fn converse(mut setup: Setup, mut queue: mpsc::Receiver<Turn>, log: &Log) 
             turn = queue.recv() => turn,
             () = sleep(IDLE_TIMEOUT) => None,
         };
-        let Some(Turn { transcript, answer, _floor }) = turn else { break };
+        let Some(Turn { transcript, answer, _permit }) = turn else { break };
         if let Some(problem) = setup.refresh(&mut assistant).await {
             log.add(Entry::Notice(problem));
         }
@@ -120,8 +163,9 @@ async fn converse(mut setup: Setup, mut queue: mpsc::Receiver<Turn>, log: &Log) 
             continue;
         }
         let reply = take_turn(&mut assistant, &transcript, log).await;
-        log.add(Entry::Reply(Some(transcript), reply.clone()));
-        if answer.send(reply).is_err() {
+        let (status, text) = (reply.status, spoken::without_screen(&reply, assistant.catalog()));
+        log.add(Entry::Reply(Some(transcript), reply));
+        if answer.send(Answer { status, text }).is_err() {
             // Nobody has heard this reply, so nobody may answer it.
             assistant.forget();
         }
@@ -135,8 +179,8 @@ async fn converse(mut setup: Setup, mut queue: mpsc::Receiver<Turn>, log: &Log) 
 }
 
 async fn take_turn(assistant: &mut Assistant, transcript: &str, log: &Log) -> Reply {
-    // Speaking a question is the client's part, and only it could know that it was cut off.
-    assistant.hear(transcript, true);
+    // The client plays a question, and Wyoming has no way for it to report that one was cut off.
+    assistant.hear(transcript, ReadBack::Complete);
     loop {
         match assistant.next().await {
             Output::Reply(reply) if !reply.is_late => return reply,
