@@ -1,25 +1,21 @@
-// A page in headless Chromium that is logged in to a running daemon, and the ways to use it.
-// The script that imports this is run as: SCRIPT SUMP VISIT
+// A page in a headless browser that is logged in to a running daemon, and the ways to use it.
+// The script that imports this is run as: SCRIPT SUMP BROWSER VISIT
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import axe from "axe-core";
-import { chromium } from "playwright-core";
+import { launch } from "./launch.mjs";
 
-export const [sump, visit] = process.argv.slice(2);
+export const [sump, browserName, visit] = process.argv.slice(2);
 export const MARKUP = '<img src="x" onerror="alert(1)"><b>bold</b>';
 export const PHONE = { width: 320, height: 640 };
 
 /** @param {string[]} args */
 export const run = (...args) => execFileSync(sump, args, { encoding: "utf8" });
 
-const candidates = (process.env.PATH ?? "").split(delimiter).map((it) => join(it, "chromium"));
-const executablePath = process.env.CHROMIUM ?? candidates.find(existsSync);
-assert(executablePath, "chromium is not on the PATH, and CHROMIUM is not set");
-const args = ["--disable-gpu", "--disable-quic"];
-const browser = await chromium.launch({ executablePath, args });
+const browser = await launch(browserName);
 // The proxy that a test puts in front has a certificate of its own making.
 export const context = await browser.newContext({ ignoreHTTPSErrors: true });
 context.setDefaultTimeout(60_000);
@@ -39,8 +35,10 @@ export const link = loginLink();
 const complaints = [];
 page.on("pageerror", (error) => complaints.push(String(error)));
 page.on("console", (message) => {
-  // Chromium also logs each refused request, and the visits ask for some.
-  if (!message.text().startsWith("Failed to load resource")) complaints.push(message.text());
+  // Chromium also logs each refused request, and the visits ask for some. Firefox logs that a page
+  // with no icon, as before a login, may not load one.
+  const isExpected = /^Failed to load resource|\/favicon\.ico /.test(message.text());
+  if (!isExpected) complaints.push(message.text());
 });
 page.on("request", (request) => {
   if (new URL(request.url()).origin !== link.origin) complaints.push(`it loads ${request.url()}`);
@@ -83,17 +81,34 @@ export function editConfig(edit) {
 /** @returns {{name: string, pids: number[]}[]} */
 export const servers = () => JSON.parse(run("status", "--json")).servers;
 
+/**
+ * Gives the colours that the page's background then has.
+ * @param {string} theme
+ */
+export function forceTheme(theme) {
+  return page.evaluate((theme) => {
+    document.documentElement.style.colorScheme = theme;
+    const layers = [document.documentElement, document.body];
+    return layers.map((layer) => getComputedStyle(layer).backgroundColor).join();
+  }, theme);
+}
+
 /** Checks what is shown in both themes, on a desk and on a phone. */
 export async function audit() {
   const before = page.viewportSize() ?? PHONE;
   await page.evaluate(axe.source);
+  // Firefox cannot emulate the system's theme, so each theme that the page offers is forced.
+  const offered = await page.locator("meta[name=color-scheme]").getAttribute("content");
+  assert.equal(offered, "light dark");
+  const backgrounds = new Set();
   for (const [colorScheme, size] of /** @type {const} */ ([
     ["dark", PHONE],
     ["light", { width: 1280, height: 720 }],
   ])) {
-    await page.emulateMedia({ colorScheme });
+    backgrounds.add(await forceTheme(colorScheme));
     await page.setViewportSize(size);
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), size.width);
+    const overflow = await page.locator("html").evaluate((it) => it.scrollWidth - it.clientWidth);
+    assert.equal(overflow, 0);
     /** @type {import("axe-core").AxeResults} */
     const { violations } = await page.evaluate("axe.run({preload: false})");
     const serious = violations.filter(
@@ -106,6 +121,7 @@ export async function audit() {
       [],
     );
   }
+  assert.equal(backgrounds.size, 2);
   await page.setViewportSize(before);
 }
 

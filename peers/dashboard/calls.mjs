@@ -28,6 +28,14 @@ await runVisit({
   // The daemon has server.py as `lamp`.
   async forms() {
     await press("List tools");
+
+    // A tall form does not push the log's last lines down.
+    await choose("hang");
+    const log = await page.getByRole("log").boundingBox();
+    await choose("light");
+    await page.getByLabel("bulbs").waitFor();
+    assert.equal((await page.getByRole("log").boundingBox())?.height, log?.height);
+
     await choose("repeat");
     await page.getByLabel("text").focus();
     await page.keyboard.insertText("two\nlines");
@@ -178,7 +186,9 @@ await runVisit({
     await card(0).and(page.locator(".ended")).waitFor();
     assert.deepEqual(await button(1, "Refuse").boundingBox(), next);
     await audit();
-    await button(1, "Refuse").click();
+    // A trial waits until the button works, and presses nothing.
+    await button(1, "Refuse").click({ trial: true });
+    await button(1, "Refuse").press("Enter");
     assert.equal((await (await second).json()).error.data.kind, "refused");
     await open("Servers");
     await see(".result pre", "9007199254740993");
@@ -201,6 +211,7 @@ await runVisit({
   },
 
   // The daemon has the pretend `tv` and `vm`, a scene for each, and the profile `home` with the TV.
+  // Turning that off needs a yes.
   async chat() {
     /** @param {string} text */
     async function say(text) {
@@ -222,6 +233,12 @@ await runVisit({
     await press("movie");
     await see(".assistant", "The TV is on");
     assert.deepEqual(await scenes.allInnerTexts(), ["movie"]);
+
+    // The result of a call that waited for the owner comes with nothing more said.
+    await say("turn off the tv");
+    await see(".assistant", "waits for the owner's yes");
+    run("approve", String(JSON.parse(run("approve", "--json")).pending[0].id));
+    await see(".assistant", "The TV is off");
   },
 
   // The daemon has `lamp`, whose arguments are recorded.
@@ -240,7 +257,7 @@ await runVisit({
     await page.getByLabel("Only failed").uncheck();
     await page.getByLabel("Filter by tool").fill("rep");
     await page.getByText("lamp.die").waitFor({ state: "detached" });
-    await page.getByText("lamp.repeat").click();
+    await page.locator("#history summary", { hasText: "lamp.repeat" }).press("Enter");
     await see("#history pre", "9007199254740993");
     await audit();
     await press("Put the arguments into the form");

@@ -23,6 +23,17 @@ import {
   sump,
 } from "./browser.mjs";
 
+/**
+ * A headless browser hides no tab, so the page is only told that it is hidden.
+ * @param {boolean} value
+ */
+function setHidden(value) {
+  return page.evaluate((value) => {
+    Object.defineProperty(document, "hidden", { value, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  }, value);
+}
+
 await runVisit({
   async call() {
     await row("lamp").getByText("idle").waitFor();
@@ -48,7 +59,7 @@ await runVisit({
     await nextStatus();
     await page.keyboard.press("Enter");
     await see(".server h2", "echo");
-    await page.goBack();
+    await page.evaluate(() => history.back());
     await see(".server h2", "lamp");
     assert.equal(await page.getByLabel("room").inputValue(), MARKUP);
 
@@ -172,6 +183,44 @@ await runVisit({
     run("stop");
     await see("#connection", "offline");
     assert.equal(await page.locator("#servers [data-state=unknown]").count(), 2);
+  },
+
+  // Here the daemon has `echo`, `stuck`, which never answers, and `far`, which needs a login.
+  async states() {
+    const rate = row("echo").locator(".plot .number").first();
+    await rate.getByText("0", { exact: true }).waitFor();
+    await setHidden(true);
+    for (const _ of Array(5)) run("call", "echo.echo", "text=hi");
+    // The rate covers ten seconds, and a hidden tab asks for the status every five.
+    for (const _ of Array(4)) await page.waitForRequest("**/api/status");
+    await rate.evaluate((figure) => {
+      const observer = new MutationObserver(() => {
+        figure.setAttribute("data-first", figure.textContent ?? "");
+        observer.disconnect();
+      });
+      observer.observe(figure, { childList: true });
+    });
+    await setHidden(false);
+    await rate.and(page.locator("[data-first]")).waitFor();
+    assert.equal(await rate.getAttribute("data-first"), "–");
+    await rate.getByText("0", { exact: true }).waitFor();
+
+    assert.throws(() => run("call", "far.any"));
+    await see("#servers li:first-child", "It needs a login. Run: sump login far");
+    await row("far").click();
+    await see(".server .failure", "sump login far");
+    await audit();
+
+    const caller = spawn(sump, ["call", "stuck.echo", "text=hi"], { stdio: "ignore" });
+    await see("[data-role=runs]", "stuck.echo");
+    const stopper = spawn(sump, ["stop"], { stdio: "ignore" });
+    try {
+      await see("#lost", "The daemon is stopping.");
+      assert.equal(await page.locator("#servers [data-state=ready]").count(), 0);
+    } finally {
+      for (const child of [caller, stopper]) child.kill();
+    }
+    await see("#connection", "offline");
   },
 
   // Here the daemon also has `own`, of scope "client", then forty servers, and `broken` last.
