@@ -18,6 +18,7 @@ mod dashboard;
 mod demo;
 mod differential;
 mod doctor;
+mod everyday;
 mod fault;
 mod http;
 mod library;
