@@ -104,7 +104,7 @@ async fn serve(
     _ticket: Ticket,
 ) {
     let _ = stream.set_nodelay(true);
-    let mut stream = with_write_timeout(stream);
+    let mut stream = with_write_timeout(stream, WRITE_TIMEOUT);
     let peer = Peer::new(peer);
     let service = service_fn(|request| routes.respond(&peer, request).map(Ok::<_, Infallible>));
     let mut connection = http1::Builder::new()
@@ -154,29 +154,32 @@ async fn linger(mut stream: impl AsyncRead + AsyncWrite + Unpin) {
     let _ = timeout(LINGER_TIME, drain).await;
 }
 
-/// Makes writes fail once they have made no progress for [`WRITE_TIMEOUT`].
-fn with_write_timeout<S: AsyncWrite>(stream: S) -> Pin<Box<TimeoutWriter<S>>> {
+/// Makes writes fail once they have made no progress for `limit`.
+fn with_write_timeout<S: AsyncWrite>(stream: S, limit: Duration) -> Pin<Box<TimeoutWriter<S>>> {
     let mut stream = TimeoutWriter::new(stream);
-    stream.set_timeout(Some(WRITE_TIMEOUT));
+    stream.set_timeout(Some(limit));
     Box::pin(stream)
 }
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+
     use super::*;
 
-    #[tokio::test(start_paused = true)]
+    #[tokio::test]
     async fn a_reader_may_be_slow_but_may_not_stop() {
+        let limit = Duration::from_millis(10);
         let (stream, mut client) = tokio::io::duplex(1);
-        let mut stream = with_write_timeout(stream);
-        let read_slowly = async {
-            for _ in 0..3 {
-                sleep(WRITE_TIMEOUT * 2 / 3).await;
-                client.read_u8().await.unwrap();
-            }
-        };
-        tokio::join!(stream.write_all(b"1234"), read_slowly).0.unwrap();
-        let unread = timeout(WRITE_TIMEOUT * 2, stream.write_all(b"5")).await.unwrap();
-        assert_eq!(unread.unwrap_err().kind(), io::ErrorKind::TimedOut);
+        let mut stream = with_write_timeout(stream, limit);
+        stream.write_u8(0).await.unwrap();
+        // Each byte that is read renews the time, although the rounds together take far longer.
+        for byte in 1..4 {
+            assert!(stream.write_u8(byte).now_or_never().is_none());
+            client.read_u8().await.unwrap();
+            stream.write_u8(byte).await.unwrap();
+            sleep(limit * 2).await;
+        }
+        assert_eq!(stream.write_u8(4).await.unwrap_err().kind(), io::ErrorKind::TimedOut);
     }
 }
