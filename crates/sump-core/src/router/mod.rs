@@ -22,6 +22,7 @@ pub use lists::{CACHED, Catalog, FRESH, MISSING, SEPARATOR};
 pub use origin::{Directory, Origin, UnknownName};
 pub use output::{InstanceSpec, Output, must_drop};
 pub use parts::catalogs::MAX_STORED_CATALOGS;
+pub use parts::mailbox::FrontBytes;
 pub use stages::confirm::Answer;
 pub use stages::lifecycle::SHUTDOWN_GRACE;
 pub use stages::memory::{Reading, Room};
@@ -178,12 +179,12 @@ impl Router {
         Delivery::Message(message)
     }
 
-    /// Counts towards `max_buffered` what a front now holds for a client, in either direction.
-    pub fn front_holds(&mut self, now: Instant, id: SessionId, bytes: usize) {
+    /// Counts towards `max_buffered` what a front now holds for a client.
+    pub fn front_holds(&mut self, now: Instant, id: SessionId, bytes: FrontBytes) {
         self.turn(now, |parts| {
             if let Some(session) = parts.sessions.find_mut(id) {
                 let before = session.mailbox.set_front_bytes(now, bytes);
-                parts.budget.change_front_bytes(before, bytes);
+                parts.budget.change_front_bytes(before.total(), bytes.total());
             }
         });
     }

@@ -1,7 +1,7 @@
 //! Exact rules of the one budget: promise 3. Times are in seconds.
 
 use serde_json::json;
-use sump_core::router::{Reading, SessionId};
+use sump_core::router::{FrontBytes, Reading, SessionId};
 
 use crate::bench::Bench;
 
@@ -34,6 +34,47 @@ fn a_client_that_reads_slowly_stays_and_one_that_has_stopped_is_disconnected() {
     bench.wait_until(8);
     assert!(!bench.router.is_connected(client));
     assert_eq!(bench.router.reading(bench.instances[0]), Reading::Freely);
+}
+
+/// Clients that have sent this much of a line each, and have asked for room to send more.
+fn with_uploads<const N: usize>(sizes: [usize; N]) -> (Bench, [SessionId; N]) {
+    let mut bench = Bench::new(|it| it.limits.max_buffered = LIMIT);
+    let clients = sizes.map(|bytes| {
+        let client = bench.connect("a");
+        upload(&mut bench, client, bytes);
+        client
+    });
+    for client in clients {
+        bench.has_room(client);
+    }
+    (bench, clients)
+}
+
+fn upload(bench: &mut Bench, client: SessionId, incoming: usize) {
+    bench.router.front_holds(bench.now, client, FrontBytes { incoming, outgoing: 0 });
+}
+
+#[test]
+fn a_client_is_not_blamed_for_the_time_in_which_nothing_was_read_from_it() {
+    let (mut bench, [sending, held_back]) = with_uploads([1_100_000, 800_000]);
+    assert!(bench.has_room(sending) && !bench.has_room(held_back));
+    for second in 1..=5 {
+        bench.wait_until(second);
+        upload(&mut bench, sending, 1_100_000 + second as usize);
+    }
+    // The one that was sending stops, and only that one is disconnected.
+    bench.wait_until(8);
+    assert!(!bench.router.is_connected(sending) && bench.has_room(held_back));
+    bench.wait_until(9);
+    assert!(bench.router.is_connected(held_back));
+}
+
+#[test]
+fn clients_that_all_wait_for_each_other_lose_only_the_largest() {
+    let (mut bench, clients) = with_uploads([600_000, 700_000, 500_000]);
+    assert_eq!(clients.map(|it| bench.has_room(it)), [false; 3]);
+    bench.wait_until(3);
+    assert_eq!(clients.map(|it| bench.has_room(it)), [true, false, true]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 
 use std::task::{Context, Poll};
 
-use sump_core::router::{Delivery, Origin, Room, SessionId, UnknownName};
+use sump_core::router::{Delivery, FrontBytes, Origin, Room, SessionId, UnknownName};
 use sump_wire::Message;
 
 use super::handle::Daemon;
@@ -40,8 +40,8 @@ impl Link {
         self.daemon.hub().router.room(self.id)
     }
 
-    /// Counts towards `max_buffered` what the front now holds for this client, in either direction.
-    pub fn hold(&self, bytes: usize) {
+    /// Counts towards `max_buffered` what the front now holds for this client.
+    pub fn hold(&self, bytes: FrontBytes) {
         self.daemon.update(|hub, now| hub.router.front_holds(now, self.id, bytes));
     }
 
@@ -51,7 +51,7 @@ impl Link {
         self.daemon.update(|hub, now| {
             let fits = hub.router.has_room_for_upload(self.id, bytes);
             if fits {
-                hub.router.front_holds(now, self.id, bytes);
+                hub.router.front_holds(now, self.id, FrontBytes { incoming: bytes, outgoing: 0 });
             }
             fits
         })

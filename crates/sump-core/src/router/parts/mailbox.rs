@@ -7,19 +7,36 @@ use sump_wire::Message;
 
 use super::budget::message_cost;
 
+/// What a front holds for a client.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FrontBytes {
+    /// What the client has sent, and is not yet a whole message.
+    pub incoming: usize,
+    /// What the client has yet to read.
+    pub outgoing: usize,
+}
+
+impl FrontBytes {
+    pub fn total(self) -> usize {
+        self.incoming + self.outgoing
+    }
+}
+
 pub struct Mailbox {
     messages: VecDeque<Message>,
     /// The cost of `messages`.
     unread_bytes: usize,
-    /// What the client's front holds for it besides, on its way in or out.
-    front_bytes: usize,
+    front_bytes: FrontBytes,
+    /// Whether it is silent only because nothing is read from it until others have freed memory.
+    is_held_back: bool,
     /// When the client last read or wrote, or else when something began to be held for it.
     active_at: Instant,
 }
 
 impl Mailbox {
     pub fn new(now: Instant) -> Self {
-        Self { messages: VecDeque::new(), unread_bytes: 0, front_bytes: 0, active_at: now }
+        let (messages, front_bytes) = Default::default();
+        Self { messages, unread_bytes: 0, front_bytes, is_held_back: false, active_at: now }
     }
 
     pub fn push(&mut self, now: Instant, message: Message) {
@@ -41,12 +58,25 @@ impl Mailbox {
         Some(message)
     }
 
-    /// Gives the number that it replaces.
-    pub fn set_front_bytes(&mut self, now: Instant, bytes: usize) -> usize {
+    /// Gives the numbers that it replaces.
+    pub fn set_front_bytes(&mut self, now: Instant, bytes: FrontBytes) -> FrontBytes {
         if bytes != self.front_bytes {
             self.active_at = now;
         }
         std::mem::replace(&mut self.front_bytes, bytes)
+    }
+
+    /// A client that has something to read can still show that it is alive, so it does not count as
+    /// held back. The time for which one was held back is not held against it.
+    pub fn set_waits_for_others(&mut self, now: Instant, waits: bool) {
+        if self.is_held_back && !waits {
+            self.active_at = now;
+        }
+        self.is_held_back = waits && self.unread_bytes + self.front_bytes.outgoing == 0;
+    }
+
+    pub fn is_held_back(&self) -> bool {
+        self.is_held_back
     }
 
     pub fn unread_bytes(&self) -> usize {
@@ -54,7 +84,7 @@ impl Mailbox {
     }
 
     pub fn held_bytes(&self) -> usize {
-        self.unread_bytes + self.front_bytes
+        self.unread_bytes + self.front_bytes.total()
     }
 
     /// Whether no more than one message waits.

@@ -7,7 +7,7 @@ pub mod confirmations;
 mod gate;
 pub mod instances;
 pub mod job;
-mod mailbox;
+pub mod mailbox;
 mod offers;
 pub mod polls;
 pub mod questions;

@@ -100,11 +100,18 @@ pub fn room(parts: &mut Parts, id: SessionId) -> Room {
         Room::BackedUp
     } else if takes_requests(parts, id, session) || session.bridge.awaits_client() {
         // An answer that a server waits for may stand behind any number of requests.
-        return Room::Plenty;
+        Room::Plenty
     } else {
         Room::Full
     };
-    parts.sessions.wait_for_room(id);
+    if (must_wait_for_others || session.mailbox.is_held_back())
+        && let Some(session) = parts.sessions.find_mut(id)
+    {
+        session.mailbox.set_waits_for_others(parts.now, must_wait_for_others);
+    }
+    if room != Room::Plenty {
+        parts.sessions.wait_for_room(id);
+    }
     if must_wait_for_others {
         parts.budget.note_held_back(total(parts));
     }
@@ -157,13 +164,22 @@ pub fn client_to_evict(parts: &Parts) -> Option<SessionId> {
     if !is_over_for_clients(parts) {
         return None;
     }
+    let sessions = || parts.sessions.all().map(|(_, session)| session);
     // A single message may be held past the limit, for as long as that keeps nobody else waiting.
-    let has_long_line = parts.budget.for_servers() >= SMALL_MESSAGE_BYTES;
+    let keeps_others_waiting = parts.budget.for_servers() >= SMALL_MESSAGE_BYTES
+        || sessions().any(|it| it.mailbox.is_held_back());
+    // A client that is held back is not to blame for its silence, unless all wait for each other.
+    let is_deadlocked = sessions()
+        .filter(|it| it.mailbox.held_bytes() > SMALL_MESSAGE_BYTES)
+        .all(|it| it.mailbox.is_held_back() && is_over_without(parts, it));
     let is_to_blame = |session: &Session| {
         let mailbox = &session.mailbox;
         mailbox.active_at() + STALL_TIME <= parts.now
             && mailbox.held_bytes() > parts.budget.limit() / EVICTED_FROM_SHARE
-            && (!mailbox.has_at_most_one() || has_long_line || is_over_without(parts, session))
+            && (!mailbox.is_held_back() || is_deadlocked)
+            && (!mailbox.has_at_most_one()
+                || keeps_others_waiting
+                || is_over_without(parts, session))
     };
     let stalled = parts.sessions.all().filter(|(_, session)| is_to_blame(session));
     stalled.max_by_key(|(id, session)| (session.mailbox.held_bytes(), *id)).map(|(id, _)| id)

@@ -6,6 +6,7 @@ use std::task::{Context, Poll};
 
 use futures_util::FutureExt;
 use sump_client::Limits;
+use sump_core::router::FrontBytes;
 use sump_wire::{Kind, Message};
 
 use super::profile_tokens::Holder;
@@ -112,7 +113,7 @@ impl MeteredLink {
         let unread = self.unread.watch(cx);
         if unread != self.reported {
             self.reported = unread;
-            self.link.hold(unread);
+            self.link.hold(FrontBytes { incoming: 0, outgoing: unread });
         }
         unread
     }

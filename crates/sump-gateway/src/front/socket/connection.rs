@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use sump_client::Failure;
 use sump_client::internal::{Timer, method, now};
+use sump_core::router::FrontBytes;
 use sump_wire::{Kind, Message, code};
 use tokio::net::UnixStream;
 use tokio::sync::OwnedSemaphorePermit;
@@ -86,7 +87,7 @@ pub(super) struct Connection {
     /// While the client leaves too much unread, the time by which it must read some.
     read_by: Option<Instant>,
     write_timeout: Duration,
-    held: usize,
+    held: FrontBytes,
     /// How much of the outbox did not come through the link: answers to bad lines and to sump's
     /// own methods.
     unlinked_bytes: usize,
@@ -120,7 +121,7 @@ impl Connection {
             speak_by: Some(now() + wait),
             read_by: None,
             write_timeout: limits.write_timeout,
-            held: 0,
+            held: FrontBytes::default(),
             unlinked_bytes: 0,
             timer: Timer::default(),
         })
@@ -269,7 +270,7 @@ impl Connection {
         self.next_group = Some(Membership::Socket(name.clone()));
         self.peer.bind(name.unwrap_or("sump".into()), max_message);
         self.standing = if is_confined { Standing::Confined } else { Standing::Owner };
-        self.held = 0;
+        self.held = FrontBytes::default();
         Ok(result)
     }
 
@@ -306,7 +307,8 @@ impl Connection {
 
     /// Counts what is held here towards `max_buffered`. Says whether the client may stay.
     fn account(&mut self, cx: &mut Context<'_>) -> bool {
-        let held = self.peer.outbox.len() + self.peer.held_bytes();
+        let held =
+            FrontBytes { incoming: self.peer.held_bytes(), outgoing: self.peer.outbox.len() };
         if std::mem::replace(&mut self.held, held) != held
             && let Some(link) = self.link()
         {
