@@ -3,7 +3,8 @@
 use rubato::audioadapter_buffers::direct::InterleavedSlice;
 use rubato::{Async, FixedAsync, Resampler, SincInterpolationParameters, WindowFunction};
 
-use super::segmenter::{RATE, WINDOW};
+use super::detector::WINDOW;
+use super::segmenter::RATE;
 use super::wav::{Format, WavError, WavReader};
 
 pub const SPEECH_FORMAT: Format = Format { rate: RATE, channels: 1, width: 2, is_float: false };

@@ -11,6 +11,7 @@
 mod command;
 mod connection;
 mod decoder;
+mod detector;
 mod error;
 mod file;
 mod folder;

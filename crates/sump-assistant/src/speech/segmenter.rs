@@ -2,18 +2,14 @@
 
 use std::time::Duration;
 
-use earshot::Detector;
+use super::detector::{Detector, WINDOW};
 
 /// Samples in a second.
 pub const RATE: u32 = 16_000;
-/// The samples that the detector judges at a time, which last 16 ms.
-pub const WINDOW: usize = 256;
 pub const MAX_SPEECH_SECONDS: u64 = 60;
 /// How long a microphone waits for speech to begin.
 pub const MAX_WAIT_SECONDS: u64 = 8;
 
-/// The detector's score from which a window is voice.
-const VOICE: f32 = 0.5;
 /// So many windows of voice in a row begin speech. A knock or a click is shorter.
 const ONSET_WINDOWS: usize = 8;
 /// So many in a row show that it goes on.
@@ -28,13 +24,12 @@ pub enum Utterance {
 }
 
 pub struct Segmenter {
-    detector: Box<Detector>,
+    detector: Detector,
     /// The samples of quiet that end the speech. With `None`, only the end of the sound does.
     pause: Option<usize>,
     samples: Vec<i16>,
     /// How many of the samples the detector has seen.
     judged: usize,
-    windows_of_voice: usize,
     /// Where speech began, and where it was last heard.
     speech: Option<(usize, usize)>,
 }
@@ -51,14 +46,7 @@ impl Segmenter {
 
     /// Only the end of the sound ends the sentence.
     pub fn for_file() -> Self {
-        Self {
-            detector: Detector::default_boxed(),
-            pause: None,
-            samples: vec![],
-            judged: 0,
-            windows_of_voice: 0,
-            speech: None,
-        }
+        Self { detector: Detector::new(), pause: None, samples: vec![], judged: 0, speech: None }
     }
 
     pub fn push(&mut self, samples: &[i16]) {
@@ -66,15 +54,13 @@ impl Segmenter {
         while !self.has_ended()
             && let Some(window) = self.samples[self.judged..].get(..WINDOW)
         {
-            let is_voice = self.detector.predict_i16(window) >= VOICE;
-            self.windows_of_voice = if is_voice { self.windows_of_voice + 1 } else { 0 };
+            self.detector.push(window);
+            let run = self.detector.run();
             self.judged += WINDOW;
             match &mut self.speech {
-                Some((_, last)) if self.windows_of_voice >= CONTINUING_WINDOWS => {
-                    *last = self.judged
-                }
-                None if self.windows_of_voice >= ONSET_WINDOWS => {
-                    self.speech = Some((self.judged - ONSET_WINDOWS * WINDOW, self.judged));
+                Some((_, last)) if run.windows >= CONTINUING_WINDOWS => *last = self.judged,
+                None if run.windows >= ONSET_WINDOWS && run.has_syllable => {
+                    self.speech = Some((self.judged - run.windows * WINDOW, self.judged));
                 }
                 _ => {}
             }
@@ -89,7 +75,7 @@ impl Segmenter {
             (None, _) => false,
         };
         // Voice that has only just begun may yet turn out to be speech.
-        (is_over && self.windows_of_voice == 0) || self.is_too_long()
+        (is_over && self.detector.run().windows == 0) || self.is_too_long()
     }
 
     fn is_too_long(&self) -> bool {

@@ -171,8 +171,6 @@ fn the_wake_word_begins_a_sentence_and_what_came_before_it_is_not_transcribed() 
     let keys = [("record", &*command_of(&recorders)), ("wake", &wake_at), ("wake_word", "'nabu'")];
     let room = Room::new(sandbox, &keys);
     let mut talk = room.talk();
-    // A service has no keyboard.
-    talk.lines.end_input();
     let (mut peer, _) = wake.request("describe");
     peer.send("info", json!({"wake": [{"models": [{"name": "nabu_v0.1"}]}]}));
     assert_eq!(peer.expect("detect")["names"], json!(["nabu"]));
@@ -192,7 +190,21 @@ fn the_wake_word_begins_a_sentence_and_what_came_before_it_is_not_transcribed() 
     assert!(voiced.abs_diff(8000) < 10, "{voiced}");
     talk.expect("The TV is on.");
     room.speak.speak();
+    let _listening = wake.request("describe");
+    // A service has no keyboard, and goes on listening.
+    talk.lines.end_input();
+    talk.wait_for("Say “nabu”.");
     wake.request("describe");
+}
+
+#[test]
+fn a_steady_hum_after_the_words_does_not_keep_the_microphone_open() {
+    let room = Room::new(Sandbox::new(), &[]);
+    room.served.sandbox.write("sump/said.wav", Sound::at(16_000).voice(1.0).hum(10.0).raw());
+    let talk = room.talk();
+    talk.press_enter();
+    let seconds = room.listen.hear("Turn on the TV.").len() as f64 / 16_000.0;
+    assert!(seconds < 3.5, "{seconds}");
 }
 
 #[test]

@@ -78,8 +78,9 @@ fn a_file_that_cannot_be_used_is_refused_with_its_cause() {
 fn silence_and_noise_cause_no_call() {
     let room = Room::new(Sandbox::new(), &[]);
     let hiss = Sound::at(16_000).noise(3.0);
+    let hum = Sound::at(16_000).silence(0.5).hum(3.0);
     let click = Sound::at(16_000).silence(0.5).noise(0.02).silence(0.5);
-    for sound in [Sound::at(16_000), Sound::at(16_000).silence(1.0), hiss, click] {
+    for sound in [Sound::at(16_000), Sound::at(16_000).silence(1.0), hiss, hum, click] {
         room.served.sandbox.write("in.wav", sound.wav(Layout::PLAIN));
         let done = finish(&mut room.sump(&["ask", "--audio", "in.wav"])).expect_code(1);
         assert_eq!(done.stdout, "I heard no speech.\n");

@@ -33,6 +33,12 @@ impl Sound {
         self.then(seconds, |_| 0.2 * (random.f64() - 0.5))
     }
 
+    /// A machine's steady hum, whose overtones are like those of a voice.
+    pub fn hum(self, seconds: f64) -> Self {
+        let overtone = |time: f64, number: f64| (TAU * 120.0 * number * time).sin() / number;
+        self.then(seconds, |time| 0.25 * (1..6).map(|it| overtone(time, it.into())).sum::<f64>())
+    }
+
     /// Four syllables a second: the overtones of a gliding pitch, shaped as a mouth shapes them.
     pub fn voice(self, seconds: f64) -> Self {
         self.then(seconds, |time| {
