@@ -18,8 +18,8 @@ use crate::store::home::Home;
 /// Entries gather at least this long, unless a call waits for them.
 const MIN_GATHER: Duration = Duration::from_millis(20);
 
-/// They gather this much longer after a full batch. That caps the records at about 30,000 a
-/// second, so that a flood of calls loses records and not speed.
+/// They gather this long after a full batch, and in proportion after a smaller one. That caps the
+/// records at about 30,000 a second, so that a flood of calls loses records and not speed.
 const MAX_GATHER: Duration = Duration::from_millis(500);
 
 /// Pruning pauses after this long, if there is anything else to do.
@@ -188,8 +188,8 @@ impl Shared {
             let (secrets, bounds, dropped) = (state.secrets.clone(), state.bounds, state.dropped);
             let is_last = state.is_closing();
             drop(state);
-            gather =
-                MIN_GATHER + MAX_GATHER * new.len().min(MAX_CHANGES) as u32 / MAX_CHANGES as u32;
+            let share = new.len().min(MAX_CHANGES) as f64 / MAX_CHANGES as f64;
+            gather = MAX_GATHER.mul_f64(share).max(MIN_GATHER);
             changes =
                 if changes.is_empty() { new } else { changes.into_iter().chain(new).collect() };
 
