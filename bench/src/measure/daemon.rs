@@ -21,7 +21,8 @@ fn socket_rate(bench: &Bench, pace: Pace, config: &str) -> Result<[f64; 2]> {
     let sandbox = bench.sandbox()?;
     let daemon = sandbox.serve(&(config.to_owned() + &server_table("echo", ECHO)))?;
     let mut clients = clients(&daemon, 64)?;
-    let rate = rate_for(bench.span(), &mut clients, pace)?;
+    // In a short turn the history's queue would take up most of the records that a flood loses.
+    let rate = rate_for(4 * bench.span(), &mut clients, pace)?;
     Ok([rate, history::dropped_percent(&sandbox, daemon, clients)?])
 }
 
@@ -39,7 +40,7 @@ pub fn socket(bench: &Bench) -> Result<Vec<Figure>> {
         Way::Daemon(Pace { window: 8, batch: 8 }, ""),
     ];
     let [[pipe, _], [floor, _], [without_history, _], [single, dropped], [eight, _]] = bench
-        .medians(5, ways, |way| match way {
+        .medians(3, ways, |way| match way {
             Way::Pipe => Ok([pipelined_rate(bench, Via::Pipe)?, 0.0]),
             Way::Floor => Ok([floor::rate(bench, 64)?, 0.0]),
             Way::Daemon(pace, config) => socket_rate(bench, *pace, config),
