@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use sump_core::assistant::{
     AssistantConfig, Placed, Scene, Step, ToolName, ToolWords, Values, VoiceConfig,
 };
-use sump_core::router::SEPARATOR;
+use sump_core::router::{CONFIRM_BY, SEPARATOR};
 use sump_language::schema::Schema;
 use sump_language::search::Index;
 use sump_language::spelling::suggestion;
@@ -175,7 +175,7 @@ fn listed(tool: &sump_client::Tool) -> (Tool, Call) {
         arguments: Default::default(),
         listed_name: tool.name.clone(),
         asks: tool.asks(),
-        asks_owner: tool.other.get("_meta").is_some_and(|it| it["sump/confirm_by"] == "owner"),
+        asks_owner: tool.other.get("_meta").is_some_and(|it| it[CONFIRM_BY] == "owner"),
         is_unstated,
         is_read,
     };

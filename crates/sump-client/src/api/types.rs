@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use sump_core::router::{ASKS, EFFECT};
 
 /// A tool that a server offers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,12 +28,12 @@ impl Tool {
     /// `read`, `write` or `destructive`, as the daemon judges the tool. Only a
     /// [guest](crate::Attach::guest) is told.
     pub fn effect(&self) -> Option<&str> {
-        self.other.get("_meta")?.get("sump/effect")?.as_str()
+        self.other.get("_meta")?.get(EFFECT)?.as_str()
     }
 
     /// Whether the daemon will hold a call to it until a person says yes. Only a guest is told.
     pub fn asks(&self) -> bool {
-        self.other.get("_meta").is_some_and(|meta| meta["sump/asks"] == true)
+        self.other.get("_meta").is_some_and(|meta| meta[ASKS] == true)
     }
 }
 

@@ -18,7 +18,7 @@ use std::time::Instant;
 use sump_wire::Message;
 
 pub use ids::{IdMap, InstanceId, SessionId};
-pub use lists::{CACHED, Catalog, FRESH, MISSING, SEPARATOR};
+pub use lists::{ASKS, CACHED, CONFIRM_BY, Catalog, EFFECT, FRESH, MISSING, SEPARATOR};
 pub use origin::{Directory, Origin, UnknownName};
 pub use output::{InstanceSpec, Output, must_drop};
 pub use parts::catalogs::MAX_STORED_CATALOGS;

@@ -11,7 +11,9 @@ mod warnings;
 
 pub use catalog::{Catalog, Introduction, Item, Listing};
 pub use names::{SEPARATOR, long_name, may_be_shortened, short_name};
-pub use offer::{CACHED, FRESH, MISSING, Offer, Source, Viewer, filter_page};
+pub use offer::{
+    ASKS, CACHED, CONFIRM_BY, EFFECT, FRESH, MISSING, Offer, Source, Viewer, filter_page,
+};
 pub use search::{CALL_TOOL, FIND_TOOLS, MAX_QUERY_CHARS, SEARCH_TOOLS, Searchable};
 pub use uri::{UriClaim, claim};
 pub use warnings::warnings;

@@ -18,6 +18,10 @@ pub const MISSING: &str = "sump/missing";
 pub const CACHED: &str = "sump/cached";
 /// The member of a request's `_meta` by which a client refuses a list from the cache.
 pub const FRESH: &str = "sump/fresh";
+/// The members of a tool's `_meta` that tell a guest its effect, whether it needs a yes, and whose.
+pub const EFFECT: &str = "sump/effect";
+pub const ASKS: &str = "sump/asks";
+pub const CONFIRM_BY: &str = "sump/confirm_by";
 
 /// All that makes one client's list differ from another's.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -146,12 +150,10 @@ fn show_tool<'a>(
     }
     if viewer.is_guest {
         let effect = Effect::of_tool(&json);
-        let marked =
-            raw::set(&json, &["_meta", "sump/effect"], &serde_json::json!(effect).to_string());
-        json = raw::set(&marked, &["_meta", "sump/asks"], &policy.needs_yes(effect).to_string())
-            .into();
+        let marked = raw::set(&json, &["_meta", EFFECT], &serde_json::json!(effect).to_string());
+        json = raw::set(&marked, &["_meta", ASKS], &policy.needs_yes(effect).to_string()).into();
         if policy.confirm_by == ConfirmBy::Owner {
-            json = raw::set(&json, &["_meta", "sump/confirm_by"], r#""owner""#).into();
+            json = raw::set(&json, &["_meta", CONFIRM_BY], r#""owner""#).into();
         }
     }
     Some(json)
