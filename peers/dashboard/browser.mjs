@@ -3,10 +3,10 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import axe from "axe-core";
-import { launch } from "./launch.mjs";
+import { downloadsPath, launch } from "./launch.mjs";
 
 export const [sump, browserName, visit] = process.argv.slice(2);
 export const MARKUP = '<img src="x" onerror="alert(1)"><b>bold</b>';
@@ -33,13 +33,14 @@ export function loginLink(...flags) {
 export const link = loginLink();
 /** @type {string[]} */
 const complaints = [];
-page.on("pageerror", (error) => complaints.push(String(error)));
-page.on("console", (message) => {
+/** @param {string} text */
+function complain(text) {
   // Chromium also logs each refused request, and the visits ask for some. Firefox logs that a page
   // with no icon, as before a login, may not load one.
-  const isExpected = /^Failed to load resource|\/favicon\.ico /.test(message.text());
-  if (!isExpected) complaints.push(message.text());
-});
+  if (!/^Failed to load resource|\/favicon\.ico /.test(text)) complaints.push(text);
+}
+page.on("pageerror", (error) => complain(String(error)));
+page.on("console", (message) => complain(message.text()));
 page.on("request", (request) => {
   if (new URL(request.url()).origin !== link.origin) complaints.push(`it loads ${request.url()}`);
 });
@@ -63,6 +64,19 @@ export const see = (selector, hasText) =>
 /** Waits until the page has shown a status that it asked for after now. */
 export async function nextStatus() {
   for (const _ of [1, 2]) await page.waitForRequest("**/api/status");
+}
+
+/**
+ * Waits for a downloaded file of this size. Playwright is not told of Firefox's downloads.
+ * @param {number} size
+ */
+export async function downloaded(size) {
+  /** @param {string} name */
+  const sizeOf = (name) => statSync(join(downloadsPath, name), { throwIfNoEntry: false })?.size;
+  for (let looks = 0; !readdirSync(downloadsPath).map(sizeOf).includes(size); looks++) {
+    assert(looks < 30, `no file of ${size} bytes was downloaded`);
+    await nextStatus();
+  }
 }
 
 /** Dismisses the next dialog, and gives its text. @returns {Promise<string>} */

@@ -6,6 +6,7 @@ import {
   audit,
   choose,
   context,
+  downloaded,
   link,
   loginLink,
   MARKUP,
@@ -66,9 +67,8 @@ await runVisit({
     const text = page.locator(".result > .text");
     await text.getByRole("button", { name: "Show more" }).click();
     await see(".result > .text pre", "the end");
-    const download = page.waitForEvent("download");
     await text.getByRole("button", { name: "Save all" }).click();
-    assert.equal(readFileSync(await (await download).path(), "utf8").length, 60_007);
+    await downloaded(60_007);
 
     await choose("die");
     await press("Call");

@@ -1,9 +1,12 @@
 // Starts the machine's own Chromium or Firefox, set up so that it makes no requests of its own.
 
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
+import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { chromium, firefox } from "playwright-core";
+
+export const downloadsPath = join(homedir(), "downloads");
 
 /** Playwright's own preferences already turn off updates, telemetry and safe browsing. */
 const firefoxUserPrefs = {
@@ -29,11 +32,14 @@ function findProgram(name) {
 /** @param {string} name `chromium` or `firefox` */
 export function launch(name) {
   const executablePath = findProgram(name);
+  mkdirSync(downloadsPath, { recursive: true });
   if (name === "chromium") {
-    return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+    const args = ["--disable-gpu", "--disable-quic"];
+    return chromium.launch({ executablePath, downloadsPath, args });
   }
   // A released Firefox ignores `services.settings.server` without this variable.
   const env = { ...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: "1" };
   // This channel speaks WebDriver BiDi, and so needs no patched build of Firefox.
-  return firefox.launch({ channel: "moz-firefox", executablePath, firefoxUserPrefs, env });
+  const channel = "moz-firefox";
+  return firefox.launch({ channel, executablePath, downloadsPath, firefoxUserPrefs, env });
 }
