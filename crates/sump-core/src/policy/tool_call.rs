@@ -17,6 +17,12 @@ pub enum BadCall {
         text::one_line(&text::cut(.0, 80))
     )]
     Ambiguous(String),
+    #[error(
+        "call_tool takes only \"name\" and \"arguments\", and not \"{}\"; put the tool's own \
+         arguments into the object \"arguments\"",
+        text::one_line(&text::cut(.0, 80))
+    )]
+    Misplaced(String),
 }
 
 impl BadCall {

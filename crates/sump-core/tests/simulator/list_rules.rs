@@ -205,10 +205,17 @@ fn a_search_profile_finds_and_calls_only_its_own_tools_under_their_rules() {
         let arguments = json!({"name": name, "arguments": {"path": "x"}});
         bench.request(client, "tools/call", &json!({"name": "call_tool", "arguments": arguments}));
     }
+    for key in ["args", "path"] {
+        let arguments = json!({"name": "a__read_file", key: "x"});
+        bench.request(client, "tools/call", &json!({"name": "call_tool", "arguments": arguments}));
+        let problem =
+            bench.last(client, Kind::Response).get_str(&["message"]).unwrap().into_owned();
+        assert!(problem.contains(&format!("not {key:?}")), "{problem}");
+    }
     let [(_, sent)] = &bench.sent[..] else { panic!("{:?}", bench.sent) };
     assert_eq!(
         [sent.get(&["name"]), sent.get(&["arguments"])],
         [Some(r#""read_file""#), Some(r#"{"path":"x"}"#)]
     );
-    assert_eq!((bench.errors().len(), bench.router.pending(bench.now).len()), (2, 1));
+    assert_eq!((bench.errors().len(), bench.router.pending(bench.now).len()), (4, 1));
 }

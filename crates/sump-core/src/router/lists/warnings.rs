@@ -53,7 +53,9 @@ fn cached_write(server: &ServerConfig, tool: &Item) -> Option<String> {
 
 fn change_in_merged_list(server: &ServerConfig, tool: &Item) -> Option<String> {
     let change = match fitness(&tool.json) {
-        Fitness::Unfit(cause) => format!("{cause}. All servers as one leave it out"),
+        Fitness::Unfit(cause) => {
+            format!("{cause}. All servers as one leave it out. To end this warning, `deny` it")
+        }
         Fitness::Mended(_) => "is no valid MCP tool. All servers as one list it mended".into(),
         Fitness::Fit => {
             let short = short_name(&server.name, server.shown_name(&tool.key))?;

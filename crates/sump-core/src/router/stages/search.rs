@@ -28,6 +28,16 @@ pub fn direct_call(request: &Message) -> Result<Option<Message>, BadCall> {
         return Ok(None);
     }
     let inner = ToolCall::read(outer.arguments)?;
+    // Without the arguments that a model has misplaced, the tool might act on everything.
+    let mut misplaced = None;
+    let _ = raw::named_members(outer.arguments, |key, _| {
+        if !matches!(key, "name" | "arguments") {
+            misplaced.get_or_insert_with(|| key.to_owned());
+        }
+    });
+    if let Some(key) = misplaced {
+        return Err(BadCall::Misplaced(key));
+    }
     Ok(Some(
         request.with(&["name"], &raw::quote(&inner.name)).with(&["arguments"], inner.arguments),
     ))
