@@ -22,6 +22,13 @@ class House:
             server, name = tool["name"].split(".", 1)
             self.servers.setdefault(server, []).append(tool | {"name": name})
 
+    def names(self) -> str:
+        """The values that the tools' schemas list, and the last word of each tool's name."""
+        tools = [tool for tools in self.servers.values() for tool in tools]
+        parameters = [it for tool in tools for it in tool["inputSchema"]["properties"].values()]
+        values = [str(value) for it in parameters for value in it.get("enum", [])]
+        return ", ".join(dict.fromkeys(values + [it["name"].split("_")[-1] for it in tools]))
+
     def config(self, voice: dict[str, Any]) -> str:
         """A sump.toml with these keys in `[assistant.voice]`."""
         tables = {"assistant": {"language": self.language}, "assistant.voice": voice}

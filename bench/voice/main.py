@@ -104,6 +104,7 @@ def main() -> bool:
     parser.add_argument("--voices", nargs="+", default=VOICES)
     parser.add_argument("--rounds", type=int, default=1, help="how many voices say each sentence")
     parser.add_argument("--threads", type=int, default=os.cpu_count(), help="Whisper's threads")
+    parser.add_argument("--no-names", action="store_true", help="give Whisper no prompt")
     args = parser.parse_args()
 
     house = House(args.set)
@@ -113,6 +114,7 @@ def main() -> bool:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         os.environ["SUMP_HOME"] = os.environ["TMPDIR"] = str(folder)
+        os.environ["NAMES"] = "" if args.no_names else house.names()
         stack.callback(subprocess.run, [args.sump, "stop"], capture_output=True)
         listen = service("listen", folder, "--cpu-threads", str(args.threads))
         sockets = {"listen": stack.enter_context(listen)}

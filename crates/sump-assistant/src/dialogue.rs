@@ -192,9 +192,16 @@ impl Dialogue {
     fn on_heard(&mut self, transcript: &str, read_back: ReadBack) {
         let language = self.catalog.matcher.language();
         let text = transcript::sentence(transcript, self.catalog.wake_word.as_deref());
-        let is_empty = !text.contains(char::is_alphanumeric);
-        if is_empty || language.is_invention(&text) {
-            let text = self.catalog.say(if is_empty { "no_speech" } else { "noise" }, &[]);
+        let problem = if !text.contains(char::is_alphanumeric) {
+            Some("no_speech")
+        } else if language.is_invention(&text) {
+            Some("noise")
+        } else {
+            // The part that is missing may have narrowed what was meant.
+            language.is_unfinished(&text).then_some("cut_off")
+        };
+        if let Some(problem) = problem {
+            let text = self.catalog.say(problem, &[]);
             return self.actions.push_back(Action::Reply(Reply::new(Status::Declined, text)));
         }
         let is_unsafe_yes = match language.answer(&text) {

@@ -80,6 +80,8 @@ pub struct Language {
     answers: HashMap<Vec<String>, Answer>,
     /// What speech models write when nothing was said.
     inventions: HashSet<Vec<String>>,
+    /// The words that no sentence ends with.
+    unfinished: HashSet<String>,
     replies: HashMap<String, String>,
     /// Every word that the file lists, as written.
     pub(crate) spellings: HashSet<String>,
@@ -127,6 +129,7 @@ impl Language {
             kinds: HashMap::new(),
             answers: HashMap::new(),
             inventions: listed(&file["inventions"]).map(unpunctuated).collect(),
+            unfinished: listed(&file["unfinished"]).flat_map(unpunctuated).collect(),
             replies: texts(&file["replies"]).collect(),
             spellings: HashSet::new(),
         };
@@ -259,6 +262,11 @@ impl Language {
     /// Whether all of `text` is something that speech models write when they hear only noise.
     pub fn is_invention(&self, text: &str) -> bool {
         self.inventions.contains(&unpunctuated(text))
+    }
+
+    /// Whether `text` breaks off before its end, as in "lights off in the".
+    pub fn is_unfinished(&self, text: &str) -> bool {
+        unpunctuated(text).last().is_some_and(|word| self.unfinished.contains(word))
     }
 
     pub(crate) fn read<'a>(&self, text: &'a str) -> Sentence<'a> {

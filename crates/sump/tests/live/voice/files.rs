@@ -95,6 +95,15 @@ fn silence_and_noise_cause_no_call() {
 }
 
 #[test]
+fn a_sentence_that_was_cut_off_causes_no_call() {
+    let room = Room::new(Sandbox::new(), &[]);
+    for text in ["Turn off the lights in the", "Turn on the TV and..."] {
+        let (done, _) = ask(&room, &Sound::sentence(16_000).wav(Layout::PLAIN), text);
+        assert_eq!(done.expect_code(1).json()["reply"], "That sounded cut off, so I did nothing.");
+    }
+}
+
+#[test]
 fn speak_writes_the_reply_and_a_bad_path_is_found_before_the_call() {
     let room = Room::new(Sandbox::new(), &[]);
     let ask = |file| finish(&mut room.sump(&["ask", "--speak", file, "turn on the tv"]));
