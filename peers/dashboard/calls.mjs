@@ -207,7 +207,7 @@ await runVisit({
     await see(".result pre", "hello");
     await audit();
     run("token", "revoke", "dashboard-1");
-    await see("#lost", "This login has ended");
+    await see("#lost", /This login has ended.*--profile home/);
   },
 
   // The daemon has the pretend `tv` and `vm`, a scene for each, and the profile `home` with the TV.

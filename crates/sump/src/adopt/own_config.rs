@@ -216,7 +216,9 @@ impl OwnConfig {
         let edited = editor.finish().map_err(refuse)?;
         // A removal may be the very way to mend a config, so it need not leave a valid one.
         if takes_in_secrets || meaning(&self.document).is_ok() {
-            meaning(&edited).map_err(|error| refuse(error.into()))?;
+            meaning(&edited).map_err(|error| {
+                refuse(anyhow::Error::from(error).context("afterwards it would have this mistake"))
+            })?;
         }
         Ok(Rewrite {
             path: self.path().into(),

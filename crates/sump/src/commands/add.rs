@@ -93,7 +93,10 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         if !clients.is_empty() {
             last_words += "Restart those clients. ";
         }
-        last_words += &format!("To go back: sump remove {name}\n");
+        last_words += &match new {
+            Some(_) => format!("To go back: sump remove {name}\n"),
+            None => format!("To go back, delete {name} from their configs.\n"),
+        };
     }
     let mut out = anstream::stdout();
     even_if_unread(plan.show(&mut out, |file| settings.title(file)))?;
@@ -119,6 +122,9 @@ fn new_server(args: &Args, settings: &Settings) -> anyhow::Result<Option<NewServ
         let values = headers.map(|(name, value)| (name, value.trim().into())).collect();
         let definition = Definition { target: Target::Url(url.clone()), values };
         return Ok(Some(NewServer { definition, cwd: None, scope }));
+    }
+    if args.command.is_empty() && scope.is_some() {
+        return Err(usage("--scope is for a new server; for another, set `scope` in sump.toml"));
     }
     if args.command.is_empty() {
         return Ok(None);

@@ -49,9 +49,12 @@ pub fn run(Args { tool: typed, words, args, saving, options }: Args) -> anyhow::
         return Err(usage("a URL names no tool; write TOOL --url URL"));
     }
     let (target, Some(name)) = Target::parse(Some(&typed), &options) else {
-        return Err(usage(format!(
-            "`{typed}` names no server; write SERVER.{typed}, or give a command after --"
-        )));
+        return Err(usage(match words.first().filter(|word| !word.contains('=')) {
+            Some(tool) => format!("a dot joins a server and its tool; write {typed}.{tool}"),
+            None => format!(
+                "`{typed}` names no server; write SERVER.{typed}, or give a command after --"
+            ),
+        }));
     };
     let (json, traces) = (options.json, options.trace);
     let arguments = read_arguments(args.as_deref(), &words, &options.limits.0)?;

@@ -17,6 +17,9 @@ pub struct Args {
     /// Leave every yes to the owner, as for the holder of a profile's token
     #[arg(long, hide = true)]
     not_owner: bool,
+    /// Name this token as the caller, in questions and in the history
+    #[arg(long, hide = true)]
+    token_name: Option<String>,
     /// Start no daemon, as in a conversation that the daemon itself has begun
     #[arg(long, hide = true)]
     no_start: bool,
@@ -24,7 +27,7 @@ pub struct Args {
     flags: Flags,
 }
 
-pub fn run(Args { demo, not_owner, no_start, flags }: Args) -> anyhow::Result<Exit> {
+pub fn run(Args { demo, not_owner, token_name, no_start, flags }: Args) -> anyhow::Result<Exit> {
     let confirmer = if not_owner { Confirmer::Owner } else { Confirmer::Speaker };
     let is_typed = io::stdin().is_terminal();
     let skips_blank_lines = !flags.json;
@@ -40,7 +43,8 @@ pub fn run(Args { demo, not_owner, no_start, flags }: Args) -> anyhow::Result<Ex
             }
         };
         let talk = async {
-            let setup = Setup { daemon, config_file, flags, kind: Kind::Chat, confirmer };
+            let setup =
+                Setup { daemon, config_file, flags, kind: Kind::Chat, confirmer, token_name };
             let mut session = Session::start(setup, Input::editing(history)?).await?;
             if demo {
                 writeln!(io::stderr(), "{TOUR}")?;

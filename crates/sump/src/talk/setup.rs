@@ -51,6 +51,8 @@ pub struct Setup {
     pub flags: Flags,
     pub kind: Kind,
     pub confirmer: Confirmer,
+    /// The token whose holder is speaking, if it is not the owner.
+    pub token_name: Option<String>,
 }
 
 impl Setup {
@@ -58,7 +60,7 @@ impl Setup {
     pub fn new(flags: Flags, kind: Kind, confirmer: Confirmer) -> anyhow::Result<Self> {
         let daemon = crate::daemon::handle()?;
         let config_file = Home::from_env().map_err(usage)?.config_file();
-        Ok(Self { daemon, config_file, flags, kind, confirmer })
+        Ok(Self { daemon, config_file, flags, kind, confirmer, token_name: None })
     }
 
     pub async fn connect(&mut self) -> anyhow::Result<Assistant> {
@@ -73,10 +75,14 @@ impl Setup {
             Kind::Voice => ("sump voice", Medium::Voice),
             Kind::Satellite => ("sump voice --serve", Medium::Satellite),
         };
+        let name = match &self.token_name {
+            Some(token) => format!("{name} (token {token})"),
+            None => name.into(),
+        };
         let profile = self.flags.profile.clone();
         let attach = profile.into_iter().fold(Attach::new().assistant().guest(), Attach::profile);
         let server =
-            Server::daemon(&self.daemon, attach).client_info(name, env!("CARGO_PKG_VERSION"));
+            Server::daemon(&self.daemon, attach).client_info(&name, env!("CARGO_PKG_VERSION"));
         let server = server.start().await.map_err(explain)?;
         let status: Value = self.daemon.status().await.map_err(crate::daemon::explain)?;
         if let Some(file) = status["config"].as_str() {

@@ -133,6 +133,7 @@ async fn run(
     command.args(["chat", "--json", "--no-start"]).env_remove("NOTIFY_SOCKET").kill_on_drop(true);
     if let Some(holder) = holder {
         command.args(["--not-owner", "--profile", &holder.token.profile]);
+        command.arg(format!("--token-name={}", holder.token.name));
     }
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;

@@ -173,10 +173,11 @@ impl Guard {
             if cookies.iter().any(|given| same(given, &self.owners_cookie)) {
                 return Ok(None);
             }
-            if let Some(given) = cookies.first()
-                && let Some(holder) = self.profile_tokens.find(given).await?
-            {
-                return Ok(Some(holder));
+            if let Some(given) = cookies.first() {
+                return match self.profile_tokens.find(given).await? {
+                    None => refuse("this login has ended; the owner can give a new one"),
+                    holder => Ok(holder),
+                };
             }
         }
         refuse(

@@ -68,7 +68,7 @@ fn a_remote_server_is_tried_with_its_headers() {
 
 #[test]
 fn a_mistake_is_named_and_changes_nothing() {
-    let own = "[servers.a]\ncommand = 'x'\n";
+    let own = "[servers.a]\ncommand = 'x'\n[scenes.s]\nexamples = ['go']\nsteps = ['a.go']\n";
     let home = home_with(&[(CONFIG, own), (CURSOR, &fixture("cursor.json"))]);
     for (args, cause) in [
         (&["add", "A", "--", "npx"][..], "already has a;"),
@@ -79,6 +79,8 @@ fn a_mistake_is_named_and_changes_nothing() {
         (&["add", "b", "--", "npx -y x"], "must be a program alone"),
         (&["add", "b", "--env", "s3cret", "--", "npx"], "NAME=VALUE"),
         (&["add", "b", "--to", "emacs", "--", "npx"], "claude-code"),
+        (&["add", "a", "--scope", "client", "--to", "cursor"], "set `scope` in sump.toml"),
+        (&["remove", "a"], "afterwards it would have this mistake"),
         (&["remove", "aa"], "did you mean `a`"),
     ] {
         let stderr = sump(&home, args).expect_code(2).stderr;

@@ -58,6 +58,7 @@ fn a_profiles_token_has_its_own_conversations_and_tools_and_gives_no_yes() {
     );
     assert_eq!(as_guest("yes")["reply"], "No question is open.");
     assert_eq!(machines(&site), "preprod: running\nsandbox: stopped\n");
+    assert_eq!(site.status()["pending"][1]["client"], "sump chat (token phone)");
 
     ask(&site, json!({"text": "no", "conversation": "same"}));
     site.sandbox.run(&["token", "revoke", "phone"]).expect_code(0);

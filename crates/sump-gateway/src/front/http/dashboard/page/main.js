@@ -125,7 +125,11 @@ async function refresh() {
   } catch (error) {
     latest &&= withState(latest, "unknown");
     if (error instanceof Refusal && error.status === 401) {
-      showConnection("logged out", "This login has ended. For a new one, run: sump dashboard");
+      // The plain command would give a household's phone the owner's login.
+      const advice = viewer?.profile
+        ? `ask the owner to run: sump dashboard --profile ${viewer.profile}`
+        : "run: sump dashboard";
+      showConnection("logged out", `This login has ended. For a new one, ${advice}`);
     } else {
       showConnection("offline", `${explain(error)} What you see is out of date. Trying again…`);
     }
