@@ -7,6 +7,7 @@ use sump_wire::{Id, Kind, Message};
 
 use super::calls::{Hold, Waiting};
 use super::ids::WireId;
+use super::lifecycle::{Cause, ProcessState};
 use super::{Action, Opener, Report, Supervisor};
 
 impl Supervisor {
@@ -29,6 +30,9 @@ impl Supervisor {
         if !self.is_news(wire_id) {
             return self.actions.push_back(Action::Stray(reply));
         }
+        if self.outlives_the_process(wire_id) {
+            return;
+        }
         let Some((id, call)) = self.settle(now, wire_id) else { return };
         self.stop_holding(&call.message);
         self.failures.on_answer();
@@ -41,6 +45,14 @@ impl Supervisor {
     /// through calls that have timed out and are forgotten, which counts. A repeated reply does not.
     fn is_news(&self, wire_id: WireId) -> bool {
         wire_id > self.run.newest_answered || self.sent.contains(wire_id)
+    }
+
+    /// Whether this is a subscription that the next process takes over. A server that is being
+    /// stopped may end its subscriptions on its way out, and the client must not hear of that.
+    fn outlives_the_process(&self, wire_id: WireId) -> bool {
+        let ProcessState::Stopping { cause, .. } = &self.process else { return false };
+        let call = self.sent.get(wire_id).and_then(|sent| sent.live.as_ref());
+        !matches!(cause, Cause::Finished) && call.is_some_and(|call| call.acknowledged)
     }
 
     /// Takes note that the server is done with a call, and gives the call if it is still live.
@@ -91,6 +103,7 @@ impl Supervisor {
         let listen = self.ids.known(id).filter(|id| {
             self.sent.get(*id).and_then(|sent| sent.live.as_ref()).is_some_and(Waiting::is_listen)
         });
+        let listen = listen.filter(|listen| !self.outlives_the_process(*listen));
         let renamed = |id: &Id| Report::Message(cancellation.with(&["requestId"], &id.to_string()));
         if let Some(ask) = self.withdraw_ask(now, id) {
             self.report(renamed(&ask));

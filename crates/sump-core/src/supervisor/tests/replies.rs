@@ -77,3 +77,39 @@ fn a_refusal_is_masked_before_it_is_cut() {
     let shown = format!("{:?}", bench.failures[0].2);
     assert!(shown.contains("***") && !shown.contains("XYZ"), "{shown}");
 }
+
+/// The Python SDK answers each open request with an error when its stdin is closed.
+#[test]
+fn a_subscription_outlives_a_process_that_ends_it_while_being_stopped() {
+    const LISTEN: &str = "subscriptions/listen";
+    let acknowledgement = format!(
+        r#"{{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged","params":{{"_meta":{{"{}":@}}}}}}"#,
+        sump_wire::era::meta::SUBSCRIPTION
+    );
+    let subscribed = || {
+        let mut bench = Bench::new();
+        bench.step(Event::Start);
+        bench.discovered();
+        bench.call(1, LISTEN);
+        bench.print(LISTEN, &acknowledgement);
+        bench
+    };
+    for farewell in [
+        r#"{"jsonrpc":"2.0","id":@,"error":{"code":-32000,"message":"Connection closed"}}"#,
+        r#"{"jsonrpc":"2.0","id":@,"result":{}}"#,
+        r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":@}}"#,
+    ] {
+        for is_being_stopped in [true, false] {
+            let mut bench = subscribed();
+            if is_being_stopped {
+                bench.step(Event::Restart);
+            }
+            bench.print(LISTEN, farewell);
+            bench.step(Event::Restart);
+            bench.exit();
+            bench.discovered();
+            assert_eq!(bench.methods().contains(&LISTEN), is_being_stopped, "{farewell}");
+            assert!(!is_being_stopped || bench.answers.is_empty(), "{farewell}");
+        }
+    }
+}
