@@ -66,9 +66,10 @@ impl<'a> PipeEnds<'_, 'a> {
     }
 
     /// Whether the thread is in a sleep that ends by itself, and may just be longer than the watch.
+    /// It may have run once, since the watch can begin just before the sleep does.
     fn may_be_pausing(&self, thread: &Thread) -> bool {
         thread.wait == Wait::Other
-            && !thread.ran
+            && thread.wakes <= 1
             && thread.read_bytes >= ONE_READ_BYTES
             && self.graph.snapshot.watched_ms < LONGEST_SLEEP_MS
     }

@@ -64,9 +64,11 @@ struct Watch<'a> {
 impl<'a> Watch<'a> {
     fn start(table: &'a ProcessTable, targets: &[u32]) -> Self {
         let scope = table.joined_to(targets);
-        let processes = scope.iter().map(|&pid| ProcessMonitor::start(pid)).collect();
         let reads = linux::Reads::new();
+        // The pipes are watched first. Otherwise a thread that read its pipe between the two starts
+        // would seem to have read something else, and so not to be that pipe's reader.
         let monitors = pipes::monitors(table, &scope, &reads);
+        let processes = scope.iter().map(|&pid| ProcessMonitor::start(pid)).collect();
         Self { table, scope, processes, monitors, reads, started: Instant::now() }
     }
 

@@ -1,6 +1,7 @@
 //! Threads and asyncio.
 
 use sump_doctor::Snapshot;
+use sump_doctor::snapshot::Wait;
 
 use super::{DEADLOCK, Tree, says};
 use crate::support::{wait_for_exit, wait_until};
@@ -135,6 +136,16 @@ fn a_buffered_reader_that_sleeps_through_the_watch_is_not_frozen() {
                 Snapshot::from_json(tree.sandbox.read("snapshot.json").as_bytes()).unwrap()
             })
         });
+        // The watch may begin between the reader's last read and the start of its pause.
+        let mut caught_awake = snapshot.clone();
+        caught_awake.watched_ms = 2500;
+        caught_awake.pipes.iter_mut().for_each(|pipe| pipe.waited_ms = 2500);
+        let threads = caught_awake.processes.iter_mut().flat_map(|process| &mut process.threads);
+        for thread in threads.filter(|thread| thread.wait == Wait::Other) {
+            (thread.ran, thread.wakes) = (true, 1);
+        }
+        let report = sump_doctor::diagnose(&caught_awake);
+        assert!(!report.has_problems(), "{name}: {report}");
         // The same sight after half a minute is a freeze.
         snapshot.watched_ms = 30_000;
         for pipe in &mut snapshot.pipes {
