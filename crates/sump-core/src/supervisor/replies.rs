@@ -30,9 +30,6 @@ impl Supervisor {
         if !self.is_news(wire_id) {
             return self.actions.push_back(Action::Stray(reply));
         }
-        if self.outlives_the_process(wire_id) {
-            return;
-        }
         let Some((id, call)) = self.settle(now, wire_id) else { return };
         self.stop_holding(&call.message);
         self.failures.on_answer();
@@ -51,13 +48,18 @@ impl Supervisor {
     /// stopped may end its subscriptions on its way out, and the client must not hear of that.
     fn outlives_the_process(&self, wire_id: WireId) -> bool {
         let ProcessState::Stopping { cause, .. } = &self.process else { return false };
-        let call = self.sent.get(wire_id).and_then(|sent| sent.live.as_ref());
-        !matches!(cause, Cause::Finished) && call.is_some_and(|call| call.acknowledged)
+        !matches!(cause, Cause::Finished)
+            && self.live_call(wire_id).is_some_and(|call| call.acknowledged)
+    }
+
+    /// The call that was sent under this id, if its caller still waits for it.
+    fn live_call(&self, wire_id: WireId) -> Option<&Waiting> {
+        self.sent.get(wire_id)?.live.as_ref()
     }
 
     /// Takes note that the server is done with a call, and gives the call if it is still live.
     pub(super) fn settle(&mut self, now: Instant, wire_id: WireId) -> Option<(Id, Waiting)> {
-        if !self.is_news(wire_id) {
+        if !self.is_news(wire_id) || self.outlives_the_process(wire_id) {
             return None;
         }
         self.run.newest_answered = self.run.newest_answered.max(wire_id);
@@ -100,10 +102,8 @@ impl Supervisor {
 
     /// A server may cancel its own request, or end a subscription.
     fn on_server_cancel(&mut self, now: Instant, id: &Id, cancellation: &Message) {
-        let listen = self.ids.known(id).filter(|id| {
-            self.sent.get(*id).and_then(|sent| sent.live.as_ref()).is_some_and(Waiting::is_listen)
-        });
-        let listen = listen.filter(|listen| !self.outlives_the_process(*listen));
+        let listen =
+            self.ids.known(id).filter(|id| self.live_call(*id).is_some_and(Waiting::is_listen));
         let renamed = |id: &Id| Report::Message(cancellation.with(&["requestId"], &id.to_string()));
         if let Some(ask) = self.withdraw_ask(now, id) {
             self.report(renamed(&ask));

@@ -97,6 +97,7 @@ fn a_subscription_outlives_a_process_that_ends_it_while_being_stopped() {
     for farewell in [
         r#"{"jsonrpc":"2.0","id":@,"error":{"code":-32000,"message":"Connection closed"}}"#,
         r#"{"jsonrpc":"2.0","id":@,"result":{}}"#,
+        r#"{"jsonrpc":"2.0","id":@,"result":{"uptime":NaN}}"#,
         r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":@}}"#,
     ] {
         for is_being_stopped in [true, false] {
