@@ -1,6 +1,8 @@
 //! Keeps one server's bad tool from spoiling the list of all servers. The TypeScript SDK checks a
 //! list as a whole, and rejects every tool if one of them has the wrong shape.
 
+use std::borrow::Cow;
+
 use sump_wire::raw;
 
 /// What becomes of a tool in the list of all servers as one.
@@ -29,51 +31,69 @@ fn is_list_of_strings(json: &str) -> bool {
     raw::items(json).is_some_and(|items| items.into_iter().all(is_string))
 }
 
-/// A member that a tool may lack: the path of its object, its key, and the check of its value.
-type Optional = (&'static [&'static str], &'static str, fn(&str) -> bool);
+/// A member that a tool may lack: the path of its object, its key, its value and the check of that.
+type Optional<'a> = (&'static [&'static str], &'static str, Option<&'a str>, fn(&str) -> bool);
 
-const OPTIONAL: [Optional; 13] = [
-    (&[], "title", is_string),
-    (&[], "description", is_string),
-    (&[], "annotations", is_object),
-    (&[], "execution", is_object),
-    (&[], "_meta", is_object),
-    (&[], "outputSchema", is_object),
-    (&["inputSchema"], "properties", is_object),
-    (&["inputSchema"], "required", is_list_of_strings),
-    (&["annotations"], "title", is_string),
-    (&["annotations"], "readOnlyHint", is_boolean),
-    (&["annotations"], "destructiveHint", is_boolean),
-    (&["annotations"], "idempotentHint", is_boolean),
-    (&["annotations"], "openWorldHint", is_boolean),
-];
-
+/// Each object of a fit tool is read once, since this runs on the serving thread for whole lists.
 pub fn fitness(tool: &str) -> Fitness {
-    let [schema, execution] = raw::pick(tool, ["inputSchema", "execution"]);
+    let [title, description, annotations, execution, meta, input, output] = raw::pick(
+        tool,
+        [
+            "title",
+            "description",
+            "annotations",
+            "execution",
+            "_meta",
+            "inputSchema",
+            "outputSchema",
+        ],
+    );
     if execution.and_then(|it| raw::get(it, &["taskSupport"])) == Some(r#""required""#) {
         return Fitness::Unfit("runs only as a task, so it needs a client of its server alone");
     }
-    let mut mended = tool.to_owned();
-    match schema.filter(|it| is_object(it)).and_then(|schema| raw::get(schema, &["type"])) {
-        Some(r#""object""#) => {}
+    let [kind, properties, required] =
+        raw::pick(input.unwrap_or("{}"), ["type", "properties", "required"]);
+    let [label, read_only, destructive, idempotent, open_world] = raw::pick(
+        annotations.unwrap_or("{}"),
+        ["title", "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"],
+    );
+    let mut mended = match kind {
+        Some(r#""object""#) => Cow::Borrowed(tool),
         Some(kind) if !kind.contains(r#""object""#) && kind != "null" => {
             return Fitness::Unfit("has an inputSchema that describes no object");
         }
-        _ => mended = raw::set(&mended, &["inputSchema", "type"], r#""object""#),
-    }
-    // Most of these are absent, and searching is many times faster than parsing.
-    for (path, key, is_valid) in OPTIONAL.into_iter().filter(|(_, key, _)| tool.contains(key)) {
-        let value = raw::get(&mended, &[path, &[key]].concat());
+        _ => raw::set(tool, &["inputSchema", "type"], r#""object""#).into(),
+    };
+    let optional: [Optional; _] = [
+        (&[], "title", title, is_string),
+        (&[], "description", description, is_string),
+        (&[], "annotations", annotations, is_object),
+        (&[], "execution", execution, is_object),
+        (&[], "_meta", meta, is_object),
+        (&[], "outputSchema", output, is_object),
+        (&["inputSchema"], "properties", properties, is_object),
+        (&["inputSchema"], "required", required, is_list_of_strings),
+        (&["annotations"], "title", label, is_string),
+        (&["annotations"], "readOnlyHint", read_only, is_boolean),
+        (&["annotations"], "destructiveHint", destructive, is_boolean),
+        (&["annotations"], "idempotentHint", idempotent, is_boolean),
+        (&["annotations"], "openWorldHint", open_world, is_boolean),
+    ];
+    for (path, key, value, is_valid) in optional {
         if value.is_some_and(|value| !is_valid(value)) {
-            mended = raw::remove_where(&mended, path, |other| other == key).unwrap_or(mended);
+            mended = raw::remove_where(&mended, path, |it| it == key).map_or(mended, Cow::Owned);
         }
     }
-    for schema in ["inputSchema", "outputSchema"].into_iter().filter(|key| tool.contains(key)) {
-        if let Some(properties) = raw::get(&mended, &[schema, "properties"]).and_then(as_objects) {
-            mended = raw::set(&mended, &[schema, "properties"], &properties);
+    let of_output = output.and_then(|schema| raw::get(schema, &["properties"]));
+    for (schema, properties) in [("inputSchema", properties), ("outputSchema", of_output)] {
+        if let Some(objects) = properties.and_then(as_objects) {
+            mended = raw::set(&mended, &[schema, "properties"], &objects).into();
         }
     }
-    if mended == tool { Fitness::Fit } else { Fitness::Mended(mended) }
+    match mended {
+        Cow::Borrowed(_) => Fitness::Fit,
+        Cow::Owned(json) => Fitness::Mended(json),
+    }
 }
 
 /// The properties with each schema written as an object, or `None` if all are already. JSON Schema
@@ -111,6 +131,21 @@ mod tests {
                 Some(
                     json!({"inputSchema": {"type": "object", "properties": {"a": {}, "b": {"not": {}}}}}),
                 ),
+            ),
+            (
+                json!({
+                    "inputSchema": {"type": "object", "properties": []},
+                    "outputSchema": {"properties": {"a": true}},
+                    "annotations": {"title": 1, "readOnlyHint": "yes", "openWorldHint": true},
+                    "title": "T",
+                    "_meta": [],
+                }),
+                Some(json!({
+                    "inputSchema": {"type": "object"},
+                    "outputSchema": {"properties": {"a": {}}},
+                    "annotations": {"openWorldHint": true},
+                    "title": "T",
+                })),
             ),
             (json!({"inputSchema": {"type": "array"}}), None),
             (json!({"inputSchema": {}, "execution": {"taskSupport": "required"}}), None),
