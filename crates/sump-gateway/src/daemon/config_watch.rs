@@ -66,13 +66,13 @@ impl ConfigWatch {
     fn load_if_edited(&mut self) -> Option<Result<Config, ConfigError>> {
         let mut seen = Some(self.loaded.again()).filter(|seen| *seen != self.loaded)?;
         std::thread::sleep(if seen.has_empty_file() { LOOK_PERIOD } else { SETTLE_TIME });
-        if seen.again() != seen {
-            return None;
-        }
-        // The sources are kept as they looked before the reading, so that an edit during it is
-        // noticed. If the config now names other files, that takes a second reading.
+        // If the config now names other files, that takes a second reading.
         loop {
             let config = crate::config::load(&self.file);
+            // An edit during the wait or the reading may have been read half done.
+            if seen.again() != seen {
+                return None;
+            }
             let files = config.as_ref().map_or_else(|error| &error.files, |config| &config.files);
             if seen.files().eq(files) {
                 self.loaded = seen;
