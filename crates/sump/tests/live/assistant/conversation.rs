@@ -94,7 +94,7 @@ fn an_edit_of_the_daemons_own_config_counts_at_the_next_sentence() {
     let mut chat = Chat::start(&served.sandbox, &[]);
     chat.expect("showtime", "none", "did not understand");
     let taught = "[servers.tv.tools.turn_on]\nexamples = ['showtime', 'tv {chanel}']";
-    served.sandbox.write("elsewhere.toml", config(taught));
+    served.sandbox.replace("elsewhere.toml", config(taught));
     chat.expect("showtime", "call", "The TV is on.");
     let warning = served.sandbox.run(&["ask", "showtime"]).expect_code(0).stderr;
     assert!(warning.contains("elsewhere.toml:2: this example is ignored"), "{warning}");

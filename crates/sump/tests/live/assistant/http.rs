@@ -116,7 +116,7 @@ fn a_bad_request_is_refused_with_its_cause() {
     }
     Incoming::read(web::send(&site.address, "POST /api/ask", &[JSON], r#"{"text":"tv on"}"#))
         .expect_status(401);
-    site.sandbox.write("sump/sump.toml", config("[assistant]\nlanguage = 'xx'"));
+    site.sandbox.replace("sump/sump.toml", config("[assistant]\nlanguage = 'xx'"));
     let failed =
         site.fetch("POST /api/ask", &[JSON], r#"{"text":"tv on"}"#).expect_status(502).text();
     assert!(failed.contains("sump.toml:2"), "{failed}");

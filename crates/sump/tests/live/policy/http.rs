@@ -171,7 +171,7 @@ fn a_token_reaches_nothing_without_its_profile_or_with_a_damaged_file() {
     let phone = Phone::new(&site, "phone");
     let light = || phone.fetch("POST /api/servers/lights/tools/echo", r#"{"text":""}"#);
     light().expect_status(200);
-    site.sandbox.write("sump/sump.toml", servers() + "[profiles.private]\n");
+    site.sandbox.replace("sump/sump.toml", servers() + "[profiles.private]\n");
     let mut refused =
         wait_until("the edit is in force", || Some(light()).filter(|it| it.status() == 403));
     assert!(!refused.text().contains("private"));

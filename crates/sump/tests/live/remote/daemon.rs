@@ -76,7 +76,7 @@ fn a_variable_from_a_command_is_masked_and_kept_until_a_restart_or_an_edit() {
     call();
     assert_eq!(site.sandbox.read("seen"), "first-value\nfirst-value\nsecond-value\n");
 
-    site.sandbox.write("sump/sump.toml", config("[servers.other]\ncommand = \"true\"\n"));
+    site.sandbox.replace("sump/sump.toml", config("[servers.other]\ncommand = \"true\"\n"));
     wait_until("it reloads", || site.status()["servers"].get(1).map(drop));
     replace_process();
     assert_eq!(runs(&site), 3);

@@ -36,6 +36,13 @@ impl Sandbox {
         path
     }
 
+    /// Changes a config that a daemon may be watching, in one step. With `write`, a busy disk can
+    /// leave the file empty for so long that the daemon takes the empty config.
+    pub fn replace(&self, name: &str, contents: impl AsRef<[u8]>) {
+        let new = self.write(&format!("{name}.new"), contents);
+        std::fs::rename(new, self.path(name)).unwrap();
+    }
+
     /// The file's text, or nothing if it does not exist yet.
     pub fn read(&self, name: &str) -> String {
         String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap_or_default()).into_owned()

@@ -58,7 +58,7 @@ impl Served {
     }
 
     pub fn configure(&self, config: &str) {
-        self.sandbox.write("sump/sump.toml", config);
+        self.sandbox.replace("sump/sump.toml", config);
     }
 
     fn try_socket(&self) -> Option<UnixStream> {
