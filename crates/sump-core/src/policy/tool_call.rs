@@ -66,8 +66,10 @@ impl<'a> ToolCall<'a> {
         let mut values = [None; KEYS.len()];
         let mut ambiguous = None;
         let read = members(&mut |key, value| {
-            if let Some(index) = KEYS.iter().position(|known| equal_but_for_case(key, known))
-                && (values[index].replace(value).is_some() || key != KEYS[index])
+            let exact = KEYS.iter().position(|known| key == *known);
+            let miscased = || KEYS.iter().position(|known| equal_but_for_case(key, known));
+            if let Some(index) = exact.or_else(miscased)
+                && (values[index].replace(value).is_some() || exact.is_none())
             {
                 ambiguous = Some(KEYS[index]);
             }
