@@ -67,7 +67,7 @@ pub use sump_core::status::{CallStatus, State, Status};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::alarm::{Alarm, continue_later};
-    pub use crate::clock::{Timer, now};
+    pub use crate::clock::{Timer, at, now};
     pub use crate::daemon::{DaemonDriver, daemon_limits, method, socket_address};
     pub use crate::driver::Driver;
     pub use crate::examiner::Examine;

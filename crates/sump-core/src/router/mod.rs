@@ -167,12 +167,20 @@ impl Router {
         memory::room(&mut self.parts, session)
     }
 
+    /// Whether [`take_message`](Self::take_message) would give a message or the end.
+    pub fn has_delivery(&self, id: SessionId) -> bool {
+        self.parts.sessions.find(id).is_none_or(|session| {
+            session.mailbox.unread_bytes() > 0
+                || self.has_ended
+                || (session.input_ended && session.bridge.is_idle())
+        })
+    }
+
     /// The next message for a client. A front should take one only when it can pass it on.
     pub fn take_message(&mut self, now: Instant, id: SessionId) -> Delivery {
-        let Some(session) = self.parts.sessions.find_mut(id) else { return Delivery::End };
-        let Some(message) = session.mailbox.pop(now) else {
-            let has_ended = self.has_ended || (session.input_ended && session.bridge.is_idle());
-            return if has_ended { Delivery::End } else { Delivery::NothingYet };
+        let Some(message) = self.parts.sessions.find_mut(id).and_then(|it| it.mailbox.pop(now))
+        else {
+            return if self.has_delivery(id) { Delivery::End } else { Delivery::NothingYet };
         };
         self.parts.budget.remove_message(&message);
         self.turn(now, |parts| from_client::on_read(parts, id));

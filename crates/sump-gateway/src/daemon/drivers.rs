@@ -89,13 +89,13 @@ impl Drivers {
         log
     }
 
-    pub fn send(&mut self, id: InstanceId, event: Event) {
+    pub fn send(&mut self, system_time: Instant, id: InstanceId, event: Event) {
         // The router may still address an instance in the turn in which it closed.
         let Some(running) = self.running.get_mut(&id) else { return };
         if must_drop(&event, running.driver.supervisor()) {
             running.driver.note("dropped a notification, since the queue is full");
         } else {
-            running.driver.send(event);
+            running.driver.send_at(system_time, event);
         }
         running.wake();
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use sump_client::internal::{Timer, now};
+use sump_client::internal::{Timer, at, now};
 use sump_client::{Failure, FailureKind, Limits};
 use sump_core::overview::{Overview, PendingCall};
 use sump_core::router::{Answer, Directory, InstanceId, NotPending, Origin, UnknownName};
@@ -85,8 +85,10 @@ impl Daemon {
     /// Changes the hub, and then does all that follows from the change.
     pub(super) fn update<T>(&self, change: impl FnOnce(&mut Hub, Instant) -> T) -> T {
         let hub = &mut *self.hub();
-        let outcome = change(hub, now());
-        hub.carry_out(&self.0.stores, |id| self.spawn_driver(id));
+        // Reading the clock is a noticeable part of a small call, so one reading serves the turn.
+        let system_time = Instant::now();
+        let outcome = change(hub, at(system_time));
+        hub.carry_out(system_time, &self.0.stores, |id| self.spawn_driver(id));
         outcome
     }
 

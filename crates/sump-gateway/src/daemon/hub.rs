@@ -60,7 +60,7 @@ impl Stores {
 impl Hub {
     /// Carries out the router's outputs, and wakes the tasks that have something to do. `spawn`
     /// must start a task that polls a new instance's driver.
-    pub fn carry_out(&mut self, stores: &Stores, spawn: impl Fn(InstanceId)) {
+    pub fn carry_out(&mut self, system_time: Instant, stores: &Stores, spawn: impl Fn(InstanceId)) {
         while let Some(output) = self.router.next_output() {
             match output {
                 Output::WakeSession(id) => {
@@ -72,11 +72,11 @@ impl Hub {
                     self.drivers.add(&stores.home, &stores.values, id, *spec);
                     spawn(id);
                 }
-                Output::ToServer(id, event) => self.drivers.send(id, event),
+                Output::ToServer(id, event) => self.drivers.send(system_time, id, event),
                 Output::WakeServers => self.drivers.wake_held_back(),
                 Output::Note(id, note) => self.drivers.note(id, &note),
                 Output::Say(news) => stores.console.say(&news),
-                Output::Record(entry) => stores.history.record(entry),
+                Output::Record(entry) => stores.history.record(system_time, entry),
                 Output::Store(name, catalog) => stores.storage.store(name, catalog),
             }
         }

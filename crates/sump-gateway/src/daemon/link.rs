@@ -68,6 +68,13 @@ impl Link {
     /// `None` is the end: the client's input ended and all is answered, the daemon has shut down,
     /// or the client was disconnected.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<Message>> {
+        // Most polls find nothing, and this look needs neither the clock nor a turn of the router.
+        let mut hub = self.daemon.hub();
+        if !hub.router.has_delivery(self.id) {
+            self.register(&mut hub, cx);
+            return Poll::Pending;
+        }
+        drop(hub);
         self.daemon.update(|hub, now| match hub.router.take_message(now, self.id) {
             Delivery::Message(message) => Poll::Ready(Some(message)),
             Delivery::End => Poll::Ready(None),

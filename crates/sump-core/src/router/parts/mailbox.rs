@@ -48,11 +48,11 @@ impl Mailbox {
     }
 
     pub fn pop(&mut self, now: Instant) -> Option<Message> {
-        let Some(message) = self.messages.pop_front() else {
+        let message = self.messages.pop_front()?;
+        if self.messages.is_empty() {
             // A burst must not make an idle connection expensive.
             self.messages.shrink_to(4);
-            return None;
-        };
+        }
         self.unread_bytes -= message_cost(&message);
         self.active_at = now;
         Some(message)

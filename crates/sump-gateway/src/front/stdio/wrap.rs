@@ -172,7 +172,7 @@ impl Wrapped {
             match action {
                 Action::ToSupervisor(event) => self.driver.send_at(now, event),
                 Action::ToClient(report) => self.policy_reports.push_back(report),
-                Action::Record(entry) => self.history.record(entry),
+                Action::Record(entry) => self.history.record(now, entry),
                 Action::WriteArguments { id, path, json } => {
                     self.argument_files.write(id, path.into(), json, sayer(&self.log));
                 }

@@ -89,11 +89,12 @@ impl History {
         Arc::make_mut(&mut self.0.state().secrets).insert(server.into(), secrets.into());
     }
 
-    pub fn record(&self, entry: Entry) {
+    /// `now` is by the system's clock.
+    pub fn record(&self, now: Instant, entry: Entry) {
         let confirmed = if let Entry::Confirmed(call) = &entry { Some(call.id) } else { None };
         let mut state = self.0.state();
         let before = (state.queue.is_empty(), state.queue.is_urgent());
-        if state.queue.push(Instant::now(), entry).is_err() {
+        if state.queue.push(now, entry).is_err() {
             state.dropped += 1;
             state.report(confirmed, &Err("the disk does not keep up with the calls".into()));
         }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 use sump_core::config::HistoryConfig;
@@ -68,12 +68,12 @@ fn end(id: u64, result: &str) -> Entry {
 
 fn record_whole(history: &History, call: Call) {
     let id = call.id.0;
-    history.record(Entry::Began(call));
-    history.record(end(id, "{}"));
+    history.record(Instant::now(), Entry::Began(call));
+    history.record(Instant::now(), end(id, "{}"));
 }
 
 async fn confirm(history: &History, call: Call) -> Result<(), String> {
-    history.record(Entry::Confirmed(call));
+    history.record(Instant::now(), Entry::Confirmed(call));
     std::future::poll_fn(|cx| history.poll_saved(cx)).await.outcome
 }
 
@@ -81,14 +81,17 @@ async fn confirm(history: &History, call: Call) -> Result<(), String> {
 async fn a_call_is_running_while_its_writer_lives_and_interrupted_after() {
     let fixture = Fixture::new();
     let history = fixture.history();
-    history.record(Entry::Began(call(1, "slow", "{}")));
-    history.record(Entry::Began(call(2, "rm", "{}")));
+    history.record(Instant::now(), Entry::Began(call(1, "slow", "{}")));
+    history.record(Instant::now(), Entry::Began(call(2, "rm", "{}")));
     confirm(&history, call(2, "rm", r#"{"path":"a"}"#)).await.unwrap();
     let failed = Filter { failed: true, ..Filter::default() };
     assert_eq!(fixture.summary(&Filter::default()), ["slow running", "rm running"]);
     assert_eq!(fixture.summary(&failed), [""; 0]);
 
-    history.record(end(2, r#"{"isError":true,"content":[{"type":"text","text":"no"}]}"#));
+    history.record(
+        Instant::now(),
+        end(2, r#"{"isError":true,"content":[{"type":"text","text":"no"}]}"#),
+    );
     close_fully(&history);
     assert_eq!(fixture.summary(&failed), ["slow interrupted", "rm tool_error"]);
     let rm = fixture.records(&failed).remove(1);
@@ -101,9 +104,11 @@ async fn a_call_is_running_while_its_writer_lives_and_interrupted_after() {
 async fn each_call_of_a_large_batch_gets_its_own_end() {
     let fixture = Fixture::new();
     let history = fixture.history();
-    (1..=70).for_each(|id| history.record(Entry::Began(call(id, &format!("t{id}"), "{}"))));
+    (1..=70).for_each(|id| {
+        history.record(Instant::now(), Entry::Began(call(id, &format!("t{id}"), "{}")))
+    });
     confirm(&history, call(70, "t70", "{}")).await.unwrap();
-    (3..=70).step_by(3).for_each(|id| history.record(end(id, "{}")));
+    (3..=70).step_by(3).for_each(|id| history.record(Instant::now(), end(id, "{}")));
     close_fully(&history);
     let expected = |id| format!("t{id} {}", if id % 3 == 0 { "result" } else { "interrupted" });
     assert_eq!(fixture.summary(&Filter::default()), (1..=70).map(expected).collect::<Vec<_>>());
@@ -116,8 +121,8 @@ fn payloads_are_masked_before_they_are_cut() {
     history.set_secrets("fs", Secrets::new(["XYZXYZ-XYZ"]));
     let text = r"XYZXYZ\u002dXYZ..".repeat(5000);
     let arguments = format!(r#"{{"password":"QQ","text":"{text}","path":"last"}}"#);
-    history.record(Entry::Began(call(1, "write", &arguments)));
-    history.record(end(1, &arguments));
+    history.record(Instant::now(), Entry::Began(call(1, "write", &arguments)));
+    history.record(Instant::now(), end(1, &arguments));
     close_fully(&history);
     let record = fixture.records(&Filter::default()).remove(0);
     for payload in [record.arguments.unwrap(), record.result.unwrap()] {
@@ -137,8 +142,8 @@ async fn a_stuck_file_costs_records_that_are_counted_but_no_confirmed_one() {
     for id in 1..=calls {
         record_whole(&history, call(id, "flood", "{}"));
     }
-    history.record(end(0, "{}"));
-    history.record(Entry::Confirmed(call(calls + 1, "last", "{}")));
+    history.record(Instant::now(), end(0, "{}"));
+    history.record(Instant::now(), Entry::Confirmed(call(calls + 1, "last", "{}")));
     drop(blocker);
     std::future::poll_fn(|cx| history.poll_saved(cx)).await.outcome.unwrap();
 
@@ -230,7 +235,7 @@ async fn a_file_that_is_deleted_under_its_writers_begins_anew() {
     confirm(&other, call(1, "gone", "{}")).await.unwrap();
     fs::remove_file(fixture.home.history_file()).unwrap();
     confirm(&one, call(2, "one", "{}")).await.unwrap();
-    other.record(end(1, "{}"));
+    other.record(Instant::now(), end(1, "{}"));
     confirm(&other, call(2, "other", "{}")).await.unwrap();
     assert_eq!(fixture.summary(&Filter::default()), ["one running", "other running"]);
 }
