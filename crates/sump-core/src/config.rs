@@ -1,6 +1,6 @@
 //! What a config says, once it has been read and checked. `sump-gateway` reads the files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -197,6 +197,13 @@ impl ServerConfig {
     pub fn own_name<'a>(&'a self, shown: &'a str) -> &'a str {
         let renamed = self.tools.iter().find(|(_, tool)| tool.name.as_deref() == Some(shown));
         renamed.map_or(shown, |(own, _)| own)
+    }
+
+    /// The names that the config gives to one tool while another tool may still have them. A call
+    /// of such a name reaches the renamed tool, so the other one must not be listed.
+    pub fn taken_names(&self) -> BTreeSet<&str> {
+        let given = self.tools.values().filter_map(|tool| tool.name.as_deref());
+        given.filter(|name| self.tools.get(*name).is_none_or(|tool| tool.name.is_none())).collect()
     }
 
     /// What the config says about this caller's calls of this tool.

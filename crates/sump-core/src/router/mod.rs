@@ -18,7 +18,10 @@ use std::time::Instant;
 use sump_wire::Message;
 
 pub use ids::{IdMap, InstanceId, SessionId};
-pub use lists::{ASKS, CACHED, CONFIRM_BY, Catalog, EFFECT, FRESH, MISSING, SEPARATOR};
+pub use lists::{
+    ASKS, CACHED, CONFIRM_BY, Catalog, EFFECT, FRESH, Fitness, MISSING, SEPARATOR, fitness,
+    is_allowed_in_name,
+};
 pub use origin::{Directory, Origin, UnknownName};
 pub use output::{InstanceSpec, Output, must_drop};
 pub use parts::catalogs::MAX_STORED_CATALOGS;

@@ -114,6 +114,24 @@ fn a_renamed_tool_is_listed_and_called_by_its_new_name_under_its_own_rules() {
 }
 
 #[test]
+fn a_tool_whose_name_is_given_to_another_is_not_listed_and_is_warned_of() {
+    let mut bench = Bench::new(|server| {
+        for (own, shown) in [("set", "get"), ("up", "down"), ("down", "up"), ("nap", "my nap")] {
+            server.tools.entry(own.into()).or_default().name = Some(shown.into());
+        }
+    });
+    let client = all_as_one(&mut bench, Origin::default());
+    answer_lists(&mut bench, |_, _| tools(&["get", "set", "up", "down", "nap"]));
+    let listed = names(&bench.last(client, Kind::Response));
+    assert_eq!(listed[..4], ["a__get", "a__down", "a__up", "a__my nap"]);
+    let warnings = bench.router.overview(bench.now, |_| None).warnings;
+    let of_a: Vec<_> = warnings.iter().filter(|it| it.starts_with("a.")).collect();
+    assert!(of_a[0].starts_with(r#"a.nap is named "my nap", but clients may"#), "{warnings:?}");
+    assert!(of_a[1].starts_with(r#"a.set is named "get", which hides"#), "{warnings:?}");
+    assert_eq!(of_a.len(), 2);
+}
+
+#[test]
 fn a_uri_goes_to_the_server_that_lists_links_names_or_matches_it() {
     let mut bench = Bench::new(|_| {});
     let client = all_as_one(&mut bench, Origin::default());

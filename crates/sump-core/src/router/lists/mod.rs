@@ -10,7 +10,8 @@ mod uri;
 mod warnings;
 
 pub use catalog::{Catalog, Introduction, Item, Listing};
-pub use names::{SEPARATOR, long_name, may_be_shortened, short_name};
+pub use mend::{Fitness, fitness};
+pub use names::{SEPARATOR, is_allowed_in_name, long_name, may_be_shortened, short_name};
 pub use offer::{
     ASKS, CACHED, CONFIRM_BY, EFFECT, FRESH, MISSING, Offer, Source, Viewer, filter_page,
 };

@@ -9,6 +9,11 @@ pub const MAX_NAME_BYTES: usize = 64;
 /// An underscore and eight hexadecimal digits.
 const SUFFIX_BYTES: usize = 9;
 
+/// The protocol's rule for the characters of a tool's name.
+pub fn is_allowed_in_name(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "_-.".contains(character)
+}
+
 pub fn long_name(server: &str, own: &str) -> String {
     [server, SEPARATOR, own].concat()
 }

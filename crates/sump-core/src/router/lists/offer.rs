@@ -65,7 +65,7 @@ impl Offer {
     pub fn build(&self, config: &Config) -> Message {
         let (mut shown, mut missing) = (Vec::new(), self.missing.clone());
         for Source { config: server, items } in &self.sources {
-            for item in items.iter() {
+            for item in reachable(server, self.listing, items) {
                 match self.show(config, server, item) {
                     Ok(json) => shown.extend(json),
                     Err(cause) => missing.push((long_name(&server.name, &item.key), cause.into())),
@@ -127,6 +127,16 @@ impl Offer {
     }
 }
 
+/// The items but for those tools whose names the config has given to others.
+fn reachable<'a>(
+    server: &'a ServerConfig,
+    listing: Listing,
+    items: &'a [Item],
+) -> impl Iterator<Item = &'a Item> {
+    let taken = server.taken_names();
+    items.iter().filter(move |item| listing != Listing::Tools || !taken.contains(&*item.key))
+}
+
 /// The JSON of a tool with what the config says about it, or `None` if it is hidden.
 fn show_tool<'a>(
     config: &Config,
@@ -168,8 +178,9 @@ pub fn filter_page(
     tools: &[Item],
     page: Message,
 ) -> Message {
-    let shown: Vec<_> =
-        tools.iter().filter_map(|it| show_tool(config, server, viewer, it)).collect();
+    let shown: Vec<_> = reachable(server, Listing::Tools, tools)
+        .filter_map(|it| show_tool(config, server, viewer, it))
+        .collect();
     if shown.len() == tools.len() && shown.iter().all(|json| matches!(json, Cow::Borrowed(_))) {
         return page;
     }

@@ -5,8 +5,8 @@ use wildmatch::WildMatch;
 
 use super::catalog::Item;
 use super::mend::{Fitness, fitness};
-use super::names::{MAX_NAME_BYTES, short_name};
-use crate::config::{Config, ServerConfig};
+use super::names::{MAX_NAME_BYTES, is_allowed_in_name, short_name};
+use crate::config::{Config, ServerConfig, ToolConfig};
 use crate::policy::{CACHED_WRITE, Effect};
 
 /// A status stays small, however many tools are bad.
@@ -15,6 +15,7 @@ const MAX_WARNINGS: usize = 20;
 pub fn warnings(config: &Config, server: &ServerConfig, tools: &[Item]) -> Vec<String> {
     let names: Vec<&str> = tools.iter().map(|tool| tool.key.as_str()).collect();
     let mut warnings = unmatched_entries(server, &names);
+    warnings.extend(doubtful_names(server, &names));
     warnings.extend(config.profile_warnings(&server.name, &names));
     let offered = tools.iter().filter(|tool| server.offers(&tool.key));
     let problems =
@@ -33,10 +34,32 @@ fn unmatched_entries(server: &ServerConfig, tools: &[&str]) -> Vec<String> {
     let denied = server.deny.iter().filter(is_unmatched).map(|it| ("deny", it));
     let configured = server.tools.keys().filter(|tool| !tools.contains(&tool.as_str()));
     let warn = |(key, entry): (&str, &String)| {
-        let place = server.lines.get(entry).map(|place| format!("{place}: ")).unwrap_or_default();
+        let place = place_of(server, entry);
         format!("{place}`{key}` names {entry:?}, which matches no tool of {}", server.name)
     };
     allowed.chain(denied).chain(configured.map(|it| ("tools", it))).map(warn).collect()
+}
+
+/// The new names that hide another tool, or that clients may refuse.
+fn doubtful_names(server: &ServerConfig, tools: &[&str]) -> Vec<String> {
+    let taken = server.taken_names();
+    let warn = |(own, tool): (&String, &ToolConfig)| {
+        let name = tool.name.as_deref()?;
+        let problem = if taken.contains(name) && tools.contains(&name) {
+            "which hides the server's own tool of that name"
+        } else if !name.chars().all(is_allowed_in_name) {
+            "but clients may refuse a name with anything but letters, digits, `_`, `-` and `.`"
+        } else {
+            return None;
+        };
+        Some(format!("{}{}.{own} is named {name:?}, {problem}", place_of(server, own), server.name))
+    };
+    server.tools.iter().filter_map(warn).collect()
+}
+
+/// The file and line of an entry, as the start of a warning.
+fn place_of(server: &ServerConfig, entry: &str) -> String {
+    server.lines.get(entry).map(|place| format!("{place}: ")).unwrap_or_default()
 }
 
 /// If the config states the tool's effect, the config's reader gives this warning.
