@@ -121,12 +121,27 @@ fn an_invalid_schema_fails_and_one_that_only_clients_refuse_gets_advice() {
 }
 
 #[test]
+fn a_member_of_the_wrong_type_fails() {
+    for (member, value) in
+        [("description", Value::Null), ("annotations", json!({"readOnlyHint": "yes"}))]
+    {
+        let tools = json!([{"name": "t", "inputSchema": {"type": "object"}, member: value}]);
+        scripted("--only tool-schemas", tools, json!({}))
+            .expect("fail", "tool-schemas")
+            .expect_words("tool-schemas", "detail", &format!("the {member} of `t` has a value"));
+    }
+}
+
+#[test]
 fn a_result_is_checked_against_its_output_schema() {
-    let output = json!({"type": "object", "properties": {"level": {"type": "integer"}}});
+    let properties = json!({"level": {"type": "integer"}, "at": {"format": "date-time"}});
+    let output = json!({"type": "object", "properties": properties});
     let tools = json!([{"name": "t", "inputSchema": {"type": "object"}, "outputSchema": output}]);
     for (result, verdict, words) in [
         (json!({"structuredContent": {"level": 3}}), "pass", "fits"),
         (json!({"structuredContent": {"level": "3"}}), "fail", "at /level"),
+        (json!({"structuredContent": {"at": "2026-01-01T10:00:00Z"}}), "pass", "fits"),
+        (json!({"structuredContent": {"at": "2026-01-01T10:00:00"}}), "advice", "at /at"),
         (json!({"content": []}), "fail", "no structuredContent"),
         (json!({"content": [], "isError": true}), "not_tested", "must first give a result"),
     ] {

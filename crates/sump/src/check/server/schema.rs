@@ -42,6 +42,12 @@ pub fn mismatch(schema: &Value, value: &Value) -> Result<Option<String>, String>
     Ok(compile(schema)?.validate(value).err().map(|error| located(&error)))
 }
 
+/// The same with each `format` checked, which JSON Schema leaves to the client.
+pub fn format_mismatch(schema: &Value, value: &Value) -> Option<String> {
+    let validator = jsonschema::options().should_validate_formats(true).build(schema).ok()?;
+    validator.validate(value).err().map(|error| located(&error))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
+use sump_core::router::{Fitness, fitness, is_allowed_in_name};
 use sump_wire::era::Era;
 
 use super::connection::{CheckError, Connection};
@@ -39,10 +40,9 @@ pub fn names(facts: &ServerFacts) -> Row {
             faults.push(format!("tool number {number} has no name"));
             continue;
         };
-        let is_allowed = |c: &char| c.is_ascii_alphanumeric() || "_-.".contains(*c);
         if !earlier.insert(name) {
             faults.push(format!("`{name}` is listed more than once"));
-        } else if let Some(character) = name.chars().find(|c| !is_allowed(c)) {
+        } else if let Some(character) = name.chars().find(|c| !is_allowed_in_name(*c)) {
             faults.push(format!("{character:?} is not allowed in `{name}`"));
         } else if name.len() > LONGEST_VALID_NAME {
             faults.push(format!("more than {LONGEST_VALID_NAME} characters are in `{name}`"));
@@ -67,6 +67,8 @@ pub fn schemas(facts: &ServerFacts) -> Row {
         let input = &tool["inputSchema"];
         faults.extend(schema::fault(input, true).map(|it| about("inputSchema", it)));
         awkward.extend(schema::awkwardness(input).map(|it| about("inputSchema", it)));
+        let wrong_type = "has a value of the wrong type, for which clients refuse the whole list";
+        faults.extend(mistyped_members(tool).map(|member| about(member, wrong_type.into())));
         if let Some(output) = tool.get("outputSchema") {
             // Only the stateless era lets a result be anything but an object.
             let fault = schema::fault(output, facts.era == Era::Handshake);
@@ -74,6 +76,19 @@ pub fn schemas(facts: &ServerFacts) -> Row {
         }
     }
     verdict(&faults, &awkward, "every schema is valid")
+}
+
+/// The members beside its schemas that the daemon would have to mend, such as a `null` description.
+fn mistyped_members(tool: &Value) -> impl Iterator<Item = &str> {
+    let mended = match fitness(&tool.to_string()) {
+        Fitness::Mended(json) => serde_json::from_str::<Value>(&json).ok(),
+        Fitness::Fit | Fitness::Unfit(_) => None,
+    };
+    let members = tool.as_object().into_iter().flatten();
+    members
+        .filter(|(key, _)| !key.ends_with("Schema"))
+        .filter(move |(key, value)| mended.as_ref().is_some_and(|it| it.get(key) != Some(value)))
+        .map(|(key, _)| key.as_str())
 }
 
 pub fn output(connection: &mut Connection, facts: &ServerFacts) -> Result<Row, CheckError> {
@@ -100,7 +115,13 @@ pub fn output(connection: &mut Connection, facts: &ServerFacts) -> Result<Row, C
         return Ok(Row::not_tested("the structuredContent is nested too deeply to read"));
     };
     Ok(match schema::mismatch(schema, &content) {
-        Ok(None) => Row::pass("the result fits its outputSchema"),
+        Ok(None) => match schema::format_mismatch(schema, &content) {
+            None => Row::pass("the result fits its outputSchema"),
+            Some(mismatch) => Row::advice(format!(
+                "the TypeScript SDK checks `format`, and refuses the result: {}",
+                quoted(mismatch.as_bytes())
+            )),
+        },
         Ok(Some(mismatch)) => {
             Row::fail(format!("the result does not fit: {}", quoted(mismatch.as_bytes())))
         }
