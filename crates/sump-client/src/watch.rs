@@ -41,7 +41,7 @@ impl Watch {
         let ((sender, changes), (stop, stopped)) = (mpsc::channel(1), sync_channel(0));
         std::thread::Builder::new().name("sump-watch".into()).spawn(move || {
             let mut last = Snapshot::take(&folder, &patterns);
-            journal.note(&last.describe(&patterns));
+            journal.note(&last.describe(&folder, &patterns));
             let mut changed = None;
             while stopped.recv_timeout(last.pause) == Err(RecvTimeoutError::Timeout) {
                 let next = Snapshot::take(&folder, &patterns);
@@ -146,11 +146,12 @@ impl Snapshot {
         self.files.keys().chain(other.files.keys()).find(differs).map(PathBuf::as_path)
     }
 
-    fn describe(&self, patterns: &[String]) -> String {
+    fn describe(&self, folder: &Path, patterns: &[String]) -> String {
         let (patterns, count) = (patterns.join(", "), self.files.len());
         let cut =
             if self.entries_left == 0 { "; there are too many to watch them all" } else { "" };
-        format!("watching {patterns} (files: {count}{cut})")
+        let folder = std::path::absolute(folder).unwrap_or_else(|_| folder.into());
+        format!("watching {patterns} (files: {count}{cut}) from {}", folder.display())
     }
 }
 

@@ -14,6 +14,7 @@ use crate::router::lists::{FRESH, Listing, Offer, Source, Viewer};
 use crate::router::origin::Origin;
 use crate::router::parts::Parts;
 use crate::router::parts::calls::{AwaitedList, Call};
+use crate::router::parts::servers::Server;
 use crate::router::parts::timers::Timer;
 
 /// How long the list of all servers waits for one whose last list can stand in, or whose first
@@ -34,10 +35,13 @@ pub fn viewer(origin: &Origin) -> Viewer {
 
 /// Whether a list that no running process gave will do for this call. A person who asks at the
 /// terminal should hear that a server cannot start, where a client is better off with its old tools.
+/// The tools of a server that is watched may have been edited while it did not run.
 fn accepts_cache(parts: &Parts, call: &Call, server: &str) -> bool {
     let is_guest = parts.sessions.get(call.session).is_some_and(|session| session.origin.is_guest);
-    let cannot_start = parts.servers.find(server).is_some_and(|server| server.record.cannot_start);
-    call.request.meta(FRESH) != Some("true") && !(is_guest && cannot_start)
+    let is_outdated = |server: &Server| {
+        if server.record.cannot_start { is_guest } else { !server.config.watch.is_empty() }
+    };
+    call.request.meta(FRESH) != Some("true") && !parts.servers.find(server).is_some_and(is_outdated)
 }
 
 /// One server's list as a call should get it, if no process runs and the list is known.
