@@ -56,7 +56,9 @@ pub fn run(Args { tool: typed, words, args, saving, options }: Args) -> anyhow::
             ),
         }));
     };
-    let (json, traces) = (options.json, options.trace);
+    let json = options.json;
+    // A trace shows the server's stderr, unless that goes to the daemon.
+    let traces_stderr = options.trace && !matches!(target, Target::Daemon(_));
     let arguments = read_arguments(args.as_deref(), &words, &options.limits.0)?;
     saving.prepare()?;
     with_server(target.clone(), options, move |server, spinner| async move {
@@ -74,8 +76,7 @@ pub fn run(Args { tool: typed, words, args, saving, options }: Args) -> anyhow::
         if output.exit != Exit::Problem {
             return Ok(output);
         }
-        // A trace has shown these lines already.
-        let logged = if traces { Vec::new() } else { before.lines_since(&server).await };
+        let logged = if traces_stderr { Vec::new() } else { before.lines_since(&server).await };
         if !logged.is_empty() {
             output.note(&format!("during the call, {} logged:", server.name()));
             output.stderr.extend(logged.iter().map(|line| format!("    {line}\n")));

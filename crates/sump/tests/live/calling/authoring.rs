@@ -147,7 +147,8 @@ fn a_tool_that_fails_is_shown_with_what_its_server_logged_during_the_call() {
     let served = Served::start(home, &server_table("hue", &puppets.command(), ""));
     served.sandbox.write("sump/logs/hue.log", "2020-01-01T00:00:00.000Z an earlier line\n");
     let shared = std::thread::scope(|threads| {
-        let finished = threads.spawn(|| served.sandbox.run(&["call", "hue.dim", "level=1"]));
+        let finished =
+            threads.spawn(|| served.sandbox.run(&["call", "hue.dim", "level=1", "--trace"]));
         let mut puppet = puppets.next();
         offer(&mut puppet);
         let call = puppet.expect("tools/call");
@@ -158,7 +159,7 @@ fn a_tool_that_fails_is_shown_with_what_its_server_logged_during_the_call() {
         puppet.refuse(&call, -32603);
         finished.join().unwrap()
     });
-    assert!(shared.stderr.ends_with(expected), "{shared:?}");
+    assert!(shared.stderr.contains(expected), "{shared:?}");
 }
 
 #[test]
