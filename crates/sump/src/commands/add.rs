@@ -14,6 +14,7 @@ use sump_wire::text::one_line;
 
 use crate::adopt::{Definition, EditLock, NewServer, Record, Settings, Target, absolute_text, add};
 use crate::exit::{Exit, even_if_unread, usage};
+use crate::serving::record::kept_flags;
 
 #[derive(clap::Args)]
 #[command(override_usage = "sump add [OPTIONS] NAME -- CMD...\n       sump add [OPTIONS] NAME URL")]
@@ -90,6 +91,13 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         let lock = EditLock::acquire(&home)?;
         plan = make_plan()?;
         plan.apply(&lock)?;
+        if let Some(other) = kept_flags(&home).config.filter(|it| *it != home.config_file()) {
+            last_words += &format!(
+                "The daemon serves {}, and so does not have {name}. To serve your own config \
+                 again: sump stop\n",
+                other.display()
+            );
+        }
         if !clients.is_empty() {
             last_words += "Restart those clients. ";
         }
@@ -151,6 +159,12 @@ fn names_relative_path(command: &[String]) -> bool {
     values.map(Path::new).any(|path| path.is_relative() && path.exists())
 }
 
+fn runs_at_home(new: &NewServer) -> bool {
+    matches!(new.definition.target, Target::Command(_))
+        && new.cwd.is_none()
+        && new.scope.as_deref().is_none_or(|scope| scope == "shared")
+}
+
 /// Starts the server as the daemon would, with no daemon.
 fn builder(name: &str, new: &NewServer, settings: &Settings) -> Builder {
     let Definition { target, values } = new.definition.clone();
@@ -158,10 +172,10 @@ fn builder(name: &str, new: &NewServer, settings: &Settings) -> Builder {
         Target::Command(argv) => {
             let builder = Server::command(&argv[0]).args(&argv[1..]);
             let builder = values.iter().fold(builder, |builder, it| builder.env(it.0, it.1));
-            match (&new.cwd, new.scope.as_deref()) {
-                (Some(cwd), _) => builder.current_dir(cwd),
-                (None, None | Some("shared")) => builder.current_dir(&settings.user_home),
-                (None, Some(_)) => builder,
+            match &new.cwd {
+                Some(cwd) => builder.current_dir(cwd),
+                None if runs_at_home(new) => builder.current_dir(&settings.user_home),
+                None => builder,
             }
         }
         Target::Url(url) => {
@@ -187,8 +201,14 @@ fn list_tools(name: &str, new: &NewServer, settings: &Settings) -> anyhow::Resul
             listed => Ok(listed?),
         }
     });
-    listed
-        .map_err(|error| anyhow!("{error:#}\nNothing was added. To add it anyway, give --no-try."))
+    let advice = if runs_at_home(new) {
+        "It ran in your home folder, as it would under the daemon. For this one, give `--cwd .`\n"
+    } else {
+        ""
+    };
+    listed.map_err(|error| {
+        anyhow!("{error:#}\n{advice}Nothing was added. To add it anyway, give --no-try.")
+    })
 }
 
 /// Whether the trial has left a note in the server's store that it was turned away.

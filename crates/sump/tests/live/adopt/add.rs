@@ -4,7 +4,7 @@ use serde_json::json;
 use sump_gateway::config::client::Client;
 
 use super::*;
-use crate::support::served::fault_table;
+use crate::support::served::{Served, fault_table};
 use crate::support::site::Site;
 
 fn sump(home: &Sandbox, args: &[&str]) -> Finished {
@@ -46,10 +46,23 @@ fn a_server_that_fails_shows_its_error_and_is_added_only_on_demand() {
     let home = Sandbox::new();
     let command = ["--", "sh", "-c", "echo no bridge >&2; exit 7"];
     let failed = sump(&home, &[&["add", "a", "--to", "cursor"], &command[..]].concat());
-    assert!(failed.expect_code(3).stderr.contains("no bridge"));
+    let said = failed.expect_code(3).stderr;
+    assert!(said.contains("no bridge") && said.contains("--cwd ."), "{said}");
     assert!(!home.path(CONFIG).exists() && !home.path(CURSOR).exists());
     sump(&home, &[&["add", "a", "--no-try"], &command[..]].concat()).expect_code(0);
     assert_eq!(values(&home, CONFIG)["servers"]["a"]["command"], "sh");
+}
+
+#[test]
+fn a_daemon_that_serves_another_config_is_said_not_to_have_the_server() {
+    let mut served = Served::configured(Sandbox::new(), "");
+    let other = served.sandbox.write("other.toml", "");
+    let add = |home: &Sandbox, name| home.run(&["add", name, "--no-try", "--", "true"]).stdout;
+    assert!(!add(&served.sandbox, "a").contains("does not have"));
+    served.run(served.sandbox.sump(&["serve", "--config", other.to_str().unwrap()]));
+    served.status();
+    let said = add(&served.sandbox, "b");
+    assert!(said.contains("other.toml, and so does not have b"), "{said}");
 }
 
 #[test]
