@@ -88,6 +88,18 @@ impl<'a> Schema<'a> {
         listed.chain(self.all("const")).collect()
     }
 
+    /// What people should be shown for one of its choices: the `title` beside a `const`, or the
+    /// entry of the older `enumNames`.
+    pub fn title_of(&self, choice: &Value) -> Option<&'a str> {
+        self.branches.iter().find_map(|branch| {
+            if branch.get("const") == Some(choice) {
+                return branch["title"].as_str();
+            }
+            let place = branch["enum"].as_array()?.iter().position(|it| it == choice)?;
+            branch["enumNames"][place].as_str()
+        })
+    }
+
     /// The least and the most that a number may be.
     pub fn bounds(&self) -> (Option<f64>, Option<f64>) {
         let is_whole = self.types().contains(&"integer");

@@ -133,8 +133,14 @@ impl Page {
 /// A parameter's `description`, followed by its choices and its default.
 pub fn hints(parameter: &Schema<'_>, description: Option<&str>) -> String {
     let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let choices = [parameter.choices(), parameter.items().choices()].concat();
-    let choices: Vec<_> = choices.into_iter().map(plain).collect();
+    let titled = |schema: &Schema<'_>| -> Vec<String> {
+        let show = |choice| match schema.title_of(choice) {
+            Some(title) if title != choice => format!("{} ({title})", plain(choice)),
+            _ => plain(choice),
+        };
+        schema.choices().into_iter().map(show).collect()
+    };
+    let choices = [titled(parameter), titled(&parameter.items())].concat();
     let parts = [
         description.map(str::to_owned),
         (!choices.is_empty()).then(|| format!("[one of: {}]", choices.join(", "))),
@@ -145,4 +151,22 @@ pub fn hints(parameter: &Schema<'_>, description: Option<&str>) -> String {
 
 fn unwrapped(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_choice_is_shown_with_its_title() {
+        for schema in [
+            json!({"oneOf": [{"const": "a", "title": "Attic"}, {"const": "b"}]}),
+            json!({"items": {"anyOf": [{"const": "a", "title": "Attic"}, {"const": "b"}]}}),
+            json!({"enum": ["a", "b"], "enumNames": ["Attic", "b"]}),
+        ] {
+            assert_eq!(hints(&Schema::new(&schema), None), "[one of: a (Attic), b]");
+        }
+    }
 }
