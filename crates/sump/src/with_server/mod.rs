@@ -77,10 +77,7 @@ where
                 () = server.shutdown() => {}
                 () = signals.next() => {}
             }
-            bail!(
-                "interrupted.{}",
-                if spinner.has_called() { " The call may have run." } else { "" }
-            )
+            bail!("interrupted.{}", spinner.fate_of_call())
         };
         // The reader of stdout may be slow, and must keep neither the server nor Ctrl-C waiting.
         let printing = tokio::task::spawn_blocking(move || match outcome {

@@ -17,6 +17,7 @@ pub async fn answer(
     spinner: &Spinner,
 ) -> anyhow::Result<Infallible> {
     while let Some(event) = questions.next().await {
+        spinner.set_awaits_yes(matches!(event, QuestionEvent::Asked(_)));
         let QuestionEvent::Asked(call) = event else { continue };
         let _hidden = spinner.hide();
         let Some(terminal) = terminal else {
@@ -24,11 +25,13 @@ pub async fn answer(
             continue;
         };
         let answer = tokio::select! {
-            answer = approval::ask(terminal, &call) => answer.unwrap_or(Answer::No),
-            () = ended(&mut questions, &call.id) => {
-                let _ = writeln!(io::stderr());
-                continue;
-            }
+            answer = approval::ask(terminal, &call) => Some(answer.unwrap_or(Answer::No)),
+            () = ended(&mut questions, &call.id) => None,
+        };
+        spinner.set_awaits_yes(false);
+        let Some(answer) = answer else {
+            let _ = writeln!(io::stderr());
+            continue;
         };
         match answer.send(&crate::daemon::handle()?, &call).await {
             // If someone else answered first, the call's own outcome says how.

@@ -18,6 +18,7 @@ const STEPS: u64 = 1000;
 pub struct Spinner {
     bar: ProgressBar,
     called: Arc<AtomicBool>,
+    awaits_yes: Arc<AtomicBool>,
 }
 
 pub(super) struct Hidden(ProgressBar);
@@ -37,7 +38,7 @@ fn style(middle: &str) -> ProgressStyle {
 impl Spinner {
     pub(super) fn new() -> Self {
         let bar = ProgressBar::with_draw_target(Some(STEPS), ProgressDrawTarget::hidden());
-        Self { bar: bar.with_style(style("")), called: Arc::default() }
+        Self { bar: bar.with_style(style("")), called: Arc::default(), awaits_yes: Arc::default() }
     }
 
     /// Says what is being waited for.
@@ -51,8 +52,19 @@ impl Spinner {
         self.begin(&format!("Calling {tool}"));
     }
 
-    pub(super) fn has_called(&self) -> bool {
-        self.called.load(Ordering::Relaxed)
+    pub(super) fn set_awaits_yes(&self, awaits_yes: bool) {
+        self.awaits_yes.store(awaits_yes, Ordering::Relaxed);
+    }
+
+    /// What an interruption now means for the call, as a sentence that follows another.
+    pub(super) fn fate_of_call(&self) -> &'static str {
+        if self.awaits_yes.load(Ordering::Relaxed) {
+            " The call was still waiting for a yes."
+        } else if self.called.load(Ordering::Relaxed) {
+            " The call may have run."
+        } else {
+            ""
+        }
     }
 
     pub fn show(&self, Progress { progress, total, message, .. }: Progress) {

@@ -67,6 +67,17 @@ fn a_yes_that_was_typed_before_the_question_does_not_count() {
 }
 
 #[test]
+fn an_interruption_at_the_question_is_not_said_to_have_run_the_call() {
+    let (served, mut terminal) = (asking_daemon(), Terminal::new());
+    let mut sump = call_at(&terminal, &served, "text=hi");
+    terminal.wait_for(PROMPT);
+    sump.signal(rustix::process::Signal::INT);
+    terminal.wait_for("interrupted. The call was still waiting for a yes.");
+    assert_eq!(sump.wait().code(), Some(3));
+    assert_eq!(delivered_calls(&served), 0);
+}
+
+#[test]
 fn an_answer_from_elsewhere_ends_the_question_at_the_terminal() {
     let (served, mut terminal) = (asking_daemon(), Terminal::new());
     let mut sump = call_at(&terminal, &served, "text=hi");
