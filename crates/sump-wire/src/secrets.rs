@@ -30,10 +30,15 @@ pub fn looks_secret(name: &str) -> bool {
         "APIKEY",
         "AUTHORIZATION",
     ];
-    const AS_A_WORD: [&str; 8] = ["KEY", "KEYS", "PASS", "AUTH", "PAT", "COOKIE", "DSN", "BEARER"];
+    const AS_A_WORD: [&str; 9] =
+        ["KEY", "KEYS", "PASS", "PWD", "AUTH", "PAT", "COOKIE", "DSN", "BEARER"];
     // These say where a secret is kept, as SSH_AUTH_SOCK does.
     const PLACES: [&str; 4] = ["SOCK", "FILE", "PATH", "DIR"];
 
+    // This is the shell's variable for the working directory.
+    if name == "PWD" {
+        return false;
+    }
     // In `accessKey`, a capital begins a word.
     let mut spaced = String::new();
     for letter in name.chars() {
@@ -50,7 +55,8 @@ pub fn looks_secret(name: &str) -> bool {
             || words.iter().any(|word| AS_A_WORD.contains(word)))
 }
 
-/// The values of secret-looking variables, and the secrets in any variable's URL.
+/// The values of secret-looking variables, and the secrets within any variable's value, which may
+/// be whatever an argument may be.
 pub fn in_variables(
     variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
 ) -> Vec<String> {
@@ -59,19 +65,20 @@ pub fn in_variables(
         if looks_secret(name.as_ref()) {
             push_credential(&mut found, value.as_ref());
         }
-        found.extend(in_url(value.as_ref()));
+        found.extend(in_arguments(&[value]));
     }
     found
 }
 
 /// The secrets on a command line: `--api-key X`, `--token=X`, `TOKEN=X`, `Authorization: X`, and
-/// those in a URL, in a JSON object or in a shell's script.
+/// those in a URL, a JSON object, a connection string or a shell's script.
 pub fn in_arguments(arguments: &[impl AsRef<str>]) -> Vec<String> {
     let arguments: Vec<&str> = arguments.iter().map(AsRef::as_ref).collect();
     let mut found = Vec::new();
     search_words(&mut found, &arguments);
     for argument in arguments {
         search_json(&mut found, argument, DEEPEST_JSON);
+        search_connection_string(&mut found, argument);
         if argument.contains(char::is_whitespace) {
             let words = argument.split_whitespace().map(|word| word.trim_matches(['"', '\'', ';']));
             search_words(&mut found, &words.collect::<Vec<_>>());
@@ -94,11 +101,24 @@ pub fn in_url(url: &str) -> Vec<String> {
     login.into_iter().chain(keys).map(str::to_owned).collect()
 }
 
+fn is_secret_name(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) && looks_secret(name)
+}
+
+/// `Server=db;Password=X;`, as ODBC and .NET write it.
+fn search_connection_string(found: &mut Vec<String>, text: &str) {
+    if !text.contains(';') {
+        return;
+    }
+    let pairs = text.split(';').filter_map(|pair| pair.split_once('='));
+    for (name, value) in pairs {
+        if name.trim() == "PWD" || is_secret_name(name.trim()) {
+            push_credential(found, value.trim().trim_matches(['"', '\'', '{', '}']));
+        }
+    }
+}
+
 fn search_words(found: &mut Vec<String>, words: &[&str]) {
-    let is_secret_name = |name: &str| {
-        let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        is_name && looks_secret(name)
-    };
     for pair in words.windows(2) {
         let takes_value = pair[0].starts_with('-') && !pair[0].starts_with("--no-");
         if takes_value && is_secret_name(pair[0]) && !pair[1].starts_with("--") {
@@ -297,6 +317,20 @@ mod tests {
         let masked = secrets.mask(br#"abcdef-longer abcdef line-one "quo\"ted" hunter22 true"#);
         assert_eq!(&*masked, br#"*** *** *** "***" *** true"#);
         assert_eq!(secrets.mask_text(r"abcdef-ghi/é def-ghi\/é def-ghi/\u00e9"), "*** *** ***");
+    }
+
+    #[test]
+    fn a_secret_is_found_within_a_variables_value() {
+        for variable in [
+            ("MYSQL_PWD", "hunter22"),
+            ("HEADERS", r#"{"Authorization": "Bearer hunter22", "Accept": "visible"}"#),
+            ("CONNECTION", "Server=visible;User Id=sa;Password=hunter22;"),
+            ("CONNECTION", "SERVER=visible; PWD={hunter22}"),
+            ("EXTRA_ARGS", "--token hunter22 --room visible"),
+        ] {
+            let secrets = Secrets::of([variable, ("PWD", "visible")]);
+            assert_eq!(secrets.mask_text("hunter22 visible"), "*** visible", "{variable:?}");
+        }
     }
 
     #[test]
