@@ -82,6 +82,8 @@ pub struct Language {
     inventions: HashSet<Vec<String>>,
     /// The words that no sentence ends with.
     unfinished: HashSet<String>,
+    /// The words that may end a question or a verb, but no longer command.
+    open_ends: HashSet<String>,
     replies: HashMap<String, String>,
     /// Every word that the file lists, as written.
     pub(crate) spellings: HashSet<String>,
@@ -130,6 +132,7 @@ impl Language {
             answers: HashMap::new(),
             inventions: listed(&file["inventions"]).map(unpunctuated).collect(),
             unfinished: listed(&file["unfinished"]).flat_map(unpunctuated).collect(),
+            open_ends: listed(&file["open_ends"]).flat_map(unpunctuated).collect(),
             replies: texts(&file["replies"]).collect(),
             spellings: HashSet::new(),
         };
@@ -266,7 +269,11 @@ impl Language {
 
     /// Whether `text` breaks off before its end, as in "lights off in the".
     pub fn is_unfinished(&self, text: &str) -> bool {
-        unpunctuated(text).last().is_some_and(|word| self.unfinished.contains(word))
+        let words = unpunctuated(text);
+        let is_command = || words.len() > 2 && !self.read(text).is_question(|_| true);
+        words.last().is_some_and(|word| {
+            self.unfinished.contains(word) || (self.open_ends.contains(word) && is_command())
+        })
     }
 
     pub(crate) fn read<'a>(&self, text: &'a str) -> Sentence<'a> {

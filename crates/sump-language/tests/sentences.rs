@@ -423,3 +423,18 @@ fn no_jumble_panics_and_none_that_begins_with_a_negation_runs() {
         }
     }
 }
+
+#[test]
+fn a_command_that_ends_in_a_preposition_was_cut_off_and_a_question_was_not() {
+    for (code, text, is_cut_off) in [
+        ("en", "Lights off in...", true),
+        ("en", "Can you turn off the lights at?", true),
+        ("en", "What are the lights set to?", false),
+        ("en", "Zoom in.", false),
+        ("en", "Turn the lights on.", false),
+        ("fr", "Éteins la lumière au", true),
+        ("fr", "Éteins la lumière.", false),
+    ] {
+        assert_eq!(Language::named(code).unwrap().is_unfinished(text), is_cut_off, "{text}");
+    }
+}

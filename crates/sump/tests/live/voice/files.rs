@@ -97,7 +97,7 @@ fn silence_and_noise_cause_no_call() {
 #[test]
 fn a_sentence_that_was_cut_off_causes_no_call() {
     let room = Room::new(Sandbox::new(), &[]);
-    for text in ["Turn off the lights in the", "Turn on the TV and..."] {
+    for text in ["Turn off the lights in the", "Turn on the TV and...", "Turn off the lights in."] {
         let (done, _) = ask(&room, &Sound::sentence(16_000).wav(Layout::PLAIN), text);
         assert_eq!(done.expect_code(1).json()["reply"], "That sounded cut off, so I did nothing.");
     }
