@@ -318,6 +318,10 @@ impl Dialogue {
             Plan::new(&self.catalog, text, self.previous.clone().filter(|_| !may_be_to_voice));
         let text = match (answer, self.tasks.last()) {
             (Some(Answer::Cancel), Some(task)) => return self.cancel_and_reply(task.id),
+            // A speaker who cannot give the yes for a call can still take it back.
+            (Some(Answer::No), Some(task)) if task.pending.is_some() => {
+                return self.cancel_and_reply(task.id);
+            }
             (Some(Answer::Quiet), _) if may_be_to_voice && !plan.is_sure() => {
                 self.catalog.say("dropped", &[])
             }

@@ -10,7 +10,9 @@ pub fn sentence(transcript: &str, wake_word: Option<&str>) -> String {
     let words = &words[wake_word.map_or(0, |name| wake_word_length(&words, name))..];
     // Speech models can get stuck, and write one sentence several times.
     let mut sentences: Vec<_> = words.split_inclusive(|it| it.ends_with(['.', '?', '!'])).collect();
-    sentences.dedup();
+    let unmarked =
+        |sentence: &[String]| sentence.join(" ").trim_end_matches(['.', '?', '!']).to_owned();
+    sentences.dedup_by_key(|sentence| unmarked(sentence));
     sentences.concat().join(" ")
 }
 
@@ -88,6 +90,7 @@ mod tests {
             ("Don't, Jarvis, turn it on.", "Don't, Jarvis, turn it on."),
             ("Call Jarvis.", "Call Jarvis."),
             ("Lights off. Lights off. TV on.", "Lights off. TV on."),
+            ("TV on. TV on?", "TV on."),
             ("Turn on the T.V., and read a.b.", "Turn on the TV, and read a.b."),
         ] {
             assert_eq!(sentence(transcript, Some("hey_jarvis_v0.1")), text);

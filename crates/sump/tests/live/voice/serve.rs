@@ -110,6 +110,16 @@ fn a_dangerous_call_waits_for_the_owner_whatever_is_said() {
 }
 
 #[test]
+fn a_no_withdraws_a_call_that_waits_for_the_owner() {
+    let served = home("");
+    let (_service, at) = serve(&served, &[]);
+    assert!(say(&at, "a", "Delete the sandbox.").contains("needs a yes"));
+    assert!(!say(&at, "a", "No.").contains("No question is open"));
+    wait_until("nothing is pending", || served.status()["pending"][0].is_null().then_some(()));
+    assert!(machines(&served).contains("sandbox"));
+}
+
+#[test]
 fn with_confirm_by_voice_only_the_same_conversation_can_say_the_phrase() {
     let served = home("[assistant.voice]\nconfirm_by_voice = true");
     let (_service, at) = serve(&served, &[]);
