@@ -128,7 +128,7 @@ impl Output {
         match frame {
             Frame::TooLarge(envelope) if std::mem::take(&mut self.gave_up) => {
                 let problem = "the line was left unfinished for too long".into();
-                let unreadable = Unreadable { envelope, problem, follows_text: false };
+                let unreadable = Unreadable { envelope, problem, may_be_quoted: false };
                 Some(Decoded::Event(Event::Unreadable(Box::new(unreadable))))
             }
             Frame::Line(ref line) if line.len() >= PARSE_APART_BYTES && !line.is_checked() => {

@@ -50,16 +50,30 @@ fn decode_invalid(Invalid { line, problem, code, .. }: Invalid) -> Decoded {
         return Decoded::Events(messages.into_iter().map(Event::FromServer).collect());
     }
     let start = line.trim_ascii_start();
-    let follows_text = !start.starts_with(b"{") && !start.starts_with(b"[{");
+    let requoted = python_dict_as_json(&line);
+    let may_be_quoted =
+        requoted.is_some() || !(start.starts_with(b"{") || start.starts_with(b"[{"));
     // Valid JSON that is no message, and does not claim to be one, is a structured log line.
     let is_log = code == code::INVALID_REQUEST
         && start.starts_with(b"{")
         && memchr::memmem::find(&line, b"\"jsonrpc\"").is_none();
-    let events = Envelope::all_in(&line).filter(|_| !is_log).map(|envelope| {
-        Event::Unreadable(Box::new(Unreadable { envelope, problem: problem.clone(), follows_text }))
-    });
+    let events =
+        Envelope::all_in(requoted.as_ref().unwrap_or(&line)).filter(|_| !is_log).map(|envelope| {
+            Event::Unreadable(Box::new(Unreadable {
+                envelope,
+                problem: problem.clone(),
+                may_be_quoted,
+            }))
+        });
     let events = events.collect();
     Decoded::Stray(line, events)
+}
+
+/// Python's `print` of a message writes single quotes. With double ones, its id can be found.
+fn python_dict_as_json(line: &[u8]) -> Option<Vec<u8>> {
+    let has = |key: &[u8]| memchr::memmem::find(line, key).is_some();
+    let requote = |&byte: &u8| if byte == b'\'' { b'"' } else { byte };
+    (has(b"'jsonrpc':") && !has(b"\"jsonrpc\"")).then(|| line.iter().map(requote).collect())
 }
 
 #[cfg(test)]
@@ -76,7 +90,7 @@ mod tests {
             Event::TooLarge(envelope) => format!("large {}", envelope.id.unwrap()),
             Event::Unreadable(it) => {
                 let (kind, id) = (it.envelope.kind().unwrap(), it.envelope.id.unwrap());
-                format!("{} {kind:?} {id}", if it.follows_text { "quoted" } else { "broken" })
+                format!("{} {kind:?} {id}", if it.may_be_quoted { "quoted" } else { "broken" })
             }
             other => panic!("{other:?}"),
         };
@@ -99,6 +113,8 @@ mod tests {
             (r#"[{"id":1,"result":1},{"id":2,"result":2}]"#, "1, 2"),
             (r#"{"id":1,"method":"roots/list","params":NaN}"#, "broken Request 1"),
             (r#"[INFO] {a} sent {"id":1,"result":1}"#, "quoted Response 1"),
+            ("{'jsonrpc': '2.0', 'id': 1, 'result': {'ok': True}}", "quoted Response 1"),
+            ("{'id': 1, 'result': 'a row'}", ""),
             (r#"{"id":1,"name":"lamp"}"#, ""),
             (r#"{"id":1,"error":null,"level":"info"}"#, ""),
             (r#"{"id":1,"level":NaN}"#, ""),

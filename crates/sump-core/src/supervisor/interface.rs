@@ -88,8 +88,9 @@ pub struct Unreadable {
     pub envelope: Envelope,
     /// Why it cannot be read, as in "the line is not JSON".
     pub problem: String,
-    /// Other text came before it on its line. So it may be a log line that only quotes a message.
-    pub follows_text: bool,
+    /// Other text came before it on its line, or it is a Python dict. So it may be a log line that
+    /// only quotes a message.
+    pub may_be_quoted: bool,
 }
 
 #[derive(Debug)]

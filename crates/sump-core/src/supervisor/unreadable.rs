@@ -11,6 +11,7 @@ use crate::failure::{Failure, FailureKind};
 
 /// A reply that follows other text on its line may be the real one, spoiled by a `print` without a
 /// line end. It may also be a log line that quotes the real one, which then comes within this time.
+/// The same goes for a reply that is printed as a Python dict.
 const QUOTED_REPLY_GRACE: Duration = Duration::from_millis(500);
 
 impl Supervisor {
@@ -33,14 +34,14 @@ impl Supervisor {
     }
 
     pub(super) fn on_unreadable(&mut self, now: Instant, unreadable: Unreadable) {
-        let Unreadable { envelope, problem, follows_text } = unreadable;
+        let Unreadable { envelope, problem, may_be_quoted } = unreadable;
         match (envelope.kind(), envelope.id) {
             (Some(Kind::Response), Some(id)) => match self.ids.known(&id) {
-                Some(wire_id) if follows_text => self.on_reply_quoted(now, wire_id),
+                Some(wire_id) if may_be_quoted => self.on_reply_quoted(now, wire_id),
                 Some(wire_id) => self.on_reply_lost(now, wire_id, self.unreadable(&problem)),
                 None => {}
             },
-            (Some(Kind::Request), Some(id)) if !follows_text && self.window_is_open() => {
+            (Some(Kind::Request), Some(id)) if !may_be_quoted && self.window_is_open() => {
                 self.write(Message::error(Some(&id), code::PARSE_ERROR, &problem, None));
             }
             _ => {}
@@ -63,7 +64,8 @@ impl Supervisor {
                 self.run.quoted_replies.insert(wire_id, deadline);
                 self.wake_by(deadline);
             } else {
-                let failure = self.unreadable("other text came before it on its line");
+                let failure =
+                    self.unreadable("other text came before it on its line, or it is not JSON");
                 self.on_reply_lost(now, wire_id, failure);
             }
         }
