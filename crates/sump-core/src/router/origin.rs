@@ -25,6 +25,14 @@ pub struct Origin {
     pub holds_profile_token: bool,
 }
 
+impl Origin {
+    /// The holder of a profile's token is not the owner, and nor is whoever speaks to an assistant
+    /// that is bound to a profile. A log may tell of other people's calls.
+    pub(super) fn may_read_logs(&self) -> bool {
+        !(self.holds_profile_token || (self.is_assistant && self.profile.is_some()))
+    }
+}
+
 /// A client's working directory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Directory {

@@ -87,13 +87,25 @@ pub fn finish(parts: &mut Parts, id: CallId, ending: impl Into<Ending>) -> Done 
         if reply.is_error() {
             undo_subscription(parts, id, &call);
         }
-        deliver::to_client(parts, call.session, reply.clone().with_id(call.number));
+        let reply = without_tail(parts, &call, &ending).unwrap_or_else(|| reply.clone());
+        deliver::to_client(parts, call.session, reply.with_id(call.number));
     }
     if requests_were_over && parts.calls.bytes() < parts.budget.request_limit() {
         memory::wake_all(parts);
     }
     memory::wake_if_waiting(parts, call.session);
     Some(())
+}
+
+/// The error for a client that may not read the server's log, if the usual one quotes that log.
+fn without_tail(parts: &Parts, call: &Call, ending: &Ending) -> Option<Message> {
+    let Ending::Failed(failure, _) = ending else { return None };
+    if failure.tail.is_empty() || parts.sessions.find(call.session)?.origin.may_read_logs() {
+        return None;
+    }
+    let mut failure = Failure::clone(failure);
+    failure.tail = Arc::default();
+    Some(failure.reply(Some(&call.number.into())))
 }
 
 /// Sends a call down the path again, later in this turn.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::confirmation::{REFUSED, ended_calls, initialize_with_forms, summary};
 use crate::support::lines::{Lines, echo, notification, request, text_of};
-use crate::support::served::fault_table;
+use crate::support::served::{fault_table, server_table};
 use crate::support::site::{EITHER, JSON, Site};
 use crate::support::wait_until;
 use crate::support::web::{self, Incoming};
@@ -96,6 +96,16 @@ fn a_token_reaches_the_tools_of_its_profile_and_no_others() {
     assert!(ask(&echo_of("backups"))["error"].is_object());
     assert!(ask(&request(1, "sump/status", json!({})))["error"].is_object());
     assert_eq!(site.status()["servers"][2]["outcomes"]["result"], Value::Null);
+}
+
+#[test]
+fn an_error_quotes_the_servers_log_to_the_owner_and_not_to_a_token() {
+    let lights = server_table("lights", &["sh", "-c", "echo a private line >&2; exit 1"], "");
+    let site = Site::new(&(lights + PROFILES));
+    let line = "POST /api/servers/lights/tools/echo";
+    let said = Phone::new(&site, "phone").fetch(line, "{}").text();
+    assert!(said.contains("exited with code 1") && !said.contains("private"), "{said}");
+    assert!(site.fetch(line, &[], "{}").text().contains("a private line"));
 }
 
 #[test]
