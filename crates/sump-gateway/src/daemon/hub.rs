@@ -31,6 +31,7 @@ pub(super) struct Hub {
     /// Why the last edit of the config is not in force.
     pub config_error: Option<String>,
     pub http: Option<SocketAddr>,
+    /// By the system's clock, which goes on while the daemon is stopped.
     pub started_at: Instant,
 }
 
@@ -105,7 +106,7 @@ impl Hub {
             version: VERSION,
             pid: Some(std::process::id()),
             daemon_version: Some(env!("CARGO_PKG_VERSION").into()),
-            uptime_ms: Some(millis(now - self.started_at)),
+            uptime_ms: Some(millis(self.started_at.elapsed())),
             connections: self.capacity.connections,
             max_connections: Some(self.max_connections()),
             http: self.http,

@@ -4,6 +4,7 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
+use std::time::Instant;
 
 use sump_client::internal::now;
 use sump_core::router::{IdMap, Router};
@@ -37,7 +38,7 @@ pub(crate) fn start(home: Home, config: &Config, watch: ConfigWatch) -> io::Resu
         config_file: watch.file().into(),
         config_error: None,
         http: None,
-        started_at: now(),
+        started_at: Instant::now(),
     };
     let console = Arc::new(Console::default());
     let history_console = console.clone();
