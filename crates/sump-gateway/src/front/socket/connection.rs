@@ -22,6 +22,9 @@ use crate::front::stream::{Endpoint, Incoming, Peer, READ_BYTES};
 /// A connection that sends no request is closed after this, or after `write_timeout` if less.
 const FIRST_REQUEST_WAIT: Duration = Duration::from_secs(10);
 
+/// However small `max_message` is, a client must be able to attach, or to ask for the status.
+const FIRST_REQUEST_BYTES: usize = 64 * 1024;
+
 /// After this many messages or reads the others come first, so that a greedy client delays nobody.
 const MESSAGES_PER_TURN: usize = 16;
 const READS_PER_TURN: usize = 2;
@@ -111,7 +114,7 @@ impl Connection {
             socket: Endpoint::socket(stream.into_std()?)?,
             pid,
             admission,
-            peer: Peer::new("sump".into(), limits.max_message),
+            peer: Peer::new("sump".into(), limits.max_message.max(FIRST_REQUEST_BYTES)),
             link: None,
             standing: Standing::Unknown,
             next_group: None,

@@ -7,8 +7,8 @@ use rustix::process::Signal;
 
 use super::{failure, opened, with_puppet};
 use crate::support::lines::{echo, text_of};
-use crate::support::served::{Served, call, fault_table};
-use crate::support::{PATIENCE, Sandbox, is_running, wait_for_exit, wait_until};
+use crate::support::served::{Served, call, fault_table, server_table};
+use crate::support::{PATIENCE, SUMP, Sandbox, is_running, wait_for_exit, wait_until};
 
 #[test]
 fn the_socket_is_private_and_a_second_daemon_is_refused() {
@@ -169,4 +169,22 @@ fn era_handshake_opens_with_initialize_and_falls_back_if_that_is_refused() {
     hue.refuse(&opening, -32022);
     hue.accept_stateless(serde_json::json!({}));
     assert!(hue.expect("tools/call")["params"]["_meta"].is_object());
+}
+
+#[test]
+fn a_tiny_max_message_does_not_lock_out_the_commands_that_steer_the_daemon() {
+    let served =
+        Served::configured(Sandbox::new(), &fault_table("hue", "none", "max_message = '1'"));
+    served.sandbox.run(&["serve", "--background"]).expect_code(0);
+    served.sandbox.run(&["status"]).expect_code(0);
+    served.sandbox.run(&["stop"]).expect_code(0);
+}
+
+#[test]
+fn an_unreadable_reply_through_the_daemon_is_a_failure_of_the_server_to_call() {
+    let home = Sandbox::new();
+    let spoil = r#""$0" fault none --era handshake | sed -u 's/"spoil"/NaN/'"#;
+    let served = Served::start(home, &server_table("hue", &["sh", "-c", spoil, SUMP], ""));
+    let said = served.sandbox.run(&["call", "hue.echo", "text=spoil"]).expect_code(3).stderr;
+    assert!(said.contains("its reply cannot be read"), "{said}");
 }
