@@ -55,7 +55,7 @@ fn the_daemon_watches_the_files_that_a_servers_config_names() {
 fn a_watched_server_is_started_for_its_list_since_the_cached_one_may_be_old() {
     let config = fault_table("hue", "none", "watch = ['*.py']\nidle_timeout = '100ms'");
     let served = Served::start(Sandbox::new(), &config);
-    let list = || served.sandbox.run(&["tools", "hue", "--json"]).expect_code(0);
+    let list = || served.attach("hue").ask(request(1, "tools/list", json!({})));
     let starts = || served.sandbox.read("sump/logs/hue.log").matches("sump: started").count();
     list();
     served.wait_for("hue", "state", "idle");
