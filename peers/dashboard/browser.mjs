@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import axe from "axe-core";
 import { downloadsPath, launch } from "./launch.mjs";
@@ -89,7 +89,8 @@ export function nextDialog() {
 /** @param {(config: string) => string} edit */
 export function editConfig(edit) {
   const file = join(process.env.SUMP_HOME ?? "", "sump.toml");
-  writeFileSync(file, edit(readFileSync(file, "utf8")));
+  writeFileSync(`${file}.new`, edit(readFileSync(file, "utf8")));
+  renameSync(`${file}.new`, file);
 }
 
 /** @returns {{name: string, pids: number[]}[]} */

@@ -7,6 +7,7 @@ import {
   choose,
   context,
   downloaded,
+  editConfig,
   link,
   loginLink,
   MARKUP,
@@ -61,6 +62,11 @@ await runVisit({
     await see(".call", "so it stays JSON");
     await press("Call");
     await see(".result pre", "'' 1 1");
+
+    await choose("paint");
+    await page.getByLabel("colours").selectOption([{ label: "warm" }, { label: MARKUP }]);
+    await press("Call");
+    await see(".result pre", `warm and ${MARKUP}`);
 
     await choose("long");
     await press("Call");
@@ -118,6 +124,21 @@ await runVisit({
     await see(".question", "Who comes?");
     await press("Cancel");
     await page.locator(".question").waitFor({ state: "detached" });
+
+    // Beside another call it is nobody's in particular, and it outlasts that call.
+    await choose("hang");
+    await press("Call");
+    await choose("book");
+    await press("Call");
+    await see("#questions", "lamp.hang, lamp.book");
+    await audit();
+    await choose("hang");
+    await press("Cancel");
+    await see(".call .alert", "Cancelled.");
+    await page.locator("#questions").getByLabel("name").fill("Bo");
+    await press("Answer");
+    await choose("book");
+    await see(".result pre", "Bo 2");
   },
 
   // The daemon has `lamp`, and the real servers `everything` and `files`, whose lists it has stored.
@@ -186,6 +207,15 @@ await runVisit({
     await card(0).and(page.locator(".ended")).waitFor();
     assert.deepEqual(await button(1, "Refuse").boundingBox(), next);
     await audit();
+
+    // A banner does move them, and they then wait again.
+    await button(1, "Refuse").click({ trial: true });
+    await button(1, "Refuse").evaluate((it) => {
+      const note = () => it.ariaDisabled && it.setAttribute("data-held", "");
+      new MutationObserver(note).observe(it, { attributeFilter: ["aria-disabled"] });
+    });
+    editConfig((config) => `${config}\noops`);
+    await button(1, "Refuse").and(page.locator("[data-held]")).waitFor();
     // A trial waits until the button works, and presses nothing.
     await button(1, "Refuse").click({ trial: true });
     await button(1, "Refuse").press("Enter");
@@ -227,6 +257,14 @@ await runVisit({
     await say(MARKUP);
     await page.locator(".assistant").nth(2).waitFor();
     await see(".person", MARKUP);
+
+    // A question that is answered elsewhere loses its buttons.
+    await say("turn off the tv");
+    const yes = page.getByRole("button", { name: "yes", exact: true });
+    await yes.waitFor();
+    run("approve", String(JSON.parse(run("approve", "--json")).pending[0].id));
+    await yes.waitFor({ state: "detached" });
+    await see(".assistant", "The TV is off");
     await audit();
 
     await page.goto(loginLink("--profile", "home").href);
@@ -241,9 +279,9 @@ await runVisit({
     await see(".assistant", "The TV is off");
   },
 
-  // The daemon has `lamp`, whose arguments are recorded.
+  // The daemon has `lamp`, whose arguments are recorded, and whose `repeat` is named `parrot`.
   async history() {
-    run("call", "lamp.repeat", `text=${MARKUP}`, "serial=9007199254740993");
+    run("call", "lamp.parrot", `text=${MARKUP}`, "serial=9007199254740993");
     assert.throws(() => run("call", "lamp.die"));
     await page.reload();
     await row("lamp").locator("path.calls[d^=M]").waitFor();

@@ -69,6 +69,11 @@ def repeat(
 
 
 @server.tool()
+def paint(colours: list[Colour]) -> str:
+    return " and ".join(colours)
+
+
+@server.tool()
 def long() -> str:
     return "x" * 60_000 + "the end"
 

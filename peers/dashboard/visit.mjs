@@ -223,7 +223,7 @@ await runVisit({
     await see("#connection", "offline");
   },
 
-  // Here the daemon also has `own`, of scope "client", then forty servers, and `broken` last.
+  // Here the daemon also has `own`, of scope "client", then forty servers, and `flaky` and `broken` last.
   async crowd() {
     const callers = [["lamp.hang"], ...Array(9).fill(["echo.echo", "text=hi"])].map(
       (args) => () => spawn(sump, ["call", ...args], { stdio: "ignore" }),
@@ -239,6 +239,9 @@ await runVisit({
       await press("Stop");
       assert.match(await question, /0 calls in flight and 9 waiting/);
 
+      assert.throws(() => run("call", "flaky.any"));
+      await page.locator("#servers li:first-child [data-state=idle]").waitFor();
+      await see("#servers li:first-child", "flaky");
       assert.throws(() => run("call", "broken.any"));
       await see("#servers li:first-child", "broken");
       await page.setViewportSize(PHONE);

@@ -23,6 +23,9 @@ pub const EFFECT: &str = "sump/effect";
 pub const ASKS: &str = "sump/asks";
 pub const CONFIRM_BY: &str = "sump/confirm_by";
 
+/// The member of a tool's `_meta` that tells a guest its server's name for it, if that differs.
+const OWN_NAME: &str = "sump/own_name";
+
 /// All that makes one client's list differ from another's.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Viewer {
@@ -164,6 +167,9 @@ fn show_tool<'a>(
         json = raw::set(&marked, &["_meta", ASKS], &policy.needs_yes(effect).to_string()).into();
         if policy.confirm_by == ConfirmBy::Owner {
             json = raw::set(&json, &["_meta", CONFIRM_BY], r#""owner""#).into();
+        }
+        if server.shown_name(tool) != tool {
+            json = raw::set(&json, &["_meta", OWN_NAME], &raw::quote(tool)).into();
         }
     }
     Some(json)

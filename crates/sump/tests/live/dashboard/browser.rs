@@ -91,6 +91,7 @@ fn a_hidden_tabs_rate_a_needed_login_and_a_stopping_daemon_are_told_truly(browse
 fn among_forty_servers_what_needs_attention_comes_first(browser: &str) {
     let mut config = lamp_and_echo() + &fault_table("own", "none", "scope = 'client'");
     config.extend((1..=40).map(|number| fault_table(&format!("s{number}"), "none", "")));
+    config += &server_table("flaky", &["false"], "");
     config += &server_table("broken", &["false"], "restart = false");
     visit(browser, &config, "visit.mjs", "crowd");
 }
@@ -124,7 +125,12 @@ fn a_search_starts_no_listed_server_and_real_tools_get_forms(browser: &str) {
 }
 
 fn the_history_is_filtered_and_a_call_goes_back_into_its_form(browser: &str) {
-    visit(browser, &lamp("history = 'arguments'"), "calls.mjs", "history");
+    visit(
+        browser,
+        &lamp("history = 'arguments'\ntools.repeat.name = 'parrot'"),
+        "calls.mjs",
+        "history",
+    );
 }
 
 fn pending_calls_are_shown_whole_and_answered_and_no_button_moves(browser: &str) {

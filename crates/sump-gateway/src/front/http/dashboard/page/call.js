@@ -41,7 +41,7 @@ export function callView(server, tool) {
       onPending: (pending) =>
         setText(verdict, pending ? "Waiting for the owner's yes…" : "Waiting…"),
       onQuestion: (question, withdrawn) =>
-        askQuestion(questions, question, AbortSignal.any([withdrawn, signal])),
+        askQuestion(questions, "The server asks", question, withdrawn),
     });
     const [took, failed] = [duration(performance.now() - start), answer.isError === true];
     setText(verdict, failed ? `The tool reported an error after ${took}` : `Answered in ${took}`);
@@ -64,8 +64,6 @@ export function callView(server, tool) {
       setText(verdict, "");
       problem.show(error, " The call may have run.");
     });
-    // This takes away the questions that are still open.
-    running.abort();
     running = null;
     if (document.activeElement === cancel) call.focus();
     call.ariaDisabled = null;

@@ -45,7 +45,10 @@ export function chatView(parent) {
   parent.append(scenes, turns, options, form);
   let isWaiting = false;
   let isTaking = false;
-  let mayGetLateReplies = false;
+  /** How many calls were left to run, and have yet to get their late reply. */
+  let runningCalls = 0;
+  /** The calls that the open question is about, as JSON. They can also be answered elsewhere. */
+  let askedAbout = "";
 
   /**
    * @param {"person" | "assistant" | "assistant failed"} className
@@ -61,36 +64,57 @@ export function chatView(parent) {
   function addReply(reply) {
     const turn = addTurn(reply.failed ? "assistant failed" : "assistant", plain(reply.reply));
     if (reply.hint) turn.append(make("code", {}, plain(reply.hint)));
-    if (reply.running) mayGetLateReplies = true;
+    if (reply.running) {
+      runningCalls += 1;
+    } else if (reply.late && JSON.stringify(reply.calls) === askedAbout) {
+      closeQuestion();
+    } else if (reply.late) {
+      runningCalls = Math.max(0, runningCalls - 1);
+    }
+  }
+
+  function closeQuestion() {
+    if (options.contains(document.activeElement)) submit.focus();
+    options.replaceChildren();
+    askedAbout = "";
+  }
+
+  /** @param {boolean} waits */
+  function setWaiting(waits) {
+    isWaiting = waits;
+    for (const it of [submit, ...scenes.children]) it.ariaDisabled = waits ? "true" : null;
   }
 
   async function showLateReplies() {
-    if (!mayGetLateReplies || isWaiting || isTaking) return;
+    if (!(runningCalls || askedAbout) || isWaiting || isTaking) return;
     isTaking = true;
     const replies = await takeLateReplies();
     isTaking = false;
     for (const reply of replies ?? []) addReply(reply);
     if (replies?.length) form.scrollIntoView({ block: "nearest" });
-    if (!replies) mayGetLateReplies = false;
+    // A sentence that was said meanwhile begins a new conversation.
+    if (replies || isWaiting) return;
+    const lost = runningCalls ? " What became of its last call is not known here." : "";
+    addTurn("assistant failed", `This conversation has ended.${lost}`);
+    runningCalls = 0;
+    closeQuestion();
   }
 
   /** @param {string} text */
   async function say(text) {
     if (isWaiting) return;
-    isWaiting = true;
-    submit.ariaDisabled = "true";
+    setWaiting(true);
     addTurn("person", text);
-    if (options.contains(document.activeElement)) submit.focus();
-    options.replaceChildren();
+    closeQuestion();
     try {
       const reply = await ask(text);
       for (const each of [...list(reply.earlier).map(record), reply]) addReply(each);
       options.append(...list(reply.options).map((it) => button(plain(it), () => say(plain(it)))));
+      if (reply.outcome === "question") askedAbout = JSON.stringify(reply.calls);
     } catch (error) {
       addTurn("assistant failed", explain(error));
     }
-    isWaiting = false;
-    submit.ariaDisabled = null;
+    setWaiting(false);
     form.scrollIntoView({ block: "nearest" });
   }
 

@@ -12,6 +12,7 @@ import { list, parse, plain, record } from "./json.js";
  * @property {string} kind
  * @property {(text: string) => unknown} toValue gives `undefined` for text that is not allowed
  * @property {(value: unknown) => string} toText
+ * @property {(value: unknown) => void} [select] takes the place of typing, if several can be chosen
  */
 
 /** References may go round in a circle. */
@@ -108,6 +109,26 @@ function textBox(properties) {
 }
 
 /**
+ * @param {{value: unknown, label: unknown}[]} choices
+ * @returns {Control}
+ */
+function multipleChoice(choices) {
+  const input = make("select", { multiple: true, size: Math.min(choices.length, 6) });
+  const toText = (/** @type {unknown} */ value) => JSON.stringify(value);
+  for (const { value, label } of choices) input.add(new Option(plain(label), toText(value)));
+  return {
+    input,
+    kind: "any of these",
+    toValue: () => [...input.selectedOptions].map(({ value }) => parse(value)),
+    toText,
+    select(values) {
+      const chosen = list(values).map(toText);
+      for (const option of input.options) option.selected = chosen.includes(option.value);
+    },
+  };
+}
+
+/**
  * @param {Schema} schema
  * @param {Schema} root
  * @returns {Control}
@@ -125,6 +146,8 @@ export function control(schema, root) {
     for (const { value, label } of choices) input.add(new Option(plain(label), toText(value)));
     return { input, kind: kind === "any" ? "choice" : kind, toValue: parse, toText };
   }
+  const itemChoices = kind === "array" ? choicesOf(resolve(schema.items, root), root) : [];
+  if (itemChoices.length) return multipleChoice(itemChoices);
   if (kind === "string") return { input: textBox(typed), kind, toValue: String, toText: plain };
   if (kind === "number" || kind === "integer") {
     const toValue = kind === "number" ? toNumber : toInteger;

@@ -21,6 +21,16 @@ function type(input, text) {
   input.dispatchEvent(new Event("input"));
 }
 
+/**
+ * A property's title, unless a generator has only made it from the name.
+ * @param {string} name
+ * @param {import("./field.js").Schema} schema
+ */
+function titleOf(name, { title }) {
+  const letters = (/** @type {string} */ text) => text.toLowerCase().replace(/[ _-]/g, "");
+  return letters(plain(title)) === letters(name) ? undefined : title;
+}
+
 /** @param {import("./field.js").Schema} root */
 export function schemaForm(root) {
   const fields = Object.entries(record(root.properties)).map(([name, property]) => {
@@ -28,7 +38,11 @@ export function schemaForm(root) {
     const field = control(schema, root);
     field.input.required = list(root.required).includes(name);
     const note = span("faint", field.input.required ? `${field.kind}, required` : field.kind);
-    const hint = make("small", { className: "faint" }, plain(schema.description));
+    const hint = make(
+      "small",
+      { className: "faint" },
+      plain(schema.description ?? titleOf(name, schema)),
+    );
     const label = make("label", {}, span("", make("code", {}, name), " ", note), field.input, hint);
     return { ...field, name, label };
   });
@@ -55,8 +69,9 @@ export function schemaForm(root) {
    * @param {Values} values
    */
   function fillFields(values) {
-    for (const { name, input, toText } of fields) {
-      type(input, Object.hasOwn(values, name) ? toText(values[name]) : "");
+    for (const { name, input, toText, select } of fields) {
+      if (select) select(values[name]);
+      else type(input, Object.hasOwn(values, name) ? toText(values[name]) : "");
     }
     const held = readFields();
     return Object.entries(values).every(

@@ -2,7 +2,9 @@
 
 import { Refusal } from "./api.js";
 import { Channel } from "./channel.js";
-import { list, record } from "./json.js";
+import { byId } from "./dom.js";
+import { list, plain, record } from "./json.js";
+import { askQuestion } from "./question.js";
 
 /**
  * @typedef {import("./channel.js").Message} Message
@@ -20,6 +22,7 @@ import { list, record } from "./json.js";
  * @property {Watcher} watcher
  * @property {(result: Message) => void} resolve
  * @property {(error: unknown) => void} reject
+ * @property {Promise<unknown>} ended fulfilled once it has its result or its error
  * @property {unknown} [pendingId]
  */
 
@@ -88,20 +91,33 @@ function onMessage(server, { id, method, result, error, ...message }) {
 }
 
 /**
- * A server does not say which call its question belongs to, so the newest call shows it.
+ * A server does not say which call its question belongs to. If only one can be meant, that call
+ * shows the question, and otherwise the page does. It is cancelled once all of them have ended.
  * @param {string} server
  * @param {unknown} id
  * @param {unknown} method
  * @param {Message} params
  */
 async function answer(server, id, method, params) {
-  const asked = [...requests.values()].findLast(
+  const calls = [...requests.values()].filter(
     (it) => it.server === server && it.watcher.onQuestion,
   );
-  const ask = method === "elicitation/create" ? asked?.watcher.onQuestion : undefined;
-  const [key, question] = [`${server} ${id}`, new AbortController()];
+  const [key, question, orphaned] = [
+    `${server} ${id}`,
+    new AbortController(),
+    new AbortController(),
+  ];
   questions.set(key, question);
-  const result = await ask?.(params, question.signal);
+  Promise.all(calls.map(({ ended }) => ended)).then(() => orphaned.abort());
+  const withdrawn = AbortSignal.any([question.signal, orphaned.signal]);
+  let result;
+  if (method === "elicitation/create" && calls.length === 1) {
+    result = await calls[0].watcher.onQuestion?.(params, withdrawn);
+  } else if (method === "elicitation/create" && calls.length > 1) {
+    const names = calls.map(({ name }) => (server ? `${server}.${name}` : plain(name)));
+    const lead = `During one of these calls (${names.join(", ")}), its server asks`;
+    result = await askQuestion(byId("questions"), lead, params, withdrawn);
+  }
   questions.delete(key);
   if (question.signal.aborted) return;
   const error = { code: -32601, message: "the dashboard cannot answer this" };
@@ -121,8 +137,13 @@ async function request(server, method, params, watcher) {
   const [id, current] = [++lastId, channel];
   const _meta = watcher.onProgress && { progressToken: id };
   const posted = current.post(server, { id, method, params: { ...params, _meta } });
+  /** @type {() => void} */
+  let end = () => {};
+  const ended = new Promise((resolve) => {
+    end = () => resolve(null);
+  });
   return new Promise((resolve, reject) => {
-    requests.set(id, { server, name: params.name, watcher, resolve, reject });
+    requests.set(id, { server, name: params.name, watcher, resolve, reject, ended });
     posted.catch(reject);
     watcher.signal?.addEventListener("abort", () => {
       if (!requests.has(id)) return;
@@ -131,7 +152,10 @@ async function request(server, method, params, watcher) {
       const cancellation = { method: "notifications/cancelled", params: { requestId: id } };
       posted.then(() => current.post(server, cancellation)).catch(() => {});
     });
-  }).finally(() => requests.delete(id));
+  }).finally(() => {
+    requests.delete(id);
+    end();
+  });
 }
 
 /**

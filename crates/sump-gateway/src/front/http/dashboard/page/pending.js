@@ -1,5 +1,5 @@
 // The calls that wait for a yes. A new one is added at the end, and one that has ended keeps its
-// place, so that no button ever moves under a finger.
+// place, so that neither moves a button under a finger.
 
 import { answerPending, explain } from "./api.js";
 import { button, keyedList, make, setText } from "./dom.js";
@@ -55,8 +55,20 @@ function entry({ call }, refresh) {
   }
 
   const buttons = [button("Refuse", () => act("refuse")), button("Approve", () => act("approve"))];
-  become("new");
-  setTimeout(() => state === "new" && become("open"), READING_MS);
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  let opening;
+  /** The buttons wait when they first appear, and again whenever a banner has moved them. */
+  function hold() {
+    become("new");
+    clearTimeout(opening);
+    opening = setTimeout(() => state === "new" && become("open"), READING_MS);
+  }
+  hold();
+  let top = 0;
+  // By then the element is in the page.
+  queueMicrotask(() => {
+    top = element.offsetTop;
+  });
   const name = make("code", {}, visible(`${call.server}.${call.tool}`));
   const heading = make("h3", {}, visible(call.client), " wants to call ", name);
   const actions = make("div", { className: "actions" }, ...buttons, verdict);
@@ -70,6 +82,8 @@ function entry({ call }, refresh) {
   return {
     element,
     update({ hasEnded }) {
+      if (element.offsetTop !== top && (state === "new" || state === "open")) hold();
+      top = element.offsetTop;
       element.classList.toggle("ended", hasEnded);
       if (!hasEnded || state === "answered") return;
       become("ended");

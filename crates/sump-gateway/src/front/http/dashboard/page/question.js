@@ -7,11 +7,12 @@ import { plain, record } from "./json.js";
 /**
  * Shows the question in `parent` until it is answered or withdrawn.
  * @param {HTMLElement} parent
+ * @param {string} lead says who asks
  * @param {Record<string, unknown>} question the params of `elicitation/create`
  * @param {AbortSignal} withdrawn
  * @returns {Promise<Record<string, unknown>>} its result
  */
-export async function askQuestion(parent, question, withdrawn) {
+export async function askQuestion(parent, lead, question, withdrawn) {
   const schema = record(question.requestedSchema);
   const { fieldsets, read, fill } = schemaForm(schema);
   const defaults = Object.entries(record(schema.properties))
@@ -27,7 +28,7 @@ export async function askQuestion(parent, question, withdrawn) {
     withdrawn.addEventListener("abort", () => resolve({ action: "cancel" }));
     const send = make("button", { className: "primary" }, "Answer");
     const decline = button("Decline", () => resolve({ action: "decline" }));
-    const text = make("p", { role: "alert" }, `The server asks: ${plain(question.message)}`);
+    const text = make("p", { role: "alert" }, `${lead}: ${plain(question.message)}`);
     form.append(text, ...fieldsets, make("div", { className: "actions" }, send, decline));
     parent.append(form);
   });

@@ -2,6 +2,7 @@
 
 import { callViews } from "./call.js";
 import { button, make, setNotice, setText } from "./dom.js";
+import { record } from "./json.js";
 import { listTools, listVersion } from "./mcp.js";
 import { problemView } from "./problem.js";
 
@@ -30,8 +31,16 @@ export function toolsView(server) {
     if (slot.firstChild !== element) slot.replaceChildren(element);
   }
 
+  /**
+   * The history has a server's own name for a tool, which the config may have replaced.
+   * @param {string} own
+   */
+  function shownName(own) {
+    return tools.find(({ _meta }) => record(_meta)["sump/own_name"] === own)?.name ?? own;
+  }
+
   function showTools() {
-    const [chosen, values] = wanted ? [wanted.name, wanted.values] : [choice.value];
+    const [chosen, values] = wanted ? [shownName(wanted.name), wanted.values] : [choice.value];
     const found = tools.find(({ name }) => name === chosen);
     wanted = null;
     choice.replaceChildren(...tools.map(({ name }) => new Option(name, name)));
