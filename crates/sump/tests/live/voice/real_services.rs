@@ -25,16 +25,17 @@ fn voice_table() -> String {
 fn a_spoken_sentence_runs_a_real_servers_tool_and_the_spoken_reply_says_so() {
     let sandbox = Sandbox::new();
     let more = "record = ['cat', 'said.wav']\nplay = ['dd', 'of=played.wav']\ntimeout = '2m'\n";
-    let keys = "tools.get-sum.examples = ['what is the sum of {a} and {b}']";
+    let keys = "tools.get-sum.examples = ['tell me the sum of {a} and {b}']";
     let server = server_table("everything", &[&node(), &npm("mcp-server-everything")], keys);
     let served = Served::start(sandbox, &[&voice_table(), more, &server].concat());
     let sandbox = &served.sandbox;
     sandbox.run(&["tools", "everything"]).expect_code(0);
-    // Without its random variation, Piper says a sentence the same way each time.
+    // Without its random variation, Piper says a sentence the same way each time. Its sound
+    // begins abruptly, and Whisper may mishear the first word, so that is one which is not needed.
     let mut piper = sandbox.command(installed("speech/venv/bin/python"));
     piper.args(["-m", "piper", "--model", &installed("speech/models/en_US-ljspeech-medium.onnx")]);
     piper.args(["--noise-scale", "0", "--noise-w-scale", "0", "--output-file", "sump/said.wav"]);
-    finish(piper.args(["--", "What is the sum of twenty and seven?"])).expect_code(0);
+    finish(piper.args(["--", "Please tell me the sum of twenty and seven."])).expect_code(0);
 
     let mut talk = Talk::start(sandbox, &["voice", "--json"]);
     talk.press_enter();
