@@ -14,7 +14,7 @@ use crate::router::lists::{FRESH, Listing, Offer, Source, Viewer};
 use crate::router::origin::Origin;
 use crate::router::parts::Parts;
 use crate::router::parts::calls::{AwaitedList, Call};
-use crate::router::parts::servers::Server;
+use crate::router::parts::instances::Instance;
 use crate::router::parts::timers::Timer;
 
 /// How long the list of all servers waits for one whose last list can stand in, or whose first
@@ -35,13 +35,17 @@ pub fn viewer(origin: &Origin) -> Viewer {
 
 /// Whether a list that no running process gave will do for this call. A person who asks at the
 /// terminal should hear that a server cannot start, where a client is better off with its old tools.
-/// The tools of a server that is watched may have been edited while it did not run.
 fn accepts_cache(parts: &Parts, call: &Call, server: &str) -> bool {
     let is_guest = parts.sessions.get(call.session).is_some_and(|session| session.origin.is_guest);
-    let is_outdated = |server: &Server| {
-        if server.record.cannot_start { is_guest } else { !server.config.watch.is_empty() }
-    };
-    call.request.meta(FRESH) != Some("true") && !parts.servers.find(server).is_some_and(is_outdated)
+    let cannot_start = parts.servers.find(server).is_some_and(|server| server.record.cannot_start);
+    call.request.meta(FRESH) != Some("true") && !(is_guest && cannot_start)
+}
+
+/// Whether an instance should be started for its lists, since its watched files may have been
+/// edited while it did not run.
+fn may_have_been_edited(parts: &Parts, instance: &Instance) -> bool {
+    let cannot_start = parts.servers.find(&instance.name).is_some_and(|it| it.record.cannot_start);
+    !instance.is_ready() && !instance.config.watch.is_empty() && !cannot_start
 }
 
 /// One server's list as a call should get it, if no process runs and the list is known.
@@ -49,6 +53,9 @@ pub fn from_cache(parts: &mut Parts, id: CallId, at: InstanceId) -> Option<Messa
     let (call, instance) = (parts.calls.get(id)?, parts.instances.get(at)?);
     let listing = Listing::of(call.request.method()).filter(|_| !instance.is_ready())?;
     if call.request.get_str(&["cursor"]).is_some() || !accepts_cache(parts, call, &instance.name) {
+        return None;
+    }
+    if may_have_been_edited(parts, instance) {
         return None;
     }
     let config = parts.servers.find(&instance.name)?.config.clone();
@@ -142,7 +149,9 @@ fn refresh(
     listing: Listing,
     accepts_cache: bool,
 ) -> Option<Instant> {
-    let (is_ready, catalog) = (parts.instances.get(id)?.is_ready(), parts.catalogs.get_mut(id)?);
+    let instance = parts.instances.get(id)?;
+    let accepts_cache = accepts_cache && !may_have_been_edited(parts, instance);
+    let (is_ready, catalog) = (instance.is_ready(), parts.catalogs.get_mut(id)?);
     // Some servers have tools without saying so.
     if catalog.catalog().offers(listing.capability()) == Some(false) && listing != Listing::Tools {
         return None;
