@@ -65,7 +65,9 @@ pub fn in_variables(
         if looks_secret(name.as_ref()) {
             push_credential(&mut found, value.as_ref());
         }
-        found.extend(in_arguments(&[value]));
+        // A single word such as `auth-server:latest` is no header.
+        let has_parts = value.as_ref().contains(['=', '{', ' ']);
+        found.extend(if has_parts { in_arguments(&[value]) } else { in_url(value.as_ref()) });
     }
     found
 }
@@ -105,15 +107,21 @@ fn is_secret_name(name: &str) -> bool {
     name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c)) && looks_secret(name)
 }
 
-/// `Server=db;Password=X;`, as ODBC and .NET write it.
+/// `Server=db;Password=X;`, as ODBC and .NET write it. A value in braces or quotes may hold a `;`.
 fn search_connection_string(found: &mut Vec<String>, text: &str) {
     if !text.contains(';') {
         return;
     }
-    let pairs = text.split(';').filter_map(|pair| pair.split_once('='));
-    for (name, value) in pairs {
-        if name.trim() == "PWD" || is_secret_name(name.trim()) {
-            push_credential(found, value.trim().trim_matches(['"', '\'', '{', '}']));
+    let mut rest = text;
+    while let Some((before, after)) = rest.split_once('=') {
+        let (name, after) =
+            (before.rsplit(';').next().unwrap_or(before).trim(), after.trim_start());
+        let between = |(open, close): (char, char)| after.strip_prefix(open)?.split_once(close);
+        let enclosed = [('{', '}'), ('"', '"'), ('\'', '\'')].into_iter().find_map(between);
+        let value;
+        (value, rest) = enclosed.or_else(|| after.split_once(';')).unwrap_or((after, ""));
+        if name == "PWD" || is_secret_name(name) {
+            push_credential(found, value.trim());
         }
     }
 }
@@ -328,9 +336,16 @@ mod tests {
             ("CONNECTION", "SERVER=visible; PWD={hunter22}"),
             ("EXTRA_ARGS", "--token hunter22 --room visible"),
         ] {
-            let secrets = Secrets::of([variable, ("PWD", "visible")]);
+            let secrets =
+                Secrets::of([variable, ("PWD", "visible"), ("IMAGE", "auth-server:visible")]);
             assert_eq!(secrets.mask_text("hunter22 visible"), "*** visible", "{variable:?}");
         }
+    }
+
+    #[test]
+    fn a_password_in_braces_may_hold_a_semicolon() {
+        let secrets = Secrets::of([("CONNECTION", "Server=db;PWD={ab;cdefgh};Port=1")]);
+        assert_eq!(secrets.mask_text("PWD={ab;cdefgh};Port=1"), "PWD={***};Port=1");
     }
 
     #[test]
