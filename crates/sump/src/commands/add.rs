@@ -201,8 +201,9 @@ fn list_tools(name: &str, new: &NewServer, settings: &Settings) -> anyhow::Resul
             listed => Ok(listed?),
         }
     });
-    let advice = if runs_at_home(new) {
-        "It ran in your home folder, as it would under the daemon. For this one, give `--cwd .`\n"
+    let is_elsewhere = std::env::current_dir().is_ok_and(|here| here != settings.user_home);
+    let advice = if runs_at_home(new) && is_elsewhere {
+        "It was tried in your home folder. If it needs the current one, give `--cwd .`\n"
     } else {
         ""
     };

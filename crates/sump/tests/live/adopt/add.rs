@@ -45,7 +45,8 @@ fn a_server_is_tried_and_added_and_the_daemon_starts_it_in_the_same_way() {
 fn a_server_that_fails_shows_its_error_and_is_added_only_on_demand() {
     let home = Sandbox::new();
     let command = ["--", "sh", "-c", "echo no bridge >&2; exit 7"];
-    let failed = sump(&home, &[&["add", "a", "--to", "cursor"], &command[..]].concat());
+    let mut add = home.sump(&[&["add", "a", "--to", "cursor"], &command[..]].concat());
+    let failed = finish(add.env("PATH", search_path(&home)).current_dir("/"));
     let said = failed.expect_code(3).stderr;
     assert!(said.contains("no bridge") && said.contains("--cwd ."), "{said}");
     assert!(!home.path(CONFIG).exists() && !home.path(CURSOR).exists());
