@@ -96,6 +96,12 @@ impl Catalog {
         }
     }
 
+    /// Whether the config gives this very sentence as an example of a tool or a scene.
+    pub(crate) fn is_example(&self, sentence: &str) -> bool {
+        let mut examples = self.matcher.tools().iter().flat_map(|tool| &tool.examples);
+        examples.any(|example| self.matcher.language().are_same_words(example, sentence))
+    }
+
     /// What is wrong in the config's examples, values and scenes, each with its file and line.
     pub fn warnings(&self) -> &[String] {
         &self.warnings

@@ -198,7 +198,7 @@ impl Dialogue {
             Some("noise")
         } else {
             // The part that is missing may have narrowed what was meant.
-            language.is_unfinished(&text).then_some("cut_off")
+            (language.is_unfinished(&text) && !self.catalog.is_example(&text)).then_some("cut_off")
         };
         if let Some(problem) = problem {
             let text = self.catalog.say(problem, &[]);
@@ -438,8 +438,21 @@ impl Dialogue {
         if is_awaited {
             self.reply(reply, State::Idle);
         } else {
-            self.actions.push_back(Action::Reply(Reply { is_late: true, ..reply }));
+            self.reply_late(reply);
         }
+    }
+
+    /// Tells of a call that was left to run. It ends no turn.
+    fn reply_late(&mut self, reply: Reply) {
+        let leaves_question_open = matches!(
+            self.state,
+            State::Clarifying(_) | State::ConfirmingAll(_) | State::Confirming(_)
+        );
+        self.actions.push_back(Action::Reply(Reply {
+            is_late: true,
+            leaves_question_open,
+            ..reply
+        }));
     }
 
     fn on_asked(&mut self, pending: PendingCall) {
@@ -465,8 +478,9 @@ impl Dialogue {
             }
             // The talk has moved on, so the next yes might be meant for something else.
             Confirmer::Speaker => {
-                let reply = self.cancel(id).map(|reply| Reply { is_late: true, ..reply });
-                self.actions.extend(reply.map(Action::Reply));
+                if let Some(reply) = self.cancel(id) {
+                    self.reply_late(reply);
+                }
             }
             Confirmer::OwnerAtShell => {
                 self.actions

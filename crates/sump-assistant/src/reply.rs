@@ -19,6 +19,8 @@ pub struct Reply {
     pub hint: Option<String>,
     /// Whether it is about an earlier sentence, whose call was left to run.
     pub is_late: bool,
+    /// Whether it is late, and a question about something else still waits for its answer.
+    pub leaves_question_open: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +45,15 @@ pub enum Status {
 
 impl Reply {
     pub fn new(status: Status, text: String) -> Self {
-        Self { status, text, calls: vec![], options: vec![], hint: None, is_late: false }
+        Self {
+            status,
+            text,
+            calls: vec![],
+            options: vec![],
+            hint: None,
+            is_late: false,
+            leaves_question_open: false,
+        }
     }
 
     pub fn is_question(&self) -> bool {
@@ -74,6 +84,7 @@ impl Serialize for Reply {
             ("failed", failed),
             ("running", self.status == Status::Running),
             ("late", self.is_late),
+            ("question_open", self.leaves_question_open),
         ];
         for (name, _) in flags.into_iter().filter(|flag| flag.1) {
             map.serialize_entry(name, &true)?;

@@ -267,6 +267,11 @@ impl Language {
         self.inventions.contains(&unpunctuated(text))
     }
 
+    /// Whether two texts have the same words, whatever their case and punctuation.
+    pub fn are_same_words(&self, one: &str, other: &str) -> bool {
+        unpunctuated(one) == unpunctuated(other)
+    }
+
     /// Whether `text` breaks off before its end, as in "lights off in the".
     pub fn is_unfinished(&self, text: &str) -> bool {
         let words = unpunctuated(text);

@@ -433,7 +433,7 @@ fn a_command_that_ends_in_a_preposition_was_cut_off_and_a_question_was_not() {
         ("en", "Zoom in.", false),
         ("en", "Turn the lights on.", false),
         ("fr", "Éteins la lumière au", true),
-        ("fr", "Éteins la lumière.", false),
+        ("fr", "Allume la lampe A.", false),
     ] {
         assert_eq!(Language::named(code).unwrap().is_unfinished(text), is_cut_off, "{text}");
     }

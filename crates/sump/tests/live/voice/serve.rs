@@ -110,6 +110,13 @@ fn a_dangerous_call_waits_for_the_owner_whatever_is_said() {
 }
 
 #[test]
+fn a_taught_sentence_may_end_in_a_preposition() {
+    let served = home("[scenes.night]\nexamples = ['tuck me in']\nsteps = ['tv.turn_on']");
+    let (_service, at) = serve(&served, &[]);
+    assert_eq!(say(&at, "a", "Tuck me in."), "handled: The TV is on.");
+}
+
+#[test]
 fn a_no_withdraws_a_call_that_waits_for_the_owner() {
     let served = home("");
     let (_service, at) = serve(&served, &[]);
