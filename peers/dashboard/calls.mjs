@@ -64,6 +64,8 @@ await runVisit({
     await see(".result pre", "'' 1 1");
 
     await choose("paint");
+    await press("Call");
+    await see(".result pre", "nothing");
     await page.getByLabel("colours").selectOption([{ label: "warm" }, { label: MARKUP }]);
     await press("Call");
     await see(".result pre", `warm and ${MARKUP}`);
@@ -259,11 +261,13 @@ await runVisit({
     await see(".person", MARKUP);
 
     // A question that is answered elsewhere loses its buttons.
-    await say("turn off the tv");
     const yes = page.getByRole("button", { name: "yes", exact: true });
-    await yes.waitFor();
-    run("approve", String(JSON.parse(run("approve", "--json")).pending[0].id));
-    await yes.waitFor({ state: "detached" });
+    for (const answer of ["refuse", "approve"]) {
+      await say("turn off the tv");
+      await yes.waitFor();
+      run(answer, String(JSON.parse(run("approve", "--json")).pending[0].id));
+      await yes.waitFor({ state: "detached" });
+    }
     await see(".assistant", "The TV is off");
     await audit();
 

@@ -70,7 +70,7 @@ def repeat(
 
 @server.tool()
 def paint(colours: list[Colour]) -> str:
-    return " and ".join(colours)
+    return " and ".join(colours) or "nothing"
 
 
 @server.tool()

@@ -95,6 +95,9 @@ pub struct ServerStatus {
     pub condition: Option<String>,
     pub restarts: u64,
     pub last_failure: Option<String>,
+    /// Whether its last start failed.
+    #[serde(default)]
+    pub cannot_start: bool,
     pub in_flight: usize,
     pub queued: usize,
     /// The oldest calls in flight.
@@ -155,6 +158,7 @@ impl ServerStatus {
             condition: None,
             restarts: 0,
             last_failure: None,
+            cannot_start: false,
             in_flight: 0,
             queued: 0,
             calls: Vec::new(),

@@ -65,6 +65,7 @@ fn server(
     server.scope = Some(config.scope);
     server.restarts = record.past_restarts;
     server.last_failure = record.past_failure.clone();
+    server.cannot_start = record.cannot_start;
     for (id, instance) in parts.instances.of_server(name) {
         let Some(mut status) = status_of(id) else { continue };
         if status.state == State::Idle && parts.starts.is_waiting(id) {

@@ -22,6 +22,7 @@ import { list, parse, record } from "./json.js";
  * @property {string | null} condition
  * @property {number} restarts
  * @property {string | null} last_failure
+ * @property {boolean} cannot_start
  * @property {number} in_flight
  * @property {number} queued
  * @property {Call[]} calls

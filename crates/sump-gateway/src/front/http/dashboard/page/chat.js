@@ -45,10 +45,10 @@ export function chatView(parent) {
   parent.append(scenes, turns, options, form);
   let isWaiting = false;
   let isTaking = false;
-  /** How many calls were left to run, and have yet to get their late reply. */
-  let runningCalls = 0;
-  /** The calls that the open question is about, as JSON. They can also be answered elsewhere. */
-  let askedAbout = "";
+  /** A call that was left to run gets a late reply, and so does one that is answered elsewhere. */
+  let mayGetLateReplies = false;
+  /** Whether the last reply was a question, or left its call to run. */
+  let isUnfinished = false;
 
   /**
    * @param {"person" | "assistant" | "assistant failed"} className
@@ -64,19 +64,14 @@ export function chatView(parent) {
   function addReply(reply) {
     const turn = addTurn(reply.failed ? "assistant failed" : "assistant", plain(reply.reply));
     if (reply.hint) turn.append(make("code", {}, plain(reply.hint)));
-    if (reply.running) {
-      runningCalls += 1;
-    } else if (reply.late && JSON.stringify(reply.calls) === askedAbout) {
-      closeQuestion();
-    } else if (reply.late) {
-      runningCalls = Math.max(0, runningCalls - 1);
-    }
+    isUnfinished = Boolean(reply.running || reply.outcome === "question" || reply.question_open);
+    mayGetLateReplies ||= isUnfinished;
+    if (reply.late && !reply.question_open) closeQuestion();
   }
 
   function closeQuestion() {
     if (options.contains(document.activeElement)) submit.focus();
     options.replaceChildren();
-    askedAbout = "";
   }
 
   /** @param {boolean} waits */
@@ -86,7 +81,7 @@ export function chatView(parent) {
   }
 
   async function showLateReplies() {
-    if (!(runningCalls || askedAbout) || isWaiting || isTaking) return;
+    if (!mayGetLateReplies || isWaiting || isTaking) return;
     isTaking = true;
     const replies = await takeLateReplies();
     isTaking = false;
@@ -94,9 +89,9 @@ export function chatView(parent) {
     if (replies?.length) form.scrollIntoView({ block: "nearest" });
     // A sentence that was said meanwhile begins a new conversation.
     if (replies || isWaiting) return;
-    const lost = runningCalls ? " What became of its last call is not known here." : "";
-    addTurn("assistant failed", `This conversation has ended.${lost}`);
-    runningCalls = 0;
+    if (isUnfinished)
+      addTurn("assistant failed", "This conversation ended before that was settled.");
+    mayGetLateReplies = false;
     closeQuestion();
   }
 
@@ -110,7 +105,6 @@ export function chatView(parent) {
       const reply = await ask(text);
       for (const each of [...list(reply.earlier).map(record), reply]) addReply(each);
       options.append(...list(reply.options).map((it) => button(plain(it), () => say(plain(it)))));
-      if (reply.outcome === "question") askedAbout = JSON.stringify(reply.calls);
     } catch (error) {
       addTurn("assistant failed", explain(error));
     }

@@ -116,14 +116,19 @@ function multipleChoice(choices) {
   const input = make("select", { multiple: true, size: Math.min(choices.length, 6) });
   const toText = (/** @type {unknown} */ value) => JSON.stringify(value);
   for (const { value, label } of choices) input.add(new Option(plain(label), toText(value)));
+  /** Values that were put into the form keep their order. @type {string[]} */
+  let given = [];
   return {
     input,
     kind: "any of these",
-    toValue: () => [...input.selectedOptions].map(({ value }) => parse(value)),
+    toValue() {
+      const chosen = [...input.selectedOptions].map(({ value }) => value);
+      return [...new Set([...given.filter((it) => chosen.includes(it)), ...chosen])].map(parse);
+    },
     toText,
     select(values) {
-      const chosen = list(values).map(toText);
-      for (const option of input.options) option.selected = chosen.includes(option.value);
+      given = list(values).map(toText);
+      for (const option of input.options) option.selected = given.includes(option.value);
     },
   };
 }

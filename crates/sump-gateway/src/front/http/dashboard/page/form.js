@@ -36,7 +36,10 @@ export function schemaForm(root) {
   const fields = Object.entries(record(root.properties)).map(([name, property]) => {
     const schema = resolve(property, root);
     const field = control(schema, root);
-    field.input.required = list(root.required).includes(name);
+    const isRequired = list(root.required).includes(name);
+    // A list that must be given may still be empty.
+    const mayBeEmpty = isRequired && field.select !== undefined && !Number(plain(schema.minItems));
+    field.input.required = isRequired && !mayBeEmpty;
     const note = span("faint", field.input.required ? `${field.kind}, required` : field.kind);
     const hint = make(
       "small",
@@ -44,7 +47,7 @@ export function schemaForm(root) {
       plain(schema.description ?? titleOf(name, schema)),
     );
     const label = make("label", {}, span("", make("code", {}, name), " ", note), field.input, hint);
-    return { ...field, name, label };
+    return { ...field, name, label, mayBeEmpty };
   });
   const byField = make("fieldset", {}, ...fields.map(({ label }) => label));
   const text = checked(
@@ -58,7 +61,7 @@ export function schemaForm(root) {
 
   /** @returns {Values} */
   function readFields() {
-    const filled = fields.filter(({ input }) => input.value);
+    const filled = fields.filter(({ input, mayBeEmpty }) => input.value || mayBeEmpty);
     return Object.fromEntries(
       filled.map(({ name, input, toValue }) => [name, toValue(input.value)]),
     );

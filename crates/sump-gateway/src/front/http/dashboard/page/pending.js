@@ -42,6 +42,7 @@ function entry({ call }, refresh) {
 
   /** @param {"approve" | "refuse"} answer */
   async function act(answer) {
+    holdIfMoved();
     if (state !== "open") return;
     become("answered");
     try {
@@ -57,11 +58,15 @@ function entry({ call }, refresh) {
   const buttons = [button("Refuse", () => act("refuse")), button("Approve", () => act("approve"))];
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let opening;
-  /** The buttons wait when they first appear, and again whenever a banner has moved them. */
+  /** The buttons wait when they first appear, and again whenever something has moved them. */
   function hold() {
     become("new");
     clearTimeout(opening);
     opening = setTimeout(() => state === "new" && become("open"), READING_MS);
+  }
+  function holdIfMoved() {
+    if (element.offsetTop !== top && (state === "new" || state === "open")) hold();
+    top = element.offsetTop;
   }
   hold();
   let top = 0;
@@ -82,8 +87,7 @@ function entry({ call }, refresh) {
   return {
     element,
     update({ hasEnded }) {
-      if (element.offsetTop !== top && (state === "new" || state === "open")) hold();
-      top = element.offsetTop;
+      holdIfMoved();
       element.classList.toggle("ended", hasEnded);
       if (!hasEnded || state === "answered") return;
       become("ended");

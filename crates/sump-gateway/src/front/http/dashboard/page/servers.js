@@ -22,10 +22,10 @@ export function serverList(parent) {
  * Servers that need attention come first, and the others keep the config's order.
  * @param {Server} server
  */
-function urgency({ state, condition, last_failure }) {
+function urgency({ state, condition, cannot_start }) {
   if (condition || ["backoff", "failed", "needs_login"].includes(state)) return 2;
   // A server that cannot start is idle between the calls that try it.
-  return last_failure && (state === "idle" || state === "starting") ? 1 : 0;
+  return cannot_start ? 1 : 0;
 }
 
 /** @param {Server} server */
