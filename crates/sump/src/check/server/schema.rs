@@ -1,5 +1,6 @@
 //! Judges one JSON Schema of a tool. Nothing that a schema refers to is fetched or read.
 
+use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
@@ -42,10 +43,13 @@ pub fn mismatch(schema: &Value, value: &Value) -> Result<Option<String>, String>
     Ok(compile(schema)?.validate(value).err().map(|error| located(&error)))
 }
 
-/// The same with each `format` checked, which JSON Schema leaves to the client.
+/// The first value that lacks its `format`. Draft 7, by which the TypeScript SDK reads a schema,
+/// checks that, and later drafts do not.
 pub fn format_mismatch(schema: &Value, value: &Value) -> Option<String> {
-    let validator = jsonschema::options().should_validate_formats(true).build(schema).ok()?;
-    validator.validate(value).err().map(|error| located(&error))
+    let validator = jsonschema::draft7::new(schema).ok()?;
+    let mut errors = validator.iter_errors(value);
+    let error = errors.find(|error| matches!(error.kind(), ValidationErrorKind::Format { .. }))?;
+    Some(located(&error))
 }
 
 #[cfg(test)]
@@ -82,6 +86,15 @@ mod tests {
         let draft = "http://json-schema.org/draft-07/schema#";
         let old = json!({"$schema": draft, "type": "object", "properties": {"a": tuple}});
         assert_eq!(fault(&old, true), None);
+    }
+
+    #[test]
+    fn a_format_is_checked_whichever_draft_the_schema_names() {
+        let draft = "https://json-schema.org/draft/2020-12/schema";
+        let schema =
+            json!({"$schema": draft, "$ref": "#/$defs/a", "$defs": {"a": {"format": "date"}}});
+        assert_eq!(format_mismatch(&schema, &json!("2026-01-31")), None);
+        assert!(format_mismatch(&schema, &json!("soon")).unwrap().contains("date"));
     }
 
     #[test]
