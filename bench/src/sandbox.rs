@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use rustix::fs::{Advice, fadvise};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use tempfile::TempDir;
@@ -18,10 +19,20 @@ use crate::web::Site;
 pub const BENCH: &str = env!("CARGO_MANIFEST_DIR");
 
 pub fn find_sump(given: Option<PathBuf>) -> Result<PathBuf> {
-    match given {
-        Some(path) => path.canonicalize().with_context(|| path.display().to_string()),
-        None => build(&Path::new(BENCH).join(".."), "sump"),
-    }
+    let sump = match given {
+        Some(path) => path.canonicalize().with_context(|| path.display().to_string())?,
+        None => build(&Path::new(BENCH).join(".."), "sump")?,
+    };
+    drop_from_page_cache(&sump).with_context(|| sump.display().to_string())?;
+    Ok(sump)
+}
+
+/// Linux caches a file that was just written in large pieces, and maps those whole. A program's
+/// resident memory would then depend on how its file came to be.
+fn drop_from_page_cache(path: &Path) -> std::io::Result<()> {
+    let file = File::open(path)?;
+    file.sync_all()?;
+    Ok(fadvise(&file, 0, None, Advice::DontNeed)?)
 }
 
 /// Makes a release build of a package's binary, and gives its path.
