@@ -32,6 +32,8 @@ pub struct Args {
 const ROUND: Duration = Duration::from_secs(60);
 /// Longer than `stop_timeout`, for which an abandoned call keeps its place.
 const SETTLING_TIME: Duration = Duration::from_secs(2);
+const LOOKS: usize = 5;
+const LOOK_PERIOD: Duration = Duration::from_millis(100);
 
 /// Short enough that each of them passes many times in a soak.
 const LIMITS: [(&str, &str); 7] = [
@@ -147,8 +149,19 @@ impl<'a> Soak<'a> {
         std::thread::sleep(SETTLING_TIME);
         let proxies = self.proxies.iter().map(|(name, process)| (name.as_str(), process));
         let processes = [("serve", &self.daemon.process)].into_iter().chain(proxies);
-        processes.map(|(name, process)| Ok((name.to_owned(), Usage::of(process.pid())?))).collect()
+        processes.map(|(name, process)| Ok((name.to_owned(), resting_usage(process)?))).collect()
     }
+}
+
+/// The look with the fewest descriptors. Even an idle process opens a file for a moment, such as
+/// the one for its status, while a leaked descriptor is in every look.
+fn resting_usage(process: &Running) -> Result<Usage> {
+    let mut least = Usage::of(process.pid())?;
+    for _ in 1..LOOKS {
+        std::thread::sleep(LOOK_PERIOD);
+        least = std::cmp::min_by_key(least, Usage::of(process.pid())?, |usage| usage.descriptors);
+    }
+    Ok(least)
 }
 
 fn soak(sandbox: &Sandbox, args: &Args, seed: u64) -> Result<bool> {
