@@ -142,13 +142,20 @@ fn a_tool_that_fails_is_shown_with_what_its_server_logged_during_the_call() {
         "{direct:?}"
     );
 
+    let shared = fail_through_the_daemon(&[]);
+    assert!(shared.stderr.ends_with(expected), "{shared:?}");
+    let traced = fail_through_the_daemon(&["--trace"]);
+    assert!(traced.stderr.contains(expected), "{traced:?}");
+}
+
+fn fail_through_the_daemon(flags: &[&str]) -> crate::support::Finished {
     let home = Sandbox::new();
     let mut puppets = Puppets::new(&home, "hue");
     let served = Served::start(home, &server_table("hue", &puppets.command(), ""));
     served.sandbox.write("sump/logs/hue.log", "2020-01-01T00:00:00.000Z an earlier line\n");
-    let shared = std::thread::scope(|threads| {
-        let finished =
-            threads.spawn(|| served.sandbox.run(&["call", "hue.dim", "level=1", "--trace"]));
+    std::thread::scope(|threads| {
+        let finished = threads
+            .spawn(|| served.sandbox.run(&[&["call", "hue.dim", "level=1"], flags].concat()));
         let mut puppet = puppets.next();
         offer(&mut puppet);
         let call = puppet.expect("tools/call");
@@ -158,8 +165,7 @@ fn a_tool_that_fails_is_shown_with_what_its_server_logged_during_the_call() {
         });
         puppet.refuse(&call, -32603);
         finished.join().unwrap()
-    });
-    assert!(shared.stderr.contains(expected), "{shared:?}");
+    })
 }
 
 #[test]
