@@ -95,8 +95,8 @@ impl<'a> Schema<'a> {
             if branch.get("const") == Some(choice) {
                 return branch["title"].as_str();
             }
-            let place = branch["enum"].as_array()?.iter().position(|it| it == choice)?;
-            branch["enumNames"][place].as_str()
+            let mut named = branch["enum"].as_array()?.iter().zip(branch["enumNames"].as_array()?);
+            named.find(|(value, _)| *value == choice)?.1.as_str()
         })
     }
 
