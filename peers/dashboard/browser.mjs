@@ -149,8 +149,11 @@ export async function runVisit(visits) {
     assert.equal(await page.locator("main img[src=x], main b").count(), 0);
     assert.deepEqual(complaints, []);
   } catch (error) {
-    console.error(complaints, (await page.locator("body").innerText()).slice(0, 4000));
-    throw error;
+    // The cause comes first, and the page's text on one line, since a log may show only the start.
+    console.error(error, complaints);
+    const text = await page.locator("body").innerText();
+    console.error(`The page says: ${text.replace(/\s+/g, " ").slice(0, 4000)}`);
+    process.exitCode = 1;
   } finally {
     await browser.close();
   }

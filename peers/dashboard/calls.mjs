@@ -33,10 +33,12 @@ await runVisit({
 
     // A tall form does not push the log's last lines down.
     await choose("hang");
-    const log = await page.getByRole("log").boundingBox();
+    // Firefox rounds the height of a bounding box differently at each place on the page.
+    const logHeight = () => page.getByRole("log").evaluate((it) => it.clientHeight);
+    const besideShortForm = await logHeight();
     await choose("light");
     await page.getByLabel("bulbs").waitFor();
-    assert.equal((await page.getByRole("log").boundingBox())?.height, log?.height);
+    assert.equal(await logHeight(), besideShortForm);
 
     await choose("repeat");
     await page.getByLabel("text").focus();
