@@ -24,7 +24,7 @@ fn voice_table() -> String {
 #[ignore = "needs the speech services and Node"]
 fn a_spoken_sentence_runs_a_real_servers_tool_and_the_spoken_reply_says_so() {
     let sandbox = Sandbox::new();
-    let more = "record = ['cat', 'said.wav']\nplay = ['dd', 'of=played.wav']\ntimeout = '2m'\n";
+    let more = "record = ['cat', 'said.wav']\nplay = ['dd', 'of=played.wav']\n";
     let keys = "tools.get-sum.examples = ['tell me the sum of {a} and {b}']";
     let server = server_table("everything", &[&node(), &npm("mcp-server-everything")], keys);
     let served = Served::start(sandbox, &[&voice_table(), more, &server].concat());
@@ -56,7 +56,7 @@ fn the_example_gives_a_spoken_answer_in_one_command() {
     run.env("SPEECH", installed("speech")).env("WHISPER", WHISPER).env("SUMP", SUMP);
     run.arg("Please turn on the TV.");
     assert_eq!(finish(&mut run).expect_code(0).stdout, "The TV is on.\n");
-    let served = Served::start(sandbox, &format!("{}timeout = '2m'", voice_table()));
+    let served = Served::start(sandbox, &voice_table());
     let again = served.sandbox.run(&["ask", "--json", "--audio", "answer.wav"]).json();
     assert!(again["heard"].as_str().unwrap().contains("is on"), "{again}");
 }
