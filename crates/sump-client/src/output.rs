@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use sump_core::stdout::{Decoded, decode};
 use sump_core::supervisor::{Event, Unreadable};
-use sump_wire::{Frame, Framer};
+use sump_wire::{Frame, Framer, SplitMessage};
 use tokio::sync::oneshot;
 
 use crate::sys::memory::prefer_huge_pages;
@@ -32,6 +32,7 @@ pub struct Output {
     framed: usize,
     /// A line that is being parsed on another thread, and its size.
     parsing: Option<(oneshot::Receiver<Decoded>, usize)>,
+    split_message: SplitMessage,
     /// When the long unfinished line last made headway, and its size then.
     headway: Option<(Instant, usize)>,
     /// The line that the framer will report as too large was given up instead.
@@ -51,6 +52,7 @@ impl Output {
             buffer: Vec::new(),
             framed: 0,
             parsing: None,
+            split_message: SplitMessage::default(),
             headway: None,
             gave_up: false,
             wants_huge_pages,
@@ -142,7 +144,18 @@ impl Output {
                 let _ = to_thread.send(frame);
                 None
             }
-            frame => Some(decode(frame, max_message)),
+            frame => {
+                let mut decoded = decode(frame, max_message);
+                if let Decoded::Stray(line, events) = &mut decoded
+                    && line.len() < PARSE_APART_BYTES
+                    && let Some(envelope) = self.split_message.push(line)
+                {
+                    let problem = "it is spread over several lines".into();
+                    let unreadable = Unreadable { envelope, problem, may_be_quoted: true };
+                    events.push(Event::Unreadable(Box::new(unreadable)));
+                }
+                Some(decoded)
+            }
         }
     }
 

@@ -31,4 +31,4 @@ pub use kind::Kind;
 pub use line::Line;
 pub use message::Message;
 pub use outbox::Outbox;
-pub use skim::Envelope;
+pub use skim::{Envelope, SplitMessage};

@@ -54,6 +54,34 @@ impl Envelope {
     }
 }
 
+/// Finds a message that is spread over several lines, because it is pretty-printed or has a line
+/// end inside a string.
+#[derive(Default)]
+pub struct SplitMessage {
+    /// The object that earlier lines have left open.
+    open: Option<Box<Skim>>,
+}
+
+impl SplitMessage {
+    /// Takes the next line that is no message. Gives the envelope of a message that began in an
+    /// earlier line, once that is known. An object without the member `jsonrpc` is taken for data.
+    pub fn push(&mut self, line: &[u8]) -> Option<Envelope> {
+        let continued = self.open.take().filter(|_| !line.starts_with(b"{"));
+        let is_first_line = continued.is_none();
+        if is_first_line && !line.trim_ascii_start().starts_with(b"{") {
+            return None;
+        }
+        let mut skim = continued.unwrap_or_default();
+        let is_done = |skim: &Skim| skim.over || (skim.is_settled() && skim.envelope.has_version);
+        skim.push_until(line, is_done);
+        if !is_done(&skim) {
+            self.open = Some(skim);
+            return None;
+        }
+        (!is_first_line && skim.envelope.has_version).then_some(skim.envelope)
+    }
+}
+
 /// Follows strings and nesting through any number of chunks, in constant memory.
 #[derive(Default)]
 pub(crate) struct Skim {
@@ -143,5 +171,25 @@ impl Skim {
             self.envelope.id = json.ok().and_then(|json| Id::from_json(json.get()));
         }
         self.token.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_message_that_takes_several_lines_is_a_split_one() {
+        for (text, expected) in [
+            ("{\n\"id\": 1,\n\"jsonrpc\": \"2.0\",\n\"result\": [\n1\n]\n}", vec![1]),
+            (" {\n\"result\": 1, \"jsonrpc\": \"2.0\", \"id\": 2\n}\n}", vec![2]),
+            ("{\n\"id\": 3,\n\"result\": \"a row of data\"\n}", vec![]),
+            ("{\"jsonrpc\": \"2.0\", \"id\": 4, \"result\": NaN}\nhello", vec![]),
+            ("sending {\n\"jsonrpc\": \"2.0\", \"id\": 5, \"result\": 1\n}", vec![]),
+        ] {
+            let mut split = SplitMessage::default();
+            let found = text.lines().filter_map(|line| split.push(line.as_bytes())?.id?.number());
+            assert_eq!(found.collect::<Vec<_>>(), expected, "{text}");
+        }
     }
 }

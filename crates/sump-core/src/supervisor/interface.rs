@@ -88,8 +88,8 @@ pub struct Unreadable {
     pub envelope: Envelope,
     /// Why it cannot be read, as in "the line is not JSON".
     pub problem: String,
-    /// Other text came before it on its line, or it is a Python dict. So it may be a log line that
-    /// only quotes a message.
+    /// Other text came before it on its line, it is a Python dict, or it takes several lines. So it
+    /// may be part of a log that only quotes a message.
     pub may_be_quoted: bool,
 }
 

@@ -11,7 +11,7 @@ use crate::failure::{Failure, FailureKind};
 
 /// A reply that follows other text on its line may be the real one, spoiled by a `print` without a
 /// line end. It may also be a log line that quotes the real one, which then comes within this time.
-/// The same goes for a reply that is printed as a Python dict.
+/// The same goes for a reply that is printed as a Python dict, or over several lines.
 const QUOTED_REPLY_GRACE: Duration = Duration::from_millis(500);
 
 impl Supervisor {
@@ -64,9 +64,8 @@ impl Supervisor {
                 self.run.quoted_replies.insert(wire_id, deadline);
                 self.wake_by(deadline);
             } else {
-                let failure =
-                    self.unreadable("other text came before it on its line, or it is not JSON");
-                self.on_reply_lost(now, wire_id, failure);
+                let problem = "it follows other text, takes several lines, or is not JSON";
+                self.on_reply_lost(now, wire_id, self.unreadable(problem));
             }
         }
     }

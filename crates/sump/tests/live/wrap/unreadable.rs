@@ -23,6 +23,28 @@ fn a_reply_that_holds_nan_fails_its_call_and_the_next_call_works() {
 }
 
 #[test]
+fn a_reply_over_several_lines_fails_its_call_unless_the_real_one_follows() {
+    let Stage { client, server, .. } = &mut Stage::opened("");
+    for spread in [
+        "{\n  \"jsonrpc\": \"2.0\",\n  \"id\": ID,\n  \"result\": {}\n}",
+        "{\r\n \"result\": {\r\n  \"id\": 0\r\n },\r\n \"id\": ID,\r\n \"jsonrpc\": \"2.0\"\r\n}",
+        "{ never closed\n{\"jsonrpc\":\"2.0\",\"result\":{\"text\":\"two\nlines\"},\"id\":ID}",
+    ] {
+        client.send(echo(1, "hello"));
+        let id = server.next()["id"].to_string();
+        server.send(spread.replace("ID", &id));
+        assert_eq!(client.next()["error"]["data"]["kind"], "unreadable", "{spread}");
+
+        // A server may print a reply for people to read before it sends it.
+        client.send(echo(2, "hello"));
+        let id = &server.next()["id"];
+        let real = json!({"jsonrpc": "2.0", "id": id, "result": "real"});
+        server.send(format!("{}\n{real}", spread.replace("ID", &id.to_string())));
+        assert_eq!(client.next()["result"], "real", "{spread}");
+    }
+}
+
+#[test]
 fn bytes_that_are_not_utf8_are_replaced_in_short_and_long_replies() {
     let Stage { client, server, .. } = &mut Stage::opened("");
     for padding in [String::new(), "x".repeat(2 << 20)] {
