@@ -34,6 +34,14 @@ impl Mode {
     }
 }
 
+/// Who asked for a restart.
+#[derive(Clone, Copy)]
+pub(super) enum Restarter {
+    User,
+    /// The key `watch`, since one of its files changed.
+    Watch,
+}
+
 pub(super) enum ProcessState {
     Down,
     Spawning,
@@ -165,7 +173,10 @@ impl Supervisor {
 
     fn stopped(&self) -> Failure {
         let (cause, advice) = match self.mode {
-            Mode::Serving | Mode::Finishing => ("was restarted by the user", "Call it again."),
+            Mode::Serving | Mode::Finishing => match self.restarted_by {
+                Restarter::User => ("was restarted by the user", "Call it again."),
+                Restarter::Watch => ("was restarted, as its files changed", "Call it again."),
+            },
             Mode::Stopped => ("was stopped by the user", "Restart it to use it again."),
             Mode::Closing | Mode::Closed => ("was shut down", "Start it anew to use it again."),
         };
@@ -201,8 +212,9 @@ impl Supervisor {
         self.end_asks(now, "the client has gone");
     }
 
-    pub(super) fn on_restart(&mut self, now: Instant) {
+    pub(super) fn on_restart(&mut self, now: Instant, by: Restarter) {
         if let Mode::Serving | Mode::Stopped = self.mode {
+            self.restarted_by = by;
             self.mode = Mode::Serving;
             self.failures.on_answer();
             self.failures.wanted = true;
@@ -221,7 +233,7 @@ impl Supervisor {
         };
         self.restart_is_due = false;
         if must_restart && self.mode == Mode::Serving {
-            self.on_restart(now);
+            self.on_restart(now, Restarter::Watch);
         }
     }
 

@@ -34,7 +34,7 @@ use crate::status::{CallStatus, State, Status};
 use asks::Asks;
 use calls::{Sent, Waiting};
 use ids::{Ids, WireId};
-use lifecycle::{Cause, Failures, Mode, ProcessState};
+use lifecycle::{Cause, Failures, Mode, ProcessState, Restarter};
 use setup::Setup;
 use table::Table;
 
@@ -49,6 +49,8 @@ pub struct Supervisor {
     failures: Failures,
     /// A restart waits for the calls in flight.
     restart_is_due: bool,
+    /// Who asked for the last restart.
+    restarted_by: Restarter,
     /// What must be said again to each new process.
     setup: Setup,
     /// Requests and notifications in the client's order.
@@ -106,6 +108,7 @@ impl Supervisor {
             process: ProcessState::Down,
             failures: Failures::default(),
             restart_is_due: false,
+            restarted_by: Restarter::User,
             setup: Setup::default(),
             queue: VecDeque::new(),
             sent: Table::default(),
@@ -140,7 +143,7 @@ impl Supervisor {
             Event::Start => self.on_start(),
             Event::ExpectHandshake => self.setup.skips_probe = true,
             Event::InputEnded => self.on_input_ended(now),
-            Event::Restart => self.on_restart(now),
+            Event::Restart => self.on_restart(now, Restarter::User),
             Event::RestartAfterCalls => self.restart_is_due = true,
             Event::Stop => self.on_stop(now, Mode::Stopped),
             Event::Close => self.on_stop(now, Mode::Closing),

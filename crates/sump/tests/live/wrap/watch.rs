@@ -23,6 +23,7 @@ fn a_change_restarts_the_server_after_its_call_and_the_client_is_told() {
     assert_eq!(text_of(&client.next()), "hello");
     processes.next().accept_handshake(super::capabilities());
     client.expect("notifications/tools/list_changed");
+    wait_for_log(home, "was restarted, as its files changed");
 }
 
 #[test]
