@@ -261,6 +261,8 @@ await runVisit({
     await say(MARKUP);
     await page.locator(".assistant").nth(2).waitFor();
     await see(".person", MARKUP);
+    await say("order a pizza");
+    await see(".assistant code", "order a pizza");
 
     // A question that is answered elsewhere loses its buttons.
     const yes = page.getByRole("button", { name: "yes", exact: true });
@@ -277,6 +279,9 @@ await runVisit({
     await press("movie");
     await see(".assistant", "The TV is on");
     assert.deepEqual(await scenes.allInnerTexts(), ["movie"]);
+    await say("order a pizza");
+    await see(".assistant", "I did not understand");
+    assert.equal(await page.locator(".assistant code").count(), 0);
 
     // The result of a call that waited for the owner comes with nothing more said.
     await say("turn off the tv");

@@ -49,6 +49,8 @@ export function chatView(parent) {
   let mayGetLateReplies = false;
   /** Whether the last reply was a question, or left its call to run. */
   let isUnfinished = false;
+  /** A hint says what to add to sump.toml, which only the owner can do. */
+  let showsHints = false;
 
   /**
    * @param {"person" | "assistant" | "assistant failed"} className
@@ -63,7 +65,7 @@ export function chatView(parent) {
   /** @param {Record<string, unknown>} reply */
   function addReply(reply) {
     const turn = addTurn(reply.failed ? "assistant failed" : "assistant", plain(reply.reply));
-    if (reply.hint) turn.append(make("code", {}, plain(reply.hint)));
+    if (reply.hint && showsHints) turn.append(make("code", {}, plain(reply.hint)));
     isUnfinished = Boolean(reply.running || reply.outcome === "question" || reply.question_open);
     mayGetLateReplies ||= isUnfinished;
     if (reply.late && !reply.question_open) closeQuestion();
@@ -127,9 +129,10 @@ export function chatView(parent) {
     }),
   );
   return {
-    /** @param {Scene[]} offered */
-    update(offered) {
-      showScenes(offered);
+    /** @param {import("./api.js").Viewer} viewer */
+    update(viewer) {
+      showsHints = !viewer.profile;
+      showScenes(viewer.scenes);
       showLateReplies();
     },
   };

@@ -34,7 +34,7 @@ const calls = historyView(byId("history"), (server, tool, values) => {
  */
 const views = {
   servers: { update: () => latest && servers.update(latest), isForOwner: true },
-  chat: { update: () => chat.update(viewer?.scenes ?? []) },
+  chat: { update: () => viewer && chat.update(viewer) },
   search: { open: search.reset, update: () => search.update(latest) },
   pending: {
     open: pending.reset,
