@@ -35,6 +35,18 @@ pub enum FailureKind {
 }
 
 impl FailureKind {
+    /// Every kind that this version knows.
+    pub const ALL: &[Self] = &[
+        Self::StartFailed,
+        Self::Exited,
+        Self::Timeout,
+        Self::Busy,
+        Self::TooLarge,
+        Self::Stopped,
+        Self::Refused,
+        Self::Unreadable,
+    ];
+
     /// The JSON-RPC error code.
     pub fn code(self) -> i64 {
         match self {

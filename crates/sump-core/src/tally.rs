@@ -59,16 +59,6 @@ impl Histogram {
 const RESULT: &str = "result";
 const ERROR: &str = "error";
 const CANCELLED: &str = "cancelled";
-const FAILURES: [FailureKind; 8] = [
-    FailureKind::StartFailed,
-    FailureKind::Exited,
-    FailureKind::Timeout,
-    FailureKind::Busy,
-    FailureKind::TooLarge,
-    FailureKind::Stopped,
-    FailureKind::Refused,
-    FailureKind::Unreadable,
-];
 
 /// What has become of one server's calls.
 #[derive(Clone, Debug, Default)]
@@ -98,8 +88,8 @@ impl Tally {
 
     /// Each way that a call can end, with its count, even if that is 0.
     pub fn every_outcome(&self) -> impl Iterator<Item = (&'static str, u64)> {
-        let outcomes =
-            [RESULT, ERROR, CANCELLED].into_iter().chain(FAILURES.map(FailureKind::name));
+        let failures = FailureKind::ALL.iter().map(|kind| kind.name());
+        let outcomes = [RESULT, ERROR, CANCELLED].into_iter().chain(failures);
         outcomes.map(|outcome| (outcome, self.outcomes.get(outcome).copied().unwrap_or(0)))
     }
 

@@ -61,7 +61,7 @@ impl RpcError {
     /// Whether it is one of sump's own errors, from the daemon or from a server that is `sump wrap`.
     /// Its `data` then has the members of a [`Failure`].
     pub fn is_sumps(&self) -> bool {
-        (FailureKind::Unreadable.code()..=FailureKind::StartFailed.code()).contains(&self.code)
+        FailureKind::ALL.iter().any(|kind| kind.code() == self.code)
     }
 
     /// The answer to a request that this client does not serve.

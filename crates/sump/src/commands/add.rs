@@ -140,17 +140,20 @@ fn new_server(args: &Args, settings: &Settings) -> anyhow::Result<Option<NewServ
     // A client with a short PATH may be the one that starts the daemon.
     let path = [("PATH".into(), settings.path.clone())].into_iter();
     let values = path.chain(pairs(&args.env, '=', "a variable as --env NAME=VALUE")?).collect();
-    // Under the other scopes, a server runs in its client's directory.
-    let is_shared = scope.as_deref().is_none_or(|scope| scope == "shared");
     let cwd = match &args.cwd {
         Some(cwd) => Some(absolute_text(cwd)?),
-        None if is_shared && names_relative_path(&args.command) => {
+        None if is_shared(scope.as_deref()) && names_relative_path(&args.command) => {
             Some(absolute_text(".".as_ref())?)
         }
         None => None,
     };
     let definition = Definition { target: Target::Command(args.command.clone()), values };
     Ok(Some(NewServer { definition, cwd, scope }))
+}
+
+/// Under the other scopes, a server runs in its client's directory.
+fn is_shared(scope: Option<&str>) -> bool {
+    scope.is_none_or(|scope| scope == "shared")
 }
 
 fn names_relative_path(command: &[String]) -> bool {
@@ -162,7 +165,7 @@ fn names_relative_path(command: &[String]) -> bool {
 fn runs_at_home(new: &NewServer) -> bool {
     matches!(new.definition.target, Target::Command(_))
         && new.cwd.is_none()
-        && new.scope.as_deref().is_none_or(|scope| scope == "shared")
+        && is_shared(new.scope.as_deref())
 }
 
 /// Starts the server as the daemon would, with no daemon.

@@ -108,14 +108,19 @@ function textBox(properties) {
   return box;
 }
 
+/** @param {unknown} value */
+const toText = (value) => JSON.stringify(value);
+
+/** @param {{value: unknown, label: unknown}} choice */
+const optionFor = ({ value, label }) => new Option(plain(label), toText(value));
+
 /**
  * @param {{value: unknown, label: unknown}[]} choices
  * @returns {Control}
  */
 function multipleChoice(choices) {
   const input = make("select", { multiple: true, size: Math.min(choices.length, 6) });
-  const toText = (/** @type {unknown} */ value) => JSON.stringify(value);
-  for (const { value, label } of choices) input.add(new Option(plain(label), toText(value)));
+  input.append(...choices.map(optionFor));
   /** Values that were put into the form keep their order. @type {string[]} */
   let given = [];
   return {
@@ -143,12 +148,11 @@ export function control(schema, root) {
   const kind = types.length === 1 && typeof types[0] === "string" ? types[0] : "any";
   const placeholder = plain(schema.default ?? undefined);
   const typed = { placeholder, spellcheck: false, autocapitalize: "off" };
-  const toText = (/** @type {unknown} */ value) => JSON.stringify(value);
   const choices = choicesOf(kind === "boolean" ? { enum: [true, false] } : schema, root);
   if (choices.length) {
     const input = make("select");
     input.add(new Option(placeholder && `default: ${placeholder}`, ""));
-    for (const { value, label } of choices) input.add(new Option(plain(label), toText(value)));
+    input.append(...choices.map(optionFor));
     return { input, kind: kind === "any" ? "choice" : kind, toValue: parse, toText };
   }
   const itemChoices = kind === "array" ? choicesOf(resolve(schema.items, root), root) : [];
