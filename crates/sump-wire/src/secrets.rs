@@ -20,7 +20,7 @@ const DEEPEST_JSON: usize = 8;
 
 /// Whether a variable, header or flag of this name is likely to hold a secret.
 pub fn looks_secret(name: &str) -> bool {
-    const ANYWHERE: [&str; 8] = [
+    const ANYWHERE: [&str; 9] = [
         "TOKEN",
         "SECRET",
         "PASSWORD",
@@ -28,6 +28,7 @@ pub fn looks_secret(name: &str) -> bool {
         "PASSPHRASE",
         "CREDENTIAL",
         "APIKEY",
+        "ACCESSKEY",
         "AUTHORIZATION",
     ];
     const AS_A_WORD: [&str; 9] =
@@ -84,6 +85,9 @@ pub fn in_arguments(arguments: &[impl AsRef<str>]) -> Vec<String> {
         if argument.contains(char::is_whitespace) {
             let words = argument.split_whitespace().map(|word| word.trim_matches(['"', '\'', ';']));
             search_words(&mut found, &words.collect::<Vec<_>>());
+            // In a shell's script, a quoted secret may hold spaces.
+            let words = shlex::split(argument).unwrap_or_default();
+            search_words(&mut found, &words.iter().map(String::as_str).collect::<Vec<_>>());
         }
     }
     found
@@ -92,8 +96,16 @@ pub fn in_arguments(arguments: &[impl AsRef<str>]) -> Vec<String> {
 /// A URL's password, or its user if that stands alone as a token does, and the secret-looking
 /// values of its query.
 pub fn in_url(url: &str) -> Vec<String> {
-    let Some((scheme, rest)) = url.split_once("://") else { return Vec::new() };
-    let authority = rest.split('/').next().unwrap_or_default();
+    // Go's drivers write `user:password@tcp(host)/database`.
+    let go_address = || url.contains("@tcp(").then_some(("", url));
+    let Some((scheme, rest)) = url.split_once("://").or_else(go_address) else { return Vec::new() };
+    let mut authority = rest.split('/').next().unwrap_or_default();
+    // What follows a host's colon is a port. If it is not, it is a password with a slash in it.
+    if !authority.contains(['@', '['])
+        && authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err())
+    {
+        authority = rest;
+    }
     let login = authority.rsplit_once('@').and_then(|(login, _)| match login.split_once(':') {
         Some((_, password)) => Some(password),
         None => (scheme.ends_with("http") || scheme.ends_with("https")).then_some(login),
@@ -133,6 +145,11 @@ fn search_words(found: &mut Vec<String>, words: &[&str]) {
             push_credential(found, pair[1]);
         }
     }
+    for three in words.windows(3) {
+        if three[0].starts_with("--header") && is_secret_name(three[1]) {
+            push_credential(found, three[2]);
+        }
+    }
     for word in words {
         found.extend(in_url(word));
         // `--env=TOKEN=X` and `--header=Authorization: X` have two names before the value.
@@ -141,6 +158,10 @@ fn search_words(found: &mut Vec<String>, words: &[&str]) {
             let Some((name, value)) = rest.split_once(['=', ':']) else { break };
             if is_secret_name(name) && !value.starts_with("//") {
                 push_credential(found, value.trim_matches(['"', '\'']));
+                if name.eq_ignore_ascii_case("cookie") {
+                    let cookies = value.split(';').filter_map(|cookie| cookie.split_once('='));
+                    found.extend(cookies.map(|(_, value)| value.trim().to_owned()));
+                }
             }
             rest = value;
         }
@@ -149,10 +170,14 @@ fn search_words(found: &mut Vec<String>, words: &[&str]) {
 
 fn search_json(found: &mut Vec<String>, json: &str, depth: usize) {
     // What is no object has no members.
-    let _ = raw::named_members(json, |name, value| match raw::string(value) {
-        Some(text) => found.extend(in_variables([(name, text)])),
-        None if depth > 0 => search_json(found, value, depth - 1),
-        None => {}
+    let _ = raw::named_members(json, |name, value| {
+        for value in raw::items(value).unwrap_or_else(|| vec![value]) {
+            match raw::string(value) {
+                Some(text) => found.extend(in_variables([(name, text)])),
+                None if depth > 0 => search_json(found, value, depth - 1),
+                None => {}
+            }
+        }
     });
 }
 
@@ -362,6 +387,12 @@ mod tests {
             &["https://example.com/mcp?user=visible&api_key=hunter22&x=1"],
             &["--config", r#"{"user": "visible", "brave": {"apiKey": "hunter22"}}"#],
             &["-c", "exec server --password 'hunter22' visible"],
+            &["-c", "exec server --header 'Authorization: Bearer hunter22' visible"],
+            &["--config", r#"{"apiKeys": ["hunter22"], "rooms": ["visible"]}"#],
+            &["--headers", "X-Api-Key", "hunter22", "visible"],
+            &["--accesskey", "hunter22"],
+            &["--header", "Cookie: a=1; sid=hunter22"],
+            &["visible:hunter22@tcp(db:3306)/x"],
         ] {
             let secrets = Secrets::new(in_arguments(arguments));
             assert_eq!(secrets.mask_text("hunter22 visible"), "*** visible", "{arguments:?}");
@@ -371,9 +402,18 @@ mod tests {
             &["--token-file", "visible"],
             &["token-server", "visible"],
             &["postgres://visible@db/x"],
+            &["https://example.com:8443/@visible"],
         ] {
             assert_eq!(in_arguments(arguments), [""; 0], "{arguments:?}");
         }
+    }
+
+    #[test]
+    fn a_password_may_hold_spaces_or_a_slash() {
+        let arguments =
+            ["server --password 'correct horse battery'", "postgres://me:ab/cdefgh@db/x"];
+        let secrets = Secrets::new(in_arguments(&arguments));
+        assert_eq!(secrets.mask_text("correct horse battery, ab/cdefgh"), "***, ***");
     }
 
     #[test]
