@@ -68,6 +68,16 @@ pub fn create_if_missing(path: &Path) -> io::Result<FileId> {
     FileId::of(path).ok_or(io::ErrorKind::NotFound.into())
 }
 
+/// Removes the file if it has no bytes, and says whether it did.
+pub fn remove_if_empty(path: &Path) -> io::Result<bool> {
+    let is_empty = || fs::metadata(path).is_ok_and(|file| file.len() == 0);
+    if !is_empty() {
+        return Ok(false);
+    }
+    let _lock = lock(path)?;
+    if is_empty() { fs::remove_file(path).map(|()| true) } else { Ok(false) }
+}
+
 /// Opens the file for writing, and makes its tables if it has none.
 pub fn open(path: &Path) -> Result<Connection, HistoryError> {
     let mut connection = connect(path)?;

@@ -241,6 +241,16 @@ async fn a_file_that_is_deleted_under_its_writers_begins_anew() {
 }
 
 #[tokio::test]
+async fn a_file_that_is_emptied_under_its_writer_begins_anew() {
+    let fixture = Fixture::new();
+    let history = fixture.history();
+    confirm(&history, call(1, "gone", "{}")).await.unwrap();
+    fs::write(fixture.home.history_file(), "").unwrap();
+    confirm(&history, call(2, "kept", "{}")).await.unwrap();
+    assert_eq!(fixture.summary(&Filter::default()), ["kept running"]);
+}
+
+#[tokio::test]
 async fn a_newer_file_is_left_untouched_and_no_call_is_confirmed() {
     let fixture = Fixture::new();
     crate::store::home::write_private(&fixture.home.history_file(), b"").unwrap();

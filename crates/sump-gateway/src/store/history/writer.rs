@@ -135,6 +135,15 @@ impl Writer {
         work: impl Fn(&mut Connection, &mut Progress) -> Result<T, HistoryError>,
     ) -> Result<T, HistoryError> {
         let file_id = Some(database::create_if_missing(&self.path)?);
+        // SQLite would not notice that its file was emptied, and would write records that nobody
+        // can read. So that counts as deleting it.
+        if self.connection.is_some()
+            && file_id == self.file_id
+            && database::remove_if_empty(&self.path)?
+        {
+            self.forget_file();
+            return self.try_with_file(work);
+        }
         if file_id != self.file_id {
             self.forget_file();
             self.file_id = file_id;
