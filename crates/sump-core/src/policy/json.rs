@@ -65,6 +65,17 @@ fn push_canonical(out: &mut String, json: &str, depth: usize) {
             push_canonical(out, value, depth + 1);
         }
         out.push('}');
+    } else if is_sorted
+        && json.starts_with('[')
+        && json.contains('{')
+        && let Some(items) = raw::items(json)
+    {
+        out.push('[');
+        for (index, item) in items.into_iter().enumerate() {
+            out.push_str(if index == 0 { "" } else { "," });
+            push_canonical(out, item, depth + 1);
+        }
+        out.push(']');
     } else {
         for token in tokens(json) {
             push_token(out, token);
@@ -94,23 +105,33 @@ pub fn repeated_key(json: &str) -> Option<String> {
     None
 }
 
-/// The JSON without padding, and with `***` for each string under a key such as `password`.
+/// The JSON without padding, and with `***` for each string at any depth under a key such as `password`.
 pub fn mask_secret_members(json: &str) -> String {
     // A plain `key` is far more often that of a record or a keyboard than a credential.
     let is_secret = |key: &str| {
         raw::string(key).is_some_and(|key| !matches!(&*key, "key" | "keys") && looks_secret(&key))
     };
     let mut out = String::with_capacity(json.len());
-    let (mut key, mut previous) = ("", "");
-    for token in tokens(json) {
-        if previous == ":" && token.starts_with('"') && is_secret(key) {
+    let (mut tokens, mut depth) = (tokens(json).peekable(), 0_usize);
+    // While the value of a secret key is being read, the depth of the object that has that key.
+    let mut secret_at = None;
+    while let Some(token) = tokens.next() {
+        let is_key = tokens.peek() == Some(&":");
+        if matches!(token, "," | "}") && secret_at == Some(depth) {
+            secret_at = None;
+        }
+        match token {
+            "{" | "[" => depth += 1,
+            "}" | "]" => depth = depth.saturating_sub(1),
+            _ if is_key && secret_at.is_none() && is_secret(token) => secret_at = Some(depth),
+            _ => {}
+        }
+        if secret_at.is_some() && !is_key && token.starts_with('"') {
             out.push_str(r#""***""#);
         } else {
             // With one spelling for each string, no odd escape can hide a known secret.
             push_token(&mut out, token);
         }
-        key = previous;
-        previous = token;
     }
     out
 }
@@ -124,6 +145,7 @@ mod tests {
         let plain = r#"{"a":{"x":[1,"é \" ,"],"y":null},"b":9007199254740993}"#;
         let odd = r#"{ "\u0062" : 9007199254740993, "a":{"y":null, "x":[ 1, "\u00e9 \" ," ]} }"#;
         assert_eq!(canonical(odd), plain);
+        assert_eq!(canonical(r#"[2, [{"b":2, "a":1}], 1]"#), r#"[2,[{"a":1,"b":2}],1]"#);
         assert_ne!(canonical(&plain.replace("993", "992")), plain);
     }
 
@@ -133,6 +155,8 @@ mod tests {
             r#"{"db": {"password": "a\"b"}, "key": "k", "max_tokens": 5, "is": ["token", "x"]}"#;
         let masked = r#"{"db":{"password":"***"},"key":"k","max_tokens":5,"is":["token","x"]}"#;
         assert_eq!(mask_secret_members(json), masked);
+        let nested = r#"{"credentials":{"a":["S",{"b":"S"}],"c":"S"},"d":[{"tokens":["S"]},"e"]}"#;
+        assert_eq!(mask_secret_members(nested), nested.replace('S', "***"));
     }
 
     #[test]

@@ -132,9 +132,13 @@ fn shorten(text: &str, most: usize) -> (String, usize) {
 pub fn inert(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
+        // These are Unicode's default ignorable code points, and the two separators of lines.
         let is_invisible = matches!(c,
-            '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
-            | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e0fff}');
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'
+            | '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}'
+            | '\u{ffa0}' | '\u{fff0}'..='\u{fff8}' | '\u{1bca0}'..='\u{1bca3}'
+            | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}');
         if c.is_control() || is_invisible {
             out.extend(c.escape_unicode());
         } else {
@@ -163,6 +167,11 @@ mod tests {
     fn question<'a>(client: &'a str, arguments: &'a str) -> Question<'a> {
         let effect = Effect::Destructive;
         Question { client, server: "fs", tool: "rm", arguments, effect, whole_at: "/whole.json" }
+    }
+
+    #[test]
+    fn fillers_and_variation_selectors_are_spelled_out() {
+        assert_eq!(inert("a\u{3164}\u{34f}\u{fe0f}é"), r"a\u{3164}\u{34f}\u{fe0f}é");
     }
 
     #[test]
