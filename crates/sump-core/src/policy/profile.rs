@@ -62,14 +62,20 @@ impl Profile {
             || self.deny.iter().any(|pattern| pattern.matches_every_tool(server))
     }
 
-    /// Whether a server with these tools is hidden whole, since none of them is offered. A server
-    /// with no tools is shown if the profile allows all of it.
-    pub fn hides_listed<'a>(&self, server: &str, tools: impl IntoIterator<Item = &'a str>) -> bool {
+    /// Whether a server with these tools is hidden whole, since none of them is offered both by the
+    /// profile and by the server's own rules. A server with no tools is shown if the profile allows
+    /// all of it.
+    pub fn hides_listed<'a>(
+        &self,
+        server: &str,
+        tools: impl IntoIterator<Item = &'a str>,
+        server_offers: impl Fn(&str) -> bool,
+    ) -> bool {
         let mut tools = tools.into_iter().peekable();
         if tools.peek().is_none() {
             return !self.offers(server, "");
         }
-        !tools.any(|tool| self.offers(server, tool))
+        !tools.any(|tool| self.offers(server, tool) && server_offers(tool))
     }
 
     fn allows(&self, matches: impl Fn(&ToolPattern) -> bool) -> bool {
@@ -99,8 +105,10 @@ mod tests {
     fn a_server_with_no_allowed_tool_is_hidden_whole() {
         let profile = profile(&["git.*", "docs.*", "f*.read"], &["git.*"]);
         assert_eq!(["git", "vm", "files"].map(|it| profile.hides(it)), [true, true, false]);
-        assert!(profile.hides_listed("files", ["write"]) && profile.hides_listed("files", []));
-        assert!(!profile.hides_listed("files", ["write", "read"]));
-        assert!(!profile.hides_listed("docs", []));
+        let hides = |server, tools: &[&str]| profile.hides_listed(server, tools.to_vec(), |_| true);
+        assert!(hides("files", &["write"]) && hides("files", &[]));
+        assert!(!hides("files", &["write", "read"]));
+        assert!(!hides("docs", &[]));
+        assert!(profile.hides_listed("files", ["write", "read"], |tool| tool != "read"));
     }
 }

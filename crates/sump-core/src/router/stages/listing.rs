@@ -182,7 +182,8 @@ pub fn is_hidden_by_its_tools(parts: &Parts, origin: &Origin, id: InstanceId) ->
         return false;
     };
     let tools = catalog.catalog().items(Listing::Tools).iter().map(|tool| tool.key.as_str());
-    profile.hides_listed(&instance.name, tools)
+    let config = parts.servers.find(&instance.name).map_or(&instance.config, |it| &it.config);
+    profile.hides_listed(&instance.name, tools, |tool| config.offers(tool))
 }
 
 /// Answers a list request to all servers as one.

@@ -43,7 +43,8 @@ pub fn open_all(parts: &mut Parts, id: CallId) -> Done {
             parts.catalogs.stored(&session.key(call.session, config).opening_name(config))?;
         let text = catalog.introduction.as_ref()?.instructions.as_deref()?.trim();
         let tools = catalog.items(Listing::Tools).iter().map(|tool| tool.key.as_str());
-        let is_hidden = profile.is_some_and(|profile| profile.hides_listed(name, tools));
+        let is_hidden =
+            profile.is_some_and(|it| it.hides_listed(name, tools, |tool| config.offers(tool)));
         (!text.is_empty() && !is_hidden)
             .then(|| format!("# {name} (its tools begin with {name}__)\n\n{text}"))
     };
