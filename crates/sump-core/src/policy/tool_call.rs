@@ -23,6 +23,8 @@ pub enum BadCall {
         text::one_line(&text::cut(.0, 80))
     )]
     Misplaced(String),
+    #[error("call_tool's \"arguments\" must be a JSON object, and not a string that holds one")]
+    ArgumentsAreNoObject,
 }
 
 impl BadCall {

@@ -38,6 +38,9 @@ pub fn direct_call(request: &Message) -> Result<Option<Message>, BadCall> {
     if let Some(key) = misplaced {
         return Err(BadCall::Misplaced(key));
     }
+    if !inner.arguments.starts_with('{') {
+        return Err(BadCall::ArgumentsAreNoObject);
+    }
     Ok(Some(
         request.with(&["name"], &raw::quote(&inner.name)).with(&["arguments"], inner.arguments),
     ))
