@@ -25,13 +25,14 @@ pub type Mirrored<'a> = (HeaderName, Option<Cow<'a, str>>);
 
 /// The headers of every request.
 pub fn standard(request: &Message) -> Vec<Mirrored<'_>> {
-    let mut headers = vec![
+    let mut headers = Vec::with_capacity(3);
+    headers.extend([
         (
             const { HeaderName::from_static(VERSION_HEADER) },
             request.meta(meta::VERSION).and_then(raw::string),
         ),
         (const { HeaderName::from_static(METHOD_HEADER) }, Some(request.method().into())),
-    ];
+    ]);
     let key = match request.method() {
         "tools/call" | "prompts/get" => "name",
         "resources/read" => "uri",

@@ -40,7 +40,6 @@ pub fn attach(
     let (config, client) = (config.clone(), parts.sessions.get(session).ok_or_else(gone)?);
     let key = client.key(session, &config);
     let fingerprint = client.origin.directory.as_ref().and_then(|it| it.fingerprint);
-    let declared = client.declared().cloned();
     retire_outdated(parts, server, &key, (session, fingerprint));
     let id = match find(parts, &config, &key) {
         Some(id) => id,
@@ -50,7 +49,10 @@ pub fn attach(
                 Failure::new(FailureKind::Busy, server, format!("has {MAX_INSTANCES} processes"));
             return Err(busy.advise("Give it a wider scope, or an idle_timeout."));
         }
-        None => create(parts, config, key, (session, fingerprint), declared),
+        None => {
+            let declared = parts.sessions.get(session).and_then(|it| it.declared().cloned());
+            create(parts, config, key, (session, fingerprint), declared)
+        }
     };
     parts.instances.attach(session, id);
     subscriptions::raise_log_level(parts, id, session);
