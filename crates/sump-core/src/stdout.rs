@@ -1,6 +1,6 @@
 //! Turns the lines of a server's stdout into events for its supervisor. No I/O.
 
-use sump_wire::{Envelope, Frame, Invalid, Message, batch, code};
+use sump_wire::{Envelope, Frame, Invalid, Message, batch, code, raw};
 
 use crate::supervisor::{Event, Unreadable};
 
@@ -43,37 +43,38 @@ fn mended_size(line: &[u8]) -> usize {
     line.utf8_chunks().map(|chunk| chunk.valid().len() + replacement(chunk.invalid())).sum()
 }
 
-fn decode_invalid(Invalid { line, problem, code, .. }: Invalid) -> Decoded {
+fn decode_invalid(Invalid { line, problem, code, id }: Invalid) -> Decoded {
     let batch =
         batch::split(&line).and_then(|all| all.into_iter().collect::<Result<Vec<_>, _>>().ok());
     if let Some(messages) = batch {
         return Decoded::Events(messages.into_iter().map(Event::FromServer).collect());
     }
     let start = line.trim_ascii_start();
-    let requoted = python_dict_as_json(&line);
-    let may_be_quoted =
-        requoted.is_some() || !(start.starts_with(b"{") || start.starts_with(b"[{"));
+    let unreadable = |envelope, may_be_quoted| {
+        Event::Unreadable(Box::new(Unreadable {
+            envelope,
+            problem: problem.clone(),
+            may_be_quoted,
+        }))
+    };
+    let is_json_object = code == code::INVALID_REQUEST && start.starts_with(b"{");
     // Valid JSON that is no message, and does not claim to be one, is a structured log line.
-    let is_log = code == code::INVALID_REQUEST
-        && start.starts_with(b"{")
-        && memchr::memmem::find(&line, b"\"jsonrpc\"").is_none();
-    let events =
-        Envelope::all_in(requoted.as_ref().unwrap_or(&line)).filter(|_| !is_log).map(|envelope| {
-            Event::Unreadable(Box::new(Unreadable {
-                envelope,
-                problem: problem.clone(),
-                may_be_quoted,
-            }))
-        });
-    let events = events.collect();
+    if is_json_object && memchr::memmem::find(&line, b"\"jsonrpc\"").is_none() {
+        return Decoded::Stray(line, Vec::new());
+    }
+    // Some servers repeat the request's method in their reply.
+    let has_result = || str::from_utf8(start).is_ok_and(|it| raw::get(it, &["result"]).is_some());
+    if let Some(id) = id.filter(|_| is_json_object && has_result()) {
+        let events = vec![unreadable(Envelope::of_reply(id), false)];
+        return Decoded::Stray(line, events);
+    }
+    let may_be_quoted = !(start.starts_with(b"{") || start.starts_with(b"[{"));
+    let with_ids = Envelope::all_in(&line).filter(|envelope| envelope.id.is_some());
+    let mut events: Vec<_> = with_ids.map(|envelope| unreadable(envelope, may_be_quoted)).collect();
+    if events.is_empty() && !is_json_object {
+        events.extend(Envelope::of_garbled_reply(&line).map(|it| unreadable(it, true)));
+    }
     Decoded::Stray(line, events)
-}
-
-/// Python's `print` of a message writes single quotes. With double ones, its id can be found.
-fn python_dict_as_json(line: &[u8]) -> Option<Vec<u8>> {
-    let has = |key: &[u8]| memchr::memmem::find(line, key).is_some();
-    let requote = |&byte: &u8| if byte == b'\'' { b'"' } else { byte };
-    (has(b"'jsonrpc':") && !has(b"\"jsonrpc\"")).then(|| line.iter().map(requote).collect())
 }
 
 #[cfg(test)]
@@ -114,6 +115,16 @@ mod tests {
             (r#"{"id":1,"method":"roots/list","params":NaN}"#, "broken Request 1"),
             (r#"[INFO] {a} sent {"id":1,"result":1}"#, "quoted Response 1"),
             ("{'jsonrpc': '2.0', 'id': 1, 'result': {'ok': True}}", "quoted Response 1"),
+            (r#"{'jsonrpc': '2.0', 'result': {'t': "it's"}, 'id': 1}"#, "quoted Response 1"),
+            ("{ jsonrpc: '2.0', id: 1, result: { id: 2 } }", "quoted Response 1"),
+            (r#""{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}""#, "quoted Response 1"),
+            (r#"{"result":{"id":2,"t":"5" nail"},"jsonrpc":"2.0","id":1}"#, "quoted Response 1"),
+            (r#"loading { {"jsonrpc":"2.0","id":1,"result":{}}"#, "quoted Response 1"),
+            (r#"{"method":"a{"jsonrpc":"2.0","id":1,"result":{}}"#, "quoted Response 1"),
+            (r#"{"jsonrpc":"2.0","id":1,"method":null,"result":{}}"#, "broken Response 1"),
+            (r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","result":{}}"#, "broken Response 1"),
+            ("got { method: 'a', params: { error: 1 }, jsonrpc: '2.0', id: 1 }", ""),
+            (r#"{"level":"info","sent":{"jsonrpc":"2.0","id":1,"result":{}}}"#, ""),
             ("{'id': 1, 'result': 'a row'}", ""),
             (r#"{"id":1,"name":"lamp"}"#, ""),
             (r#"{"id":1,"error":null,"level":"info"}"#, ""),

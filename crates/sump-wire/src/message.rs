@@ -140,7 +140,7 @@ impl Message {
     /// Whether it is worth looking for a member of the body that has `word` in its key or value.
     ///
     /// A search is many times faster than parsing, and most often shows that the word is not there.
-    /// A long message that knows its members says yes, since it is quicker to look at those.
+    /// A message that knows its members says yes, since it is quicker to look at those.
     #[inline]
     pub fn may_mention(&self, word: &str) -> bool {
         self.parsed.may_mention(word)
@@ -194,8 +194,12 @@ impl Message {
 
     /// The same message without the members that `unwanted` picks from the object at `path`.
     pub fn without(&self, path: &[&str], unwanted: impl Fn(&str) -> bool) -> Self {
-        raw::remove_where(self.body(), path, unwanted)
-            .map_or_else(|| self.clone(), |body| self.with_body(&body))
+        let edited = if path.is_empty() {
+            self.parsed.without(unwanted)
+        } else {
+            raw::remove_where(self.body(), path, unwanted).map(|it| self.parsed.with_body(&[&it]))
+        };
+        Self { parsed: edited.map_or_else(|| self.parsed.clone(), Arc::new), id: self.id.clone() }
     }
 
     /// The same message with other params, or another result or error.
@@ -318,6 +322,8 @@ mod tests {
             (r#"{"id":3,"id":4,"method":"x"}"#, Err((code::INVALID_REQUEST, Some(4)))),
             (r#"{"id":4,"method":"ping","Method":"x"}"#, Err((code::INVALID_REQUEST, Some(4)))),
             (r#"{"id":4,"method":"x","paramſ":{}}"#, Err((code::INVALID_REQUEST, Some(4)))),
+            (r#"{"id":4,"method":"x","result":{}}"#, Err((code::INVALID_REQUEST, Some(4)))),
+            (r#"{"id":4,"method":"x","result":null}"#, Ok((Kind::Request, "x"))),
             ("12", Err((code::INVALID_REQUEST, None))),
             ("hello", Err((code::PARSE_ERROR, None))),
         ] {

@@ -7,15 +7,19 @@ use std::sync::OnceLock;
 use crate::line::{Content, Line};
 use crate::parts::Parts;
 use crate::raw::{self, span};
-use crate::scan::{self, Member, Scan};
+use crate::scan::{self, Level, Member, Scan};
 use crate::{Envelope, Id, Invalid, Kind, code, meta};
 
 /// To say what is wrong with a line, it must be read again. A longer one is only told where.
 const MAX_EXPLAINED_BYTES: usize = 256 * 1024;
 
 /// The members of `_meta` that every layer on a call's way asks for. One pass finds them all.
-const USUAL_META: [&str; 4] =
-    [meta::PROGRESS_TOKEN, meta::VERSION, meta::CAPABILITIES, meta::LOG_LEVEL];
+const USUAL_META: [&str; 5] =
+    [meta::PROGRESS_TOKEN, meta::VERSION, meta::CAPABILITIES, meta::CLIENT_INFO, meta::LOG_LEVEL];
+
+/// A short body with a `_meta` is read by many layers, so it keeps its members, if it has no more
+/// than this many.
+const MAX_SHORT_BODY_MEMBERS: usize = 4;
 
 /// A part that is missing has an empty range.
 pub struct Parsed {
@@ -36,7 +40,8 @@ pub struct Parsed {
 struct Rare {
     /// The method, if the line spells it with escapes.
     method: Option<Box<str>>,
-    /// The members of a long body, so that finding one does not read all of it again.
+    /// The members of a body that is long or has a `_meta`, so that finding one does not read all
+    /// of it again.
     members: Option<Vec<Member>>,
 }
 
@@ -63,11 +68,18 @@ impl Parsed {
         };
         checked.advance();
         let (mut parsed, id) = Self::from_parts(checked.text, &checked.scan, &checked.parts)?;
-        if let Some(mut members) = checked.inner_members.filter(|_| parsed.body_is_object()) {
-            members.retain(|member| parsed.body_at.contains(&member.key.start));
-            parsed.rare.get_or_insert_default().members = Some(members);
+        if let Some(members) = checked.inner_members {
+            parsed.keep_members(members);
         }
         Ok((parsed, id))
+    }
+
+    /// `members` are those of every object that is a part of the message.
+    fn keep_members(&mut self, mut members: Vec<Member>) {
+        if self.body_is_object() {
+            members.retain(|member| self.body_at.contains(&member.key.start));
+            self.rare.get_or_insert_default().members = Some(members);
+        }
     }
 
     #[inline]
@@ -77,8 +89,24 @@ impl Parsed {
             not_json(error.into_bytes(), &problem)
         })?;
         let (mut scan, mut parts) = (Scan::of_message(text.as_bytes()), Parts::default());
-        scan.advance(text.as_bytes(), |level, member| parts.note(&text, level, member));
-        Self::from_parts(text, &scan, &parts)
+        let (mut first_members, mut count) = (<[Member; MAX_SHORT_BODY_MEMBERS]>::default(), 0);
+        scan.advance(text.as_bytes(), |level, member| {
+            parts.note(&text, level, member);
+            if level == Level::Inner {
+                if let Some(place) = first_members.get_mut(count) {
+                    place.clone_from(member);
+                }
+                count += 1;
+            }
+        });
+        let (mut parsed, id) = Self::from_parts(text, &scan, &parts)?;
+        if parts.may_have_meta
+            && let Some(members) = first_members.get(..count)
+            && members.iter().all(|member| !member.key_has_escapes)
+        {
+            parsed.keep_members(members.to_vec());
+        }
+        Ok((parsed, id))
     }
 
     /// `scan` has been over all of `text`, and has found `parts`.
@@ -100,6 +128,9 @@ impl Parsed {
         if parts.repeats_a_member {
             // The receiver might pick the other one, and answer under somebody else's id.
             return Err(refuse("a member of the message appears twice", id, text));
+        }
+        if parts.method.is_some() && json_of(&parts.result).is_some_and(|it| it.starts_with('{')) {
+            return Err(refuse("a message cannot have both a method and a result", id, text));
         }
         if parts.has_miscased_member {
             return Err(refuse("`method` and `params` must be spelled in lower case", id, text));
@@ -189,6 +220,23 @@ impl Parsed {
         edited
     }
 
+    /// The same message without the members of its body that `unwanted` picks. `None` if it picks
+    /// none.
+    pub fn without(&self, unwanted: impl Fn(&str) -> bool) -> Option<Self> {
+        let (mut pieces, mut has_removed) = (Vec::with_capacity(8), false);
+        pieces.push("{");
+        self.members(|json, member| {
+            if unwanted(&raw::name_of(json, member)) {
+                has_removed = true;
+            } else {
+                pieces.extend((pieces.len() > 1).then_some(","));
+                pieces.push(&json[member.key.start..member.value.end]);
+            }
+        })?;
+        pieces.push("}");
+        has_removed.then(|| self.with_body(&pieces))
+    }
+
     /// The same message with `json` at `path` in its body. The text is copied once.
     pub fn with(&self, path: &[&str], json: &str) -> Self {
         let json = on_one_line(json.trim_ascii());
@@ -218,7 +266,9 @@ impl Parsed {
     fn splice(&self, old: Range<usize>, lead: &str, new: &[&str]) -> Self {
         let added = lead.len() + length_of(new);
         let mut text = String::with_capacity(self.text.len() + added - old.len());
-        text.extend([&[&self.text[..old.start], lead], new, &[&self.text[old.end..]]].concat());
+        text.extend([&self.text[..old.start], lead]);
+        text.extend(new.iter().copied());
+        text.push_str(&self.text[old.end..]);
         let moved =
             |at: usize| if at > old.start && at >= old.end { at + added - old.len() } else { at };
         let moved = |part: &Range<usize>| moved(part.start)..moved(part.end);

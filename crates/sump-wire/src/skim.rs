@@ -1,5 +1,7 @@
 //! Finds the id in a line that cannot be parsed, being too long to keep, or broken.
 
+use memchr::memmem;
+
 use crate::{Id, Kind};
 
 /// No sane key or id is longer.
@@ -37,6 +39,35 @@ impl Envelope {
             Some(skim.envelope)
         });
         objects.take(MAX_OBJECTS_IN_A_LINE).filter(|envelope| envelope.kind().is_some())
+    }
+
+    /// The reply in a line whose quotes or braces cannot be followed, or that is written in another
+    /// language's notation. Its id must be a number, and stand beside `jsonrpc` or at the end.
+    pub fn of_garbled_reply(line: &[u8]) -> Option<Self> {
+        memmem::find(line, b"jsonrpc")?;
+        let bare: Vec<u8> = line.iter().copied().filter(|byte| !b"\"'\\ ".contains(byte)).collect();
+        // An earlier message may have been cut off.
+        let bare = &bare[memmem::rfind(&bare, b"{jsonrpc:2.0,").unwrap_or(0)..];
+        let place = |key: &str| memmem::find(bare, key.as_bytes());
+        let outcome_at = place("result:").into_iter().chain(place("error:")).min()?;
+        if place("method:").is_some_and(|method_at| method_at < outcome_at) {
+            return None;
+        }
+        let version_at = place("jsonrpc:2.0")?;
+        let id = memmem::find_iter(bare, b"id:").find_map(|at| {
+            let (before, value) = (&bare[..at], &bare[at + "id:".len()..]);
+            let (digits, after) =
+                value.split_at(value.iter().take_while(|it| it.is_ascii_digit()).count());
+            let is_the_replys = before.ends_with(b"jsonrpc:2.0,")
+                || after.starts_with(b",jsonrpc:2.0")
+                || (after == b"}" && before.ends_with(b",") && version_at < at);
+            str::from_utf8(digits).ok().filter(|_| is_the_replys)?.parse::<u64>().ok()
+        })?;
+        Some(Self::of_reply(id.into()))
+    }
+
+    pub fn of_reply(id: Id) -> Self {
+        Self { id: Some(id), has_outcome: true, ..Self::default() }
     }
 
     /// `None` if the line does not look like a message.
