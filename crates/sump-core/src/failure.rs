@@ -181,6 +181,11 @@ impl Failure {
         Self { phase: Some(phase), ..Self::new(FailureKind::Timeout, server, cause) }
     }
 
+    pub(crate) fn stopped_by_user(server: &Arc<str>) -> Self {
+        Self::new(FailureKind::Stopped, server, "was stopped by the user")
+            .advise("Restart it to use it again.")
+    }
+
     /// `what` is the message, as in "the request".
     pub fn too_large(server: &Arc<str>, what: &str, max_message: usize) -> Self {
         let limit = bytesize::ByteSize(max_message as u64);

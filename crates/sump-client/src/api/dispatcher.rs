@@ -214,7 +214,7 @@ impl Dispatcher {
                     let _ = on_ready.send(Err(state.transport.start_error(*failure)));
                 }
             }
-            Report::Down => {}
+            Report::LateReply | Report::Down => {}
             Report::Closed => state.open = false,
         }
     }

@@ -275,6 +275,19 @@ impl Supervisor {
         }
     }
 
+    pub(super) fn fail_calls_that_rely_on_list(&mut self) {
+        let (outdated, others) = self.queue.drain(..).partition(|it| it.options.relies_on_list);
+        self.queue = others;
+        for call in outdated {
+            let cause = format!("changed its tools while {} waited for its turn", call.label());
+            let failure = self.failure(FailureKind::Refused, cause);
+            self.fail(
+                call,
+                failure.advise("It may now need the user's confirmation. Call it again."),
+            );
+        }
+    }
+
     /// Whether any call is left that an ending client would wait for.
     pub(super) fn has_work(&self) -> bool {
         let mut live = self.sent.values().filter_map(|sent| sent.live.as_ref());

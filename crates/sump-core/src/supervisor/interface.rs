@@ -34,6 +34,9 @@ pub struct CallOptions {
     pub identity: Option<Arc<ClientIdentity>>,
     pub timeout: Option<Duration>,
     pub max_timeout: Option<Duration>,
+    /// Whether only the server's list of tools has spared it a yes. It fails if that list changes
+    /// before it is sent.
+    pub relies_on_list: bool,
 }
 
 /// In these, `read` is how many bytes the process has taken from its stdin.
@@ -88,8 +91,8 @@ pub struct Unreadable {
     pub envelope: Envelope,
     /// Why it cannot be read, as in "the line is not JSON".
     pub problem: String,
-    /// Other text came before it on its line, it is a Python dict, or it takes several lines. So it
-    /// may be part of a log that only quotes a message.
+    /// Other text came before it on its line, it is garbled or in another notation, or it takes
+    /// several lines. So it may be part of a log that only quotes a message.
     pub may_be_quoted: bool,
 }
 
@@ -134,6 +137,8 @@ pub enum Report {
     Failed(Id, Box<Failure>),
     /// The call no longer takes up the server.
     Released(Id),
+    /// The server has replied to a call that was given up, so it may have changed something.
+    LateReply,
     /// A request or notification of the server's.
     Message(Message),
     /// The greeting is there if sump opened.

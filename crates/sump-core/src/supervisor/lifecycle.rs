@@ -177,7 +177,7 @@ impl Supervisor {
                 Restarter::User => ("was restarted by the user", "Call it again."),
                 Restarter::Watch => ("was restarted, as its files changed", "Call it again."),
             },
-            Mode::Stopped => ("was stopped by the user", "Restart it to use it again."),
+            Mode::Stopped => return Failure::stopped_by_user(&self.settings.name),
             Mode::Closing | Mode::Closed => ("was shut down", "Start it anew to use it again."),
         };
         self.failure(FailureKind::Stopped, cause).advise(advice)

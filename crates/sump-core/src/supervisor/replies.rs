@@ -27,6 +27,9 @@ impl Supervisor {
         if self.on_opening_reply(now, wire_id, &reply) {
             return;
         }
+        if self.live_call(wire_id).is_none() {
+            self.report(Report::LateReply);
+        }
         if !self.is_news(wire_id) {
             return self.actions.push_back(Action::Stray(reply));
         }
@@ -73,6 +76,9 @@ impl Supervisor {
     }
 
     fn on_notification(&mut self, now: Instant, notification: Message) {
+        if notification.method() == "notifications/tools/list_changed" {
+            self.fail_calls_that_rely_on_list();
+        }
         if let Some(token) = notification.progress_token() {
             self.on_progress(now, &token.normalized(), notification);
         } else if let Some(id) = notification.cancels() {

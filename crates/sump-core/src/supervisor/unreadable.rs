@@ -11,7 +11,7 @@ use crate::failure::{Failure, FailureKind};
 
 /// A reply that follows other text on its line may be the real one, spoiled by a `print` without a
 /// line end. It may also be a log line that quotes the real one, which then comes within this time.
-/// The same goes for a reply that is printed as a Python dict, or over several lines.
+/// The same goes for a reply that is printed in another notation, or over several lines.
 const QUOTED_REPLY_GRACE: Duration = Duration::from_millis(500);
 
 impl Supervisor {

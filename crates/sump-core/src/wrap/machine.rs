@@ -106,7 +106,11 @@ impl WrapPolicy {
                     self.tools.forget();
                 }
             }
-            Report::Ready(_) | Report::Down | Report::Unavailable(_) | Report::Closed => {}
+            Report::LateReply
+            | Report::Ready(_)
+            | Report::Down
+            | Report::Unavailable(_)
+            | Report::Closed => {}
         }
         report
     }
@@ -214,7 +218,10 @@ impl WrapPolicy {
             self.end(End::denied(record.id));
             self.tell(refusal::hidden(&self.settings.server, refusal::BY_ALLOW_OR_DENY, &request));
         } else if !self.needs_yes(&record) {
-            self.send(request, record.id, None);
+            self.open.add(id, record.id, None);
+            let relies_on_list = self.settings.rules.confirm.covers(Effect::Destructive);
+            let options = CallOptions { relies_on_list, ..CallOptions::default() };
+            self.actions.push_back(Action::ToSupervisor(Event::FromClient(request, options)));
         } else if let Err(bad) = call.check_arguments() {
             self.reject(&request, record.id, &bad);
         } else {

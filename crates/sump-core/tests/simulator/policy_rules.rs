@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
+use sump_core::config::Transport;
 use sump_core::history::{Entry, Saved};
 use sump_core::policy::{Confirm, ConfirmBy, Effect};
 use sump_core::router::{Answer, Origin, SessionId};
@@ -80,6 +81,42 @@ fn neither_a_tokens_holder_nor_a_client_under_confirm_by_owner_is_asked() {
         let client = with_forms(&mut bench, Origin { holds_profile_token, ..Origin::default() });
         bench.call(client);
         assert_eq!(bench.told.iter().any(|it| it.2.kind() == Kind::Request), is_asked);
+    }
+}
+
+#[test]
+fn a_clients_yes_does_not_count_once_the_config_keeps_it_for_the_owner() {
+    for (by, still_pending) in [(ConfirmBy::Client, 0), (ConfirmBy::Owner, 1)] {
+        let mut bench = always_asking();
+        let client = with_forms(&mut bench, Origin::default());
+        bench.call(client);
+        bench.reload(|server| server.rules.confirm_by = Some(by));
+        let yes = json!({"action": "accept", "content": {"confirm": true}});
+        bench.say(client, bench.last(client, Kind::Request).answer(&yes.to_string()));
+        assert_eq!(bench.router.pending(bench.now).len(), still_pending);
+    }
+}
+
+#[test]
+fn a_pending_call_fails_when_its_server_is_stopped_or_becomes_another_program() {
+    let changes: [fn(&mut Bench); 2] = [
+        |bench| bench.router.stop(bench.now, "a").unwrap(),
+        |bench| {
+            let elsewhere = Transport::Url { url: "http://127.0.0.1".into(), headers: [].into() };
+            bench.reload(|server| server.transport = elsewhere.clone());
+        },
+    ];
+    for change in changes {
+        let mut bench = always_asking();
+        let client = with_forms(&mut bench, Origin::default());
+        bench.call(client);
+        change(&mut bench);
+        bench.pump();
+        assert!(bench.router.pending(bench.now).is_empty());
+        assert_eq!(
+            ["kind", "delivered"].map(|key| error_data(&bench, client, key)),
+            ["stopped", "no"]
+        );
     }
 }
 

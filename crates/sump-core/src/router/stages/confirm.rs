@@ -128,10 +128,18 @@ pub fn describe(parts: &Parts, now: Instant, id: CallId, pending: &Pending) -> O
 }
 
 /// A client has answered the elicitation. An error is nobody's answer, so the owner still may.
-pub fn on_elicited(parts: &mut Parts, id: CallId, reply: &Message) {
-    if !reply.is_error() {
-        answer(parts, id, if is_yes(reply.body()) { Answer::Yes } else { Answer::No });
+pub fn on_elicited(parts: &mut Parts, id: CallId, reply: &Message) -> Done {
+    if reply.is_error() {
+        return Some(());
     }
+    if !is_yes(reply.body()) {
+        return answer(parts, id, Answer::No);
+    }
+    // An edit of the config may have kept the yes for the owner since the client was asked.
+    let call = parts.calls.get(id)?;
+    let caller = parts.servers.caller(&parts.sessions.get(call.session)?.origin);
+    let policy = parts.servers.find(call.server()?)?.config.policy(&call.tool()?.name, caller);
+    if policy.confirm_by == ConfirmBy::Client { answer(parts, id, Answer::Yes) } else { Some(()) }
 }
 
 pub fn answer(parts: &mut Parts, id: CallId, answer: Answer) -> Done {

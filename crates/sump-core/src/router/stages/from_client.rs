@@ -110,7 +110,7 @@ fn on_response(parts: &mut Parts, session: SessionId, response: Message) -> Done
     match parts.questions.take(session, response.id()?.number()?)? {
         Asker::Server(instance, id) => deliver::to_server(parts, instance, response.with_id(id)),
         Asker::Roots => roots::on_answer(parts, session, &response),
-        Asker::Confirmation(call) => confirm::on_elicited(parts, call, &response),
+        Asker::Confirmation(call) => confirm::on_elicited(parts, call, &response)?,
     }
     Some(())
 }

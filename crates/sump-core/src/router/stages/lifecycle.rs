@@ -1,11 +1,12 @@
 //! What happens to instances: their supervisors' reports, edits of the config, the user's commands
 //! to restart and stop, and the daemon's shutdown.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use sump_wire::Kind;
 
-use super::finish::{Ending, finish, resume};
+use super::finish::{finish, resume};
 use super::schedule::shutting_down;
 use super::{
     answers, attach, deliver, fetch, from_server, jobs, memory, retire, start, subscriptions,
@@ -40,6 +41,10 @@ pub fn on_report(parts: &mut Parts, id: InstanceId, report: Report) -> Done {
             answers::on_failure(parts, JobId::from_wire(&job)?, &failure)
         }
         Report::Released(job) => jobs::remove(parts, JobId::from_wire(&job)?).map(drop),
+        Report::LateReply => {
+            jobs::empty_cache(parts, id);
+            Some(())
+        }
         Report::Message(request) if request.kind() == Kind::Request => {
             from_server::on_request(parts, id, request)
         }
@@ -160,6 +165,13 @@ fn is_same_process(old: &ServerConfig, new: &ServerConfig) -> bool {
 
 /// Only servers whose processes would differ are restarted, after the calls that they were sent.
 pub fn configure(parts: &mut Parts, config: &Config) -> Done {
+    // A yes is for the program that was configured when the question was asked.
+    fail_pending(parts, |parts, name| {
+        let old = parts.servers.find(name).map(|it| &it.config.transport);
+        let cause = "was changed in the config while the call waited for a yes";
+        (config.server(name).map(|it| &it.transport) != old)
+            .then(|| Failure::new(FailureKind::Stopped, name, cause).advise("Call it again."))
+    });
     let offers_changed = parts.servers.configure(config);
     parts.budget.set_limit(config.defaults.max_buffered);
     parts.offers.clear();
@@ -214,6 +226,7 @@ pub fn restart(parts: &mut Parts, name: &str, asker: &Origin) -> Result<(), Unkn
 pub fn stop(parts: &mut Parts, name: &str) -> Result<(), UnknownName> {
     parts.servers.named_by(&Origin::default(), name)?;
     steer(parts, name, Steering::Stop);
+    fail_pending(parts, |_, server| (**server == *name).then(|| Failure::stopped_by_user(server)));
     Ok(())
 }
 
@@ -242,9 +255,15 @@ fn steer(parts: &mut Parts, name: &str, steering: Steering) {
 pub fn shut_down(parts: &mut Parts) {
     let closing_at = *parts.closing_at.get_or_insert(parts.now + SHUTDOWN_GRACE);
     parts.timers.set(Timer::Shutdown, closing_at);
-    let pending = parts.confirmations.pending().map(|(id, it)| (id, it.subject.server.clone()));
-    for (call, server) in pending.collect::<Vec<_>>() {
-        finish(parts, call, Ending::from(shutting_down(&server)));
+    fail_pending(parts, |_, server| Some(shutting_down(server)));
+}
+
+/// Ends the calls that wait for a yes, if `failure_of` has a failure for their server.
+fn fail_pending(parts: &mut Parts, failure_of: impl Fn(&Parts, &Arc<str>) -> Option<Failure>) {
+    let pending = parts.confirmations.pending();
+    let failing = pending.filter_map(|(id, it)| Some((id, failure_of(parts, &it.subject.server)?)));
+    for (call, failure) in failing.collect::<Vec<_>>() {
+        finish(parts, call, failure);
     }
 }
 

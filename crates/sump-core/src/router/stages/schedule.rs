@@ -26,6 +26,8 @@ pub fn schedule(parts: &mut Parts, id: CallId, at: InstanceId, kind: JobKind) ->
         identity: call.identity.clone(),
         timeout: own.and_then(|tool| tool.timeout),
         max_timeout: own.and_then(|tool| tool.max_timeout),
+        // The router checks a call again when it sends it.
+        relies_on_list: false,
     };
     let job = Job {
         instance: at,

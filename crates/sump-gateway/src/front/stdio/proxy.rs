@@ -145,7 +145,11 @@ impl<U: Upstream> Proxy<'_, U> {
                 }
                 Report::Failed(id, failure) => self.client.send(&failure.reply(Some(&id))),
                 Report::Closed => self.closed = true,
-                Report::Released(_) | Report::Ready(_) | Report::Down | Report::Unavailable(_) => {}
+                Report::Released(_)
+                | Report::LateReply
+                | Report::Ready(_)
+                | Report::Down
+                | Report::Unavailable(_) => {}
             }
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::confirmation::{call, history, summary, three_tools};
-use crate::support::lines::{Lines, request, text_of};
+use crate::support::lines::{Lines, notification, request, text_of};
 use crate::support::puppet::{Puppet, Puppets};
 use crate::support::served::{Served, server_table};
 use crate::support::{Sandbox, wait_until};
@@ -113,5 +113,31 @@ fn a_result_that_has_grown_too_old_costs_one_more_call() {
         let poll = dashboard.next_call("ls");
         dashboard.server.say(&poll, round);
         dashboard.expect_all_to_get(round);
+    }
+}
+
+#[test]
+fn the_late_reply_of_a_cancelled_write_empties_the_cache() {
+    let sandbox = Sandbox::new();
+    let mut puppets = Puppets::new(&sandbox, "hue");
+    let keys = "stop_timeout = '10ms'\nmax_in_flight = 1\n\
+                tools.ls = { cache = '10m', effect = 'read' }\ntools.touch.effect = 'write'";
+    let served = Served::start(sandbox, &server_table("hue", &puppets.command(), keys));
+    let mut client = served.attach("hue");
+    client.send(call(1, "touch", json!({})));
+    let mut server = puppets.next();
+    server.accept_handshake(json!({"tools": {}}));
+    let write = server.expect("tools/call");
+    client.send(notification("notifications/cancelled", json!({"requestId": 1})));
+    server.expect("notifications/cancelled");
+    for (id, value) in [(2, "old"), (3, "new")] {
+        // With one slot, the first poll is sent only once the write has been given up.
+        client.send(call(id, "ls", json!({})));
+        let poll = server.expect("tools/call");
+        server.say(&poll, value);
+        assert_eq!(text_of(&client.reply()), value);
+        server.say(&write, "written");
+        server.send(notification("notifications/after", json!({})));
+        client.expect("notifications/after");
     }
 }

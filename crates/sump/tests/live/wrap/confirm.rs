@@ -49,6 +49,25 @@ fn a_tool_is_destructive_until_it_is_listed_and_again_once_the_list_has_changed(
 }
 
 #[test]
+fn a_read_that_waits_for_its_turn_is_not_sent_once_the_list_has_changed() {
+    let mut stage = asking("--confirm destructive --max-in-flight 1");
+    stage.list(three_tools());
+    stage.client.send(call(1, "ls", json!({})));
+    let first = stage.server.expect("tools/call");
+    stage.client.send(call(2, "ls", json!({})));
+    // The question shows that the call before it has arrived.
+    question_about(&mut stage, call(3, "rm", json!({})));
+    stage.server.send(notification("notifications/tools/list_changed", json!({})));
+    stage.server.answer(&first, json!({}));
+    let refused = stage.client.next();
+    assert_eq!((&refused["id"], &refused["error"]["code"]), (&json!(2), &json!(REFUSED)));
+    assert_eq!(refused["error"]["data"]["delivered"], "no");
+    stage.client.expect("notifications/tools/list_changed");
+    assert_eq!(stage.client.next()["id"], 1);
+    stage.expect_nothing_sent();
+}
+
+#[test]
 fn a_yes_runs_the_call_once_and_only_when_it_is_in_the_history() {
     let mut stage = asking("--confirm always");
     let question = question_about(&mut stage, call(1, "rm", json!({"path": "/a"})));
