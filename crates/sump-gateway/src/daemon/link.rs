@@ -1,7 +1,6 @@
 //! A front's hold on one session of the router. A front first counts each connection with
 //! [`Daemon::admit`], and has [`Daemon::refresh`] put any edit of the config in force.
 
-use std::ops::ControlFlow;
 use std::task::{Context, Poll};
 
 use sump_core::router::{Delivery, FrontBytes, Origin, Room, SessionId, UnknownName};
@@ -69,21 +68,6 @@ impl Link {
     /// `None` is the end: the client's input ended and all is answered, the daemon has shut down,
     /// or the client was disconnected.
     pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<Message>> {
-        let mut first = None;
-        let take = |message| {
-            first = Some(message);
-            ControlFlow::Break(())
-        };
-        self.poll_each(cx, take).map(|_| first)
-    }
-
-    /// Gives `take` one message after another. It is ready once `take` breaks off, or at the end,
-    /// and says whether that is the end.
-    pub fn poll_each(
-        &mut self,
-        cx: &mut Context<'_>,
-        mut take: impl FnMut(Message) -> ControlFlow<()>,
-    ) -> Poll<bool> {
         // Most polls find nothing, and this look needs neither the clock nor a turn of the router.
         let mut hub = self.daemon.hub();
         if !hub.router.has_delivery(self.id) {
@@ -91,20 +75,12 @@ impl Link {
             return Poll::Pending;
         }
         drop(hub);
-        self.daemon.update(|hub, now| {
-            loop {
-                match hub.router.take_message(now, self.id) {
-                    Delivery::Message(message) => {
-                        if take(message).is_break() {
-                            return Poll::Ready(false);
-                        }
-                    }
-                    Delivery::End => return Poll::Ready(true),
-                    Delivery::NothingYet => {
-                        self.register(hub, cx);
-                        return Poll::Pending;
-                    }
-                }
+        self.daemon.update(|hub, now| match hub.router.take_message(now, self.id) {
+            Delivery::Message(message) => Poll::Ready(Some(message)),
+            Delivery::End => Poll::Ready(None),
+            Delivery::NothingYet => {
+                self.register(hub, cx);
+                Poll::Pending
             }
         })
     }

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io;
-use std::ops::ControlFlow;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
@@ -287,15 +286,15 @@ impl Connection {
             cx.waker().wake_by_ref();
         }
         let mut ended = self.link.is_none() && !self.reading;
-        let is_full = |peer: &Peer| peer.outbox.len() >= OUTBOX_BYTES;
-        if let Some(link) = self.link.as_mut().filter(|_| !is_full(&self.peer)) {
-            let take = |message| {
-                self.peer.send(&message);
-                if is_full(&self.peer) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-            };
-            ended = link.poll_each(cx, take) == Poll::Ready(true);
+        let mut more = false;
+        while let Some(link) = self.link.as_mut().filter(|_| !ended) {
+            more = self.peer.outbox.len() >= OUTBOX_BYTES;
+            match if more { Poll::Pending } else { link.poll_recv(cx) } {
+                Poll::Ready(Some(message)) => self.peer.send(&message),
+                Poll::Ready(None) => ended = true,
+                Poll::Pending => break,
+            }
         }
-        let more = self.link.is_some() && is_full(&self.peer);
         let unwritten = self.peer.outbox.len();
         self.socket.poll_flush(cx, &mut self.peer.outbox)?;
         if self.peer.outbox.len() < unwritten {
