@@ -196,6 +196,8 @@ impl Dialogue {
             Some("no_speech")
         } else if language.is_invention(&text) {
             Some("noise")
+        } else if transcript::has_gap(transcript) {
+            Some("gap")
         } else {
             // The part that is missing may have narrowed what was meant.
             (language.is_unfinished(&text) && !self.catalog.is_example(&text)).then_some("cut_off")

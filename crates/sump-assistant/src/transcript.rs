@@ -16,6 +16,20 @@ pub fn sentence(transcript: &str, wake_word: Option<&str>) -> String {
     sentences.concat().join(" ")
 }
 
+/// Whether the speech model has marked a place at which it may have missed a word. Any note within
+/// a sentence is one, and so is a note such as `[inaudible]` wherever it stands.
+pub fn has_gap(transcript: &str) -> bool {
+    const UNHEARD: [&str; 6] =
+        ["inaudible", "unintelligible", "indistinct", "unclear", "incompr", "?"];
+    transcript.match_indices('[').any(|(at, _)| {
+        let Some((note, after)) = transcript[at + 1..].split_once(']') else { return false };
+        let (before, note) = (transcript[..at].trim_end(), note.to_lowercase());
+        let is_within_sentence = before.ends_with(|c: char| c.is_alphanumeric() || c == ',')
+            && after.trim_start().starts_with(char::is_alphanumeric);
+        is_within_sentence || UNHEARD.iter().any(|word| note.contains(word))
+    })
+}
+
 /// A transcript without the notes that speech models add, such as `[BLANK_AUDIO]` and `(music)`.
 ///
 /// Round brackets may hold words that were said, so they count as a note only when they hold all.
@@ -78,6 +92,18 @@ mod tests {
             ("Lights off [if it rains", "Lights off [if it rains"),
         ] {
             assert_eq!(sentence(transcript, None), text);
+        }
+    }
+
+    #[test]
+    fn a_note_within_a_sentence_or_about_unheard_speech_is_a_gap() {
+        for transcript in
+            ["Turn off the [cough] lights.", "[INAUDIBLE] turn on the TV.", "Lights off [?]"]
+        {
+            assert!(has_gap(transcript), "{transcript}");
+        }
+        for transcript in ["[cough] Lights off [music]", "Lights off. [music] TV on.", "Off [if"] {
+            assert!(!has_gap(transcript), "{transcript}");
         }
     }
 

@@ -104,6 +104,14 @@ fn a_sentence_that_was_cut_off_causes_no_call() {
 }
 
 #[test]
+fn a_sentence_with_a_word_that_was_not_heard_causes_no_call() {
+    let room = Room::new(Sandbox::new(), &[]);
+    let sound = Sound::sentence(16_000).wav(Layout::PLAIN);
+    let (done, _) = ask(&room, &sound, "Turn off the [inaudible] lights.");
+    assert_eq!(done.expect_code(1).json()["reply"], "I missed part of that, so I did nothing.");
+}
+
+#[test]
 fn speak_writes_the_reply_and_a_bad_path_is_found_before_the_call() {
     let room = Room::new(Sandbox::new(), &[]);
     let ask = |file| finish(&mut room.sump(&["ask", "--speak", file, "turn on the tv"]));
