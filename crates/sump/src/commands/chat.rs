@@ -43,8 +43,15 @@ pub fn run(Args { demo, not_owner, token_name, no_start, flags }: Args) -> anyho
             }
         };
         let talk = async {
-            let setup =
-                Setup { daemon, config_file, flags, kind: Kind::Chat, confirmer, token_name };
+            let setup = Setup {
+                daemon,
+                config_file,
+                flags,
+                kind: Kind::Chat,
+                confirmer,
+                token_name,
+                last_config: Default::default(),
+            };
             let mut session = Session::start(setup, Input::editing(history)?).await?;
             if demo {
                 writeln!(io::stderr(), "{TOUR}")?;

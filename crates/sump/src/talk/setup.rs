@@ -1,11 +1,13 @@
 //! Connects an assistant to the daemon, in the mode that a command needs.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde_json::Value;
 use sump_assistant::{Assistant, Confirmer, Medium, Mode, Options};
 use sump_client::{Attach, Daemon, Error, Server};
-use sump_gateway::config::load_assistant;
+use sump_core::assistant::AssistantConfig;
+use sump_gateway::config::{ConfigError, load_assistant};
 use sump_gateway::store::home::Home;
 
 use crate::exit::usage;
@@ -53,6 +55,9 @@ pub struct Setup {
     pub confirmer: Confirmer,
     /// The token whose holder is speaking, if it is not the owner.
     pub token_name: Option<String>,
+    /// The config as it was last read well. Clones share it, so that a broken edit stops no new
+    /// conversation of a service.
+    pub last_config: Arc<Mutex<Option<AssistantConfig>>>,
 }
 
 impl Setup {
@@ -60,7 +65,15 @@ impl Setup {
     pub fn new(flags: Flags, kind: Kind, confirmer: Confirmer) -> anyhow::Result<Self> {
         let daemon = crate::daemon::handle()?;
         let config_file = Home::from_env().map_err(usage)?.config_file();
-        Ok(Self { daemon, config_file, flags, kind, confirmer, token_name: None })
+        Ok(Self {
+            daemon,
+            config_file,
+            flags,
+            kind,
+            confirmer,
+            token_name: None,
+            last_config: Arc::default(),
+        })
     }
 
     pub async fn connect(&mut self) -> anyhow::Result<Assistant> {
@@ -88,7 +101,7 @@ impl Setup {
         if let Some(file) = status["config"].as_str() {
             self.config_file = file.into();
         }
-        let config = load_assistant(&self.config_file).map_err(usage)?;
+        let (config, _) = self.load_config().map_err(usage)?;
         let options = Options {
             mode: Mode { is_dry_run: self.flags.dry_run, confirmer: self.confirmer, medium },
             leaves_slow_calls: self.kind.is_conversation(),
@@ -100,11 +113,19 @@ impl Setup {
     /// Has the assistant take up edits to the config, and changes to the servers' tools. If the
     /// config is broken it keeps the last one, and this says what is wrong.
     pub async fn refresh(&self, assistant: &mut Assistant) -> Option<String> {
-        let (config, problem) = match load_assistant(&self.config_file) {
-            Ok(config) => (config, None),
-            Err(error) => (assistant.config().clone(), Some(error.to_string())),
-        };
+        let (config, problem) = self.load_config().ok()?;
         assistant.refresh(config).await;
-        problem
+        problem.map(|problem| problem.to_string())
+    }
+
+    /// The config, or else the last good one with what is wrong now. It fails if there is neither.
+    fn load_config(&self) -> Result<(AssistantConfig, Option<ConfigError>), ConfigError> {
+        let loaded = load_assistant(&self.config_file);
+        let mut last = self.last_config.lock().unwrap_or_else(PoisonError::into_inner);
+        match (loaded, &*last) {
+            (Ok(config), _) => Ok((last.insert(config).clone(), None)),
+            (Err(problem), Some(last)) => Ok((last.clone(), Some(problem))),
+            (Err(problem), None) => Err(problem),
+        }
     }
 }

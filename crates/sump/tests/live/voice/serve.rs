@@ -137,6 +137,14 @@ fn with_confirm_by_voice_only_the_same_conversation_can_say_the_phrase() {
 }
 
 #[test]
+fn a_broken_edit_of_the_config_stops_no_new_conversation() {
+    let served = home("");
+    let (_service, at) = serve(&served, &[]);
+    served.sandbox.replace("sump/sump.toml", served.sandbox.read("sump/sump.toml") + "\nbad=");
+    assert_eq!(say(&at, "new", "Turn on the TV."), "handled: The TV is on.");
+}
+
+#[test]
 fn a_profile_hides_the_other_tools() {
     let served = home("[profiles.kids]\nallow = ['tv.*']");
     let (_service, at) = serve(&served, &["--profile", "kids"]);
