@@ -87,6 +87,10 @@ fn add_to_client(
             let advice = "choose another name, or move that one with: sump adopt --share";
             return Err(usage(format!("{} already has {name}; {advice}", path.display())));
         }
+        if entry.launch().is_ok_and(|launch| settings.is_for_another_home(&launch)) {
+            let problem = format!("{} has {name} for another SUMP_HOME", path.display());
+            return Err(usage(format!("{problem}; choose another name")));
+        }
         Change::leave(name.into(), "it is there already")
     } else {
         let (edited, text) = connect_entry::insert(&file.document, client, name, settings)?;

@@ -59,9 +59,11 @@ fn remove_from_client(
 ) -> anyhow::Result<()> {
     let edits = record.files.entry(record.key_of(file.path())).or_default();
     let connects = |entry: &Entry<'_>| {
-        entry
-            .launch()
-            .is_ok_and(|it| it.runs_sump(&settings.sump) && it.connects_to() == Some(name))
+        entry.launch().is_ok_and(|it| {
+            it.runs_sump(&settings.sump)
+                && it.connects_to() == Some(name)
+                && !settings.is_for_another_home(&it)
+        })
     };
     let mut changes = Vec::new();
     let mut edited: Option<Document> = None;
@@ -76,11 +78,15 @@ fn remove_from_client(
         edited = Some(document);
     }
     for entry in file.entries().iter().filter(|entry| !connects(entry)) {
-        if entry
-            .launch()
-            .is_ok_and(|it| it.argv.get(1) == Some(&"connect") && it.argv.contains(&name))
+        if let Ok(launch) = entry.launch()
+            && launch.argv.get(1) == Some(&"connect")
+            && launch.argv.contains(&name)
         {
-            let why = format!("it runs more than `sump connect {name}`, so edit it yourself");
+            let why = if settings.is_for_another_home(&launch) {
+                "it is for another SUMP_HOME".into()
+            } else {
+                format!("it runs more than `sump connect {name}`, so edit it yourself")
+            };
             changes.push(Change::leave(entry.label(), why));
         }
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use sump_gateway::config::client::user_files;
+use sump_gateway::config::client::{Launch, user_files};
 use sump_gateway::config::own_variable;
 
 use crate::exit::usage;
@@ -45,6 +45,16 @@ impl Settings {
             Some((client, _)) => format!("{short} ({})", client.name()),
             None => short.to_string(),
         }
+    }
+
+    /// Whether a client's entry names another `SUMP_HOME`, and so reaches another daemon's servers.
+    pub fn is_for_another_home(&self, launch: &Launch<'_>) -> bool {
+        let named = launch.table.get(launch.env_key()).and_then(|env| env.get("SUMP_HOME")?.text());
+        let own = self.finds_config.as_ref().filter(|(name, _)| *name == "SUMP_HOME");
+        let real = |path: &str| Path::new(path).canonicalize().unwrap_or_else(|_| path.into());
+        // Only the client knows what a relative path or a variable of its own stands for.
+        let named = named.filter(|path| path.starts_with('/'));
+        named.is_some_and(|named| own.is_none_or(|(_, own)| real(own) != real(named)))
     }
 
     /// What to tell the user if this program lies where it will not stay.

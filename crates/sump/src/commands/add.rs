@@ -11,6 +11,7 @@ use sump_gateway::config::{NAME_RULE, ServerConfig, Transport, is_valid_name, ma
 use sump_gateway::remote::{self, oauth::Store};
 use sump_gateway::store::home::Home;
 use sump_wire::text::one_line;
+use textwrap::WordSplitter::NoHyphenation;
 
 use crate::adopt::{Definition, EditLock, NewServer, Record, Settings, Target, absolute_text, add};
 use crate::exit::{Exit, even_if_unread, usage};
@@ -142,7 +143,7 @@ fn new_server(args: &Args, settings: &Settings) -> anyhow::Result<Option<NewServ
     let values = path.chain(pairs(&args.env, '=', "a variable as --env NAME=VALUE")?).collect();
     let cwd = match &args.cwd {
         Some(cwd) => Some(absolute_text(cwd)?),
-        None if is_shared(scope.as_deref()) && names_relative_path(&args.command) => {
+        None if is_shared(scope.as_deref()) && names_relative_path(&args.command, &args.env) => {
             Some(absolute_text(".".as_ref())?)
         }
         None => None,
@@ -156,10 +157,14 @@ fn is_shared(scope: Option<&str>) -> bool {
     scope.is_none_or(|scope| scope == "shared")
 }
 
-fn names_relative_path(command: &[String]) -> bool {
+fn names_relative_path(command: &[String], variables: &[String]) -> bool {
     let program = command.iter().take(1).filter(|program| program.contains('/'));
-    let values = program.chain(&command[1..]).filter_map(|word| word.rsplit('=').next());
-    values.map(Path::new).any(|path| path.is_relative() && path.exists())
+    let words = program.chain(&command[1..]).chain(variables);
+    let mut paths = words.filter_map(|word| word.rsplit('=').next()).map(Path::new);
+    // A server may create its file, as in `--db ./new.db`.
+    paths.any(|path| {
+        path.is_relative() && (path.exists() || path.parent().is_some_and(Path::exists))
+    })
 }
 
 fn runs_at_home(new: &NewServer) -> bool {
@@ -231,6 +236,7 @@ fn describe(name: &str, tools: &[Tool]) -> String {
     }
     let names: Vec<_> = tools.iter().map(|tool| one_line(&tool.name)).collect();
     let options = textwrap::Options::new(100).initial_indent("  ").subsequent_indent("  ");
-    let names = textwrap::fill(&names.join(", "), options.break_words(false));
+    let names =
+        textwrap::fill(&names.join(", "), options.break_words(false).word_splitter(NoHyphenation));
     format!("{name} works. Its tools, which `sump tools {name}` describes:\n{names}\n")
 }

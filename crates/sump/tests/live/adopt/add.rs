@@ -42,6 +42,37 @@ fn a_server_is_tried_and_added_and_the_daemon_starts_it_in_the_same_way() {
 }
 
 #[test]
+fn a_relative_path_counts_in_a_variable_and_before_its_file_exists() {
+    for (words, is_relative) in [
+        ("-- server --db ./new.db", true),
+        ("-- server --db=data/new.db", true),
+        ("--env DB=data/old.db -- server", true),
+        ("-- server owner/repository word", false),
+    ] {
+        let home = home_with(&[("project/data/old.db", "")]);
+        let mut add = home.sump(&["add", "a", "--no-try"]);
+        finish(add.args(words.split(' ')).current_dir(home.path("project"))).expect_code(0);
+        assert_eq!(
+            values(&home, CONFIG)["servers"]["a"]["cwd"].is_string(),
+            is_relative,
+            "{words}"
+        );
+    }
+}
+
+#[test]
+fn an_entry_for_another_sump_home_is_neither_removed_nor_taken_for_ones_own() {
+    let home = Sandbox::new();
+    sump(&home, &["add", "a", "--no-try", "--to", "cursor", "--", "server"]).expect_code(0);
+    let before = home.read(CURSOR);
+    let elsewhere = |args: &[&str]| finish(home.sump(args).env("SUMP_HOME", home.path("other")));
+    elsewhere(&["add", "a", "--no-try", "--", "server"]).expect_code(0);
+    assert!(elsewhere(&["add", "a", "--to", "cursor"]).expect_code(2).stderr.contains("SUMP_HOME"));
+    assert!(elsewhere(&["remove", "a"]).expect_code(0).stdout.contains("another SUMP_HOME"));
+    assert_eq!(home.read(CURSOR), before);
+}
+
+#[test]
 fn a_server_that_fails_shows_its_error_and_is_added_only_on_demand() {
     let home = Sandbox::new();
     let command = ["--", "sh", "-c", "echo no bridge >&2; exit 7"];
