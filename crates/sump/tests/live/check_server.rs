@@ -152,6 +152,21 @@ fn a_result_is_checked_against_its_output_schema() {
     scripted("--only output-schema", tools, json!({})).expect("not_tested", "output-schema");
 }
 
+#[test]
+fn content_that_clients_refuse_fails_the_call() {
+    for (content, verdict, code) in [
+        (json!([{"type": "text", "text": "hi"}]), "pass", 0),
+        (json!("hi"), "fail", 1),
+        (json!([{"type": "text", "text": 5}]), "fail", 1),
+        (json!([{"type": "image", "data": ""}]), "fail", 1),
+        (json!(["hi"]), "fail", 1),
+    ] {
+        let tools = json!([{"name": "a", "inputSchema": {"type": "object"}}]);
+        scripted("--only answers-call --call a", tools, json!({"content": content}))
+            .expect_all(verdict, code);
+    }
+}
+
 fn flawed(flaw: &str, only: &str) -> Verdicts {
     let options = format!("server --timeout 15s --only {only} --call work");
     check(&options, &[&peers::python(), &peers::script("servers/flawed.py"), flaw])

@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
 use sump_client::Limits;
-use sump_wire::{Id, Message};
+use sump_wire::{Id, Message, raw};
 
 use super::connection::{CheckError, Connection};
 use super::facts::{ServerFacts, generous_limit};
@@ -25,8 +26,28 @@ pub fn answers_call(connection: &mut Connection, facts: &ServerFacts) -> Result<
         let error = quoted(reply.body().as_bytes());
         return Ok(Row::fail(format!("answered with an error: {error}")));
     }
+    let result: Value = raw::decode(reply.body()).unwrap_or_default();
+    if let Some(fault) = result.get("content").and_then(fault_in_content) {
+        return Ok(Row::fail(format!("clients refuse its result: {fault}")));
+    }
     let setting = (took * 4 > Limits::default().timeout).then(|| ("timeout", generous_limit(took)));
     Ok(Row { setting, ..Row::pass(format!("in {}", roughly(took))) })
+}
+
+/// What is wrong with the `content` of a tool's result.
+fn fault_in_content(content: &Value) -> Option<String> {
+    let Some(blocks) = content.as_array() else { return Some("`content` is no list".into()) };
+    blocks.iter().find_map(|block| {
+        let needed: &[&str] = match block["type"].as_str() {
+            Some("text") => &["/text"],
+            Some("image" | "audio") => &["/data", "/mimeType"],
+            Some("resource_link") => &["/uri", "/name"],
+            Some("resource") => &["/resource/uri"],
+            _ => return Some("an item of `content` has no `type` that MCP knows".into()),
+        };
+        let lacked = needed.iter().find(|it| !block.pointer(it).is_some_and(Value::is_string))?;
+        Some(format!("an item of the type {} needs `{}` as a string", block["type"], &lacked[1..]))
+    })
 }
 
 pub fn overlapping(connection: &mut Connection, facts: &ServerFacts) -> Result<Row, CheckError> {
