@@ -1,6 +1,7 @@
 //! What a tool's JSON Schema says about its parameters: enough to show them and to type values.
 //! Judging the arguments is left to the server.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde_json::Value;
@@ -22,9 +23,8 @@ impl<'a> Schema<'a> {
     fn at(root: &'a Value, mut branches: Vec<&'a Value>) -> Self {
         let mut followed = 0;
         while let Some(&branch) = branches.get(followed) {
-            let pointer = branch["$ref"].as_str().and_then(|target| target.strip_prefix('#'));
             let lists = ["anyOf", "oneOf", "allOf"].map(|key| branch[key].as_array());
-            let next = pointer.and_then(|pointer| root.pointer(pointer)).into_iter();
+            let next = referred_to(root, branch).into_iter();
             let next = next.chain(lists.into_iter().flatten().flatten());
             branches.extend(next.take(MOST_BRANCHES.saturating_sub(branches.len())));
             followed += 1;
@@ -60,8 +60,41 @@ impl<'a> Schema<'a> {
 
     /// The properties that are required whichever alternative is taken.
     pub fn required(&self) -> Vec<&'a str> {
-        let own = self.branches.first().and_then(|own| own["required"].as_array());
-        own.into_iter().flatten().filter_map(Value::as_str).collect()
+        let mut budget = MOST_BRANCHES;
+        self.branches.first().map(|own| self.required_by(own, &mut budget)).unwrap_or_default()
+    }
+
+    /// An alternative that is only `null` does not count, since it has no properties to give.
+    fn required_by(&self, part: &'a Value, budget: &mut usize) -> Vec<&'a str> {
+        let Some(left) = budget.checked_sub(1) else { return Vec::new() };
+        *budget = left;
+        let list = |key: &str| part[key].as_array().into_iter().flatten();
+        let mut names: Vec<_> = list("required").filter_map(Value::as_str).collect();
+        for also in referred_to(self.root, part).into_iter().chain(list("allOf")) {
+            names.extend(self.required_by(also, budget));
+        }
+        let alternatives = list("anyOf").chain(list("oneOf")).filter(|it| it["type"] != "null");
+        let of_each = alternatives.map(|it| self.required_by(it, budget));
+        let common = |mut common: Vec<&'a str>, other: Vec<&'a str>| {
+            let other: HashSet<_> = other.into_iter().collect();
+            common.retain(|name| other.contains(name));
+            common
+        };
+        names.extend(of_each.reduce(common).unwrap_or_default());
+        distinct(names.into_iter())
+    }
+
+    /// The properties that a valid value can do with: those that are always required, and those
+    /// that the first alternative to require any does.
+    pub fn sufficient(&self) -> Vec<&'a str> {
+        let first = self.all("required").find_map(Value::as_array).into_iter().flatten();
+        distinct(self.required().into_iter().chain(first.filter_map(Value::as_str)))
+    }
+
+    /// The schemas of a tuple's items, in their order.
+    pub fn tuple_items(&self) -> Vec<Self> {
+        let listed = self.all("prefixItems").chain(self.all("items")).find_map(Value::as_array);
+        listed.into_iter().flatten().map(|item| Self::at(self.root, vec![item])).collect()
     }
 
     /// The schema of an array's items.
@@ -112,6 +145,24 @@ impl<'a> Schema<'a> {
         )
     }
 
+    /// Its bounds as they are written, such as `at least 10` and `under 90`.
+    pub fn stated_bounds(&self) -> Vec<String> {
+        let bounds = [
+            ("minimum", "at least"),
+            ("exclusiveMinimum", "over"),
+            ("maximum", "at most"),
+            ("exclusiveMaximum", "under"),
+        ];
+        let state =
+            |(key, words)| Some(format!("{words} {}", self.all(key).find(|it| it.is_number())?));
+        bounds.into_iter().filter_map(state).collect()
+    }
+
+    /// The kind of text that a string must be, such as `email` or `date`.
+    pub fn format(&self) -> Option<&'a str> {
+        self.all("format").find_map(Value::as_str)
+    }
+
     pub fn description(&self) -> Option<&'a str> {
         self.all("description").find_map(Value::as_str)
     }
@@ -139,6 +190,11 @@ impl fmt::Display for Schema<'_> {
     }
 }
 
+/// What the `$ref` of `part` names, if that lies within `root`.
+fn referred_to<'a>(root: &'a Value, part: &Value) -> Option<&'a Value> {
+    root.pointer(part["$ref"].as_str()?.strip_prefix('#')?)
+}
+
 fn type_of(value: &Value) -> &str {
     match value {
         Value::Null => "null",
@@ -151,6 +207,6 @@ fn type_of(value: &Value) -> &str {
 }
 
 fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     names.filter(|name| seen.insert(*name)).collect()
 }

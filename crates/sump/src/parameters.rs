@@ -130,7 +130,7 @@ impl Page {
     }
 }
 
-/// A parameter's `description`, followed by its choices and its default.
+/// A parameter's `description`, followed by its choices, its bounds, its format and its default.
 pub fn hints(parameter: &Schema<'_>, description: Option<&str>) -> String {
     let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let titled = |schema: &Schema<'_>| -> Vec<String> {
@@ -141,9 +141,12 @@ pub fn hints(parameter: &Schema<'_>, description: Option<&str>) -> String {
         schema.choices().into_iter().map(show).collect()
     };
     let choices = [titled(parameter), titled(&parameter.items())].concat();
+    let bounds = parameter.stated_bounds();
     let parts = [
         description.map(str::to_owned),
         (!choices.is_empty()).then(|| format!("[one of: {}]", choices.join(", "))),
+        (!bounds.is_empty()).then(|| format!("[{}]", bounds.join(", "))),
+        parameter.format().map(|format| format!("[format: {format}]")),
         parameter.default_value().map(|value| format!("[default: {value}]")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
@@ -158,6 +161,16 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn bounds_and_formats_are_shown() {
+        let hints_of = |schema| hints(&Schema::new(&schema), None);
+        assert_eq!(
+            hints_of(json!({"minimum": 0, "exclusiveMaximum": 0.5})),
+            "[at least 0, under 0.5]"
+        );
+        assert_eq!(hints_of(json!({"format": "date"})), "[format: date]");
+    }
 
     #[test]
     fn a_choice_is_shown_with_its_title() {

@@ -90,9 +90,30 @@ fn parse_item(text: &str, schema: &Schema<'_>) -> Result<Value, String> {
         .and_then(|arguments| arguments.typed(&form))
         .map_err(|error| error.to_string())?;
     let value = serde_json::from_str::<Value>(&typed).map_err(|it| it.to_string())?["value"].take();
+    let (least, most) = schema.bounds();
+    let is_outside =
+        |it: f64| least.is_some_and(|least| it < least) || most.is_some_and(|most| it > most);
+    if value.as_f64().is_some_and(is_outside) {
+        return Err(format!("It must be {}.", schema.stated_bounds().join(" and ")));
+    }
     let choices = schema.choices();
     if choices.is_empty() || choices.contains(&&value) {
         return Ok(value);
     }
     Err("That is none of the choices.".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_outside_its_bounds_is_asked_again() {
+        let field = json!({"type": "integer", "minimum": 1, "maximum": 100});
+        assert_eq!(parse("100", &Schema::new(&field)), Ok(json!(100)));
+        assert_eq!(
+            parse("500", &Schema::new(&field)).unwrap_err(),
+            "It must be at least 1 and at most 100."
+        );
+    }
 }
