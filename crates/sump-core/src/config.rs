@@ -114,7 +114,10 @@ impl Default for DaemonConfig {
 /// Checks a pattern of `watch`. Taken literally, another kind of pattern would match no file, and
 /// so quietly restart nothing.
 pub fn check_watch_pattern(pattern: &str) -> Result<(), &'static str> {
-    if pattern.is_empty() || pattern.contains('{') || pattern.starts_with(['!', '~']) {
+    if pattern.starts_with('~') {
+        return Err("`~` is not expanded in a pattern; write the whole path, or one from `cwd`");
+    }
+    if pattern.is_empty() || pattern.contains('{') || pattern.starts_with('!') {
         return Err(
             "a pattern is a path in which only *, ? and ** are special, such as src/**/*.py",
         );

@@ -230,10 +230,13 @@ fn a_search_profile_finds_and_calls_only_its_own_tools_under_their_rules() {
             bench.last(client, Kind::Response).get_str(&["message"]).unwrap().into_owned();
         assert!(problem.contains(&format!("not {key:?}")), "{problem}");
     }
+    let arguments = json!({"name": "a__read_file", "arguments": r#"{"path":"x"}"#});
+    bench.request(client, "tools/call", &json!({"name": "call_tool", "arguments": arguments}));
+    assert!(bench.last(client, Kind::Response).body().contains("must be a JSON object"));
     let [(_, sent)] = &bench.sent[..] else { panic!("{:?}", bench.sent) };
     assert_eq!(
         [sent.get(&["name"]), sent.get(&["arguments"])],
         [Some(r#""read_file""#), Some(r#"{"path":"x"}"#)]
     );
-    assert_eq!((bench.errors().len(), bench.router.pending(bench.now).len()), (4, 1));
+    assert_eq!((bench.errors().len(), bench.router.pending(bench.now).len()), (5, 1));
 }
