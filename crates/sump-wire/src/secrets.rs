@@ -104,7 +104,7 @@ pub fn in_url(url: &str) -> Vec<String> {
     if !authority.contains(['@', '['])
         && authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err())
     {
-        authority = rest;
+        authority = rest.split_whitespace().next().unwrap_or_default();
     }
     let login = authority.rsplit_once('@').and_then(|(login, _)| match login.split_once(':') {
         Some((_, password)) => Some(password),
@@ -146,7 +146,10 @@ fn search_words(found: &mut Vec<String>, words: &[&str]) {
         }
     }
     for three in words.windows(3) {
-        if three[0].starts_with("--header") && is_secret_name(three[1]) {
+        if three[0].starts_with("--header")
+            && is_secret_name(three[1])
+            && !three[2].starts_with("--")
+        {
             push_credential(found, three[2]);
         }
     }
@@ -160,12 +163,18 @@ fn search_words(found: &mut Vec<String>, words: &[&str]) {
                 push_credential(found, value.trim_matches(['"', '\'']));
                 if name.eq_ignore_ascii_case("cookie") {
                     let cookies = value.split(';').filter_map(|cookie| cookie.split_once('='));
-                    found.extend(cookies.map(|(_, value)| value.trim().to_owned()));
+                    let logins = cookies.filter(|(name, _)| is_login_cookie(name.trim()));
+                    found.extend(logins.map(|(_, value)| value.trim().to_owned()));
                 }
             }
             rest = value;
         }
     }
+}
+
+fn is_login_cookie(name: &str) -> bool {
+    let lower = name.to_ascii_lowercase();
+    looks_secret(name) || lower.contains("sess") || lower.ends_with("sid")
 }
 
 fn search_json(found: &mut Vec<String>, json: &str, depth: usize) {
@@ -391,7 +400,7 @@ mod tests {
             &["--config", r#"{"apiKeys": ["hunter22"], "rooms": ["visible"]}"#],
             &["--headers", "X-Api-Key", "hunter22", "visible"],
             &["--accesskey", "hunter22"],
-            &["--header", "Cookie: a=1; sid=hunter22"],
+            &["--header", "Cookie: theme=visible; sid=hunter22"],
             &["visible:hunter22@tcp(db:3306)/x"],
         ] {
             let secrets = Secrets::new(in_arguments(arguments));
@@ -403,6 +412,8 @@ mod tests {
             &["token-server", "visible"],
             &["postgres://visible@db/x"],
             &["https://example.com:8443/@visible"],
+            &["wait-for http://localhost:8080\ncd /srv\nexec npx server@latest"],
+            &["--header-name", "X-Api-Key", "--verbose"],
         ] {
             assert_eq!(in_arguments(arguments), [""; 0], "{arguments:?}");
         }

@@ -42,25 +42,32 @@ impl Envelope {
     }
 
     /// The reply in a line whose quotes or braces cannot be followed, or that is written in another
-    /// language's notation. Its id must be a number, and stand beside `jsonrpc` or at the end.
+    /// language's notation. Its id must be a number, and stand first, last or beside `jsonrpc`.
     pub fn of_garbled_reply(line: &[u8]) -> Option<Self> {
+        let has = |text: &[u8], part: &str| memmem::find(text, part.as_bytes()).is_some();
         memmem::find(line, b"jsonrpc")?;
         let bare: Vec<u8> = line.iter().copied().filter(|byte| !b"\"'\\ ".contains(byte)).collect();
         // An earlier message may have been cut off.
-        let bare = &bare[memmem::rfind(&bare, b"{jsonrpc:2.0,").unwrap_or(0)..];
-        let place = |key: &str| memmem::find(bare, key.as_bytes());
-        let outcome_at = place("result:").into_iter().chain(place("error:")).min()?;
-        if place("method:").is_some_and(|method_at| method_at < outcome_at) {
+        let start = memmem::rfind(&bare, b"{jsonrpc:2.0,").filter(|_| has(line, r#"{"jsonrpc""#));
+        let bare = &bare[start.unwrap_or(0)..];
+        let has_outcome =
+            ["{result:", ",result:", "{error:", ",error:"].iter().any(|key| has(bare, key));
+        // Text before it, or a method, is more likely to belong to a line of a log.
+        if !bare.starts_with(b"{")
+            || !has_outcome
+            || has(bare, "method:")
+            || !has(bare, "jsonrpc:2.0")
+        {
             return None;
         }
-        let version_at = place("jsonrpc:2.0")?;
         let id = memmem::find_iter(bare, b"id:").find_map(|at| {
             let (before, value) = (&bare[..at], &bare[at + "id:".len()..]);
             let (digits, after) =
                 value.split_at(value.iter().take_while(|it| it.is_ascii_digit()).count());
-            let is_the_replys = before.ends_with(b"jsonrpc:2.0,")
+            let is_the_replys = before == b"{"
+                || before.ends_with(b"jsonrpc:2.0,")
                 || after.starts_with(b",jsonrpc:2.0")
-                || (after == b"}" && before.ends_with(b",") && version_at < at);
+                || (after == b"}" && before.ends_with(b","));
             str::from_utf8(digits).ok().filter(|_| is_the_replys)?.parse::<u64>().ok()
         })?;
         Some(Self::of_reply(id.into()))
