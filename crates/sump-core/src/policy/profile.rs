@@ -62,20 +62,19 @@ impl Profile {
             || self.deny.iter().any(|pattern| pattern.matches_every_tool(server))
     }
 
-    /// Whether a server with these tools is hidden whole, since none of them is offered both by the
-    /// profile and by the server's own rules. A server with no tools is shown if the profile allows
-    /// all of it.
+    /// Whether a server with these tools is hidden whole, since none of them is offered. A server
+    /// that has no tools, or whose own rules hide them all, is shown if the profile allows all of it.
     pub fn hides_listed<'a>(
         &self,
         server: &str,
         tools: impl IntoIterator<Item = &'a str>,
         server_offers: impl Fn(&str) -> bool,
     ) -> bool {
-        let mut tools = tools.into_iter().peekable();
+        let mut tools = tools.into_iter().filter(|tool| server_offers(tool)).peekable();
         if tools.peek().is_none() {
             return !self.offers(server, "");
         }
-        !tools.any(|tool| self.offers(server, tool) && server_offers(tool))
+        !tools.any(|tool| self.offers(server, tool))
     }
 
     fn allows(&self, matches: impl Fn(&ToolPattern) -> bool) -> bool {
@@ -110,5 +109,7 @@ mod tests {
         assert!(!hides("files", &["write", "read"]));
         assert!(!hides("docs", &[]));
         assert!(profile.hides_listed("files", ["write", "read"], |tool| tool != "read"));
+        assert!(profile.hides_listed("files", ["read"], |_| false));
+        assert!(!profile.hides_listed("docs", ["read"], |_| false));
     }
 }

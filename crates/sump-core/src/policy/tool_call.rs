@@ -23,7 +23,7 @@ pub enum BadCall {
         text::one_line(&text::cut(.0, 80))
     )]
     Misplaced(String),
-    #[error("call_tool's \"arguments\" must be a JSON object, and not a string that holds one")]
+    #[error("call_tool's \"arguments\" must be a JSON object, with no quotes around it")]
     ArgumentsAreNoObject,
 }
 

@@ -34,8 +34,8 @@ pub struct CallOptions {
     pub identity: Option<Arc<ClientIdentity>>,
     pub timeout: Option<Duration>,
     pub max_timeout: Option<Duration>,
-    /// Whether only the server's list of tools has spared it a yes. It fails if that list changes
-    /// before it is sent.
+    /// Whether the call needs no yes only because of its tool's annotations. Such a call fails if
+    /// the server's list of tools changes before the call is sent.
     pub relies_on_list: bool,
 }
 
@@ -137,7 +137,8 @@ pub enum Report {
     Failed(Id, Box<Failure>),
     /// The call no longer takes up the server.
     Released(Id),
-    /// The server has replied to a call that was given up, so it may have changed something.
+    /// The server has replied to a call that nobody waits for, such as one that was cancelled. So
+    /// that call may only now have changed something.
     LateReply,
     /// A request or notification of the server's.
     Message(Message),

@@ -76,7 +76,10 @@ impl Supervisor {
     }
 
     fn on_notification(&mut self, now: Instant, notification: Message) {
-        if notification.method() == "notifications/tools/list_changed" {
+        // Many servers announce their tools while they start, with nothing changed.
+        if notification.method() == "notifications/tools/list_changed"
+            && matches!(self.process, ProcessState::Ready)
+        {
             self.fail_calls_that_rely_on_list();
         }
         if let Some(token) = notification.progress_token() {

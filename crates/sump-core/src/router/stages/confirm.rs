@@ -135,7 +135,7 @@ pub fn on_elicited(parts: &mut Parts, id: CallId, reply: &Message) -> Done {
     if !is_yes(reply.body()) {
         return answer(parts, id, Answer::No);
     }
-    // An edit of the config may have kept the yes for the owner since the client was asked.
+    // `confirm_by` may have become "owner" since the client was asked.
     let call = parts.calls.get(id)?;
     let caller = parts.servers.caller(&parts.sessions.get(call.session)?.origin);
     let policy = parts.servers.find(call.server()?)?.config.policy(&call.tool()?.name, caller);
