@@ -9,6 +9,16 @@ use serde_json::Value;
 /// A schema may refer to itself, and its branches may multiply.
 const MOST_BRANCHES: usize = 256;
 
+/// The keys that bound a number, and how each is put in words.
+const BOUNDS: [(&str, &str); 4] = [
+    ("minimum", "at least"),
+    ("exclusiveMinimum", "over"),
+    ("maximum", "at most"),
+    ("exclusiveMaximum", "under"),
+];
+
+const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
+
 /// A part of a schema, with its alternatives and references followed.
 pub struct Schema<'a> {
     root: &'a Value,
@@ -84,11 +94,12 @@ impl<'a> Schema<'a> {
         distinct(names.into_iter())
     }
 
-    /// The properties that a valid value can do with: those that are always required, and those
-    /// that the first alternative to require any does.
-    pub fn sufficient(&self) -> Vec<&'a str> {
-        let first = self.all("required").find_map(Value::as_array).into_iter().flatten();
-        distinct(self.required().into_iter().chain(first.filter_map(Value::as_str)))
+    /// The properties that are required if the first alternative is taken.
+    pub fn required_by_first_alternative(&self) -> Vec<&'a str> {
+        let lists = self.all("anyOf").chain(self.all("oneOf")).filter_map(Value::as_array);
+        let first = lists.flatten().find(|it| it["type"] != "null");
+        let own = first.map(|first| Self::at(self.root, vec![first]).required());
+        distinct(self.required().into_iter().chain(own.unwrap_or_default()))
     }
 
     /// The schemas of a tuple's items, in their order.
@@ -136,7 +147,7 @@ impl<'a> Schema<'a> {
     /// The least and the most that a number may be.
     pub fn bounds(&self) -> (Option<f64>, Option<f64>) {
         let is_whole = self.types().contains(&"integer");
-        let bound = |key| self.all(key).find_map(Value::as_f64);
+        let bound = |key| self.bound(key)?.as_f64();
         let above = |it: f64| if is_whole { it.floor() + 1.0 } else { it.next_up() };
         let below = |it: f64| if is_whole { it.ceil() - 1.0 } else { it.next_down() };
         (
@@ -145,17 +156,21 @@ impl<'a> Schema<'a> {
         )
     }
 
+    /// One of the keys that bound a number. If alternatives have bounds or choices of their own, no
+    /// one range holds for them all.
+    fn bound(&self, key: &'static str) -> Option<&'a Value> {
+        let has_bound = |branch: &&&Value| BOUNDS.iter().any(|(key, _)| branch[key].is_number());
+        let is_one_range =
+            self.branches.iter().filter(has_bound).count() == 1 && self.choices().is_empty();
+        // Zod gives every integer the bounds of what JavaScript can hold.
+        let is_real = |it: &&Value| it.as_f64().is_some_and(|it| it.abs() != MAX_SAFE_INTEGER);
+        self.all(key).find(is_real).filter(|_| is_one_range)
+    }
+
     /// Its bounds as they are written, such as `at least 10` and `under 90`.
     pub fn stated_bounds(&self) -> Vec<String> {
-        let bounds = [
-            ("minimum", "at least"),
-            ("exclusiveMinimum", "over"),
-            ("maximum", "at most"),
-            ("exclusiveMaximum", "under"),
-        ];
-        let state =
-            |(key, words)| Some(format!("{words} {}", self.all(key).find(|it| it.is_number())?));
-        bounds.into_iter().filter_map(state).collect()
+        let state = |(key, words)| Some(format!("{words} {}", self.bound(key)?));
+        BOUNDS.into_iter().filter_map(state).collect()
     }
 
     /// The kind of text that a string must be, such as `email` or `date`.

@@ -169,6 +169,11 @@ mod tests {
             hints_of(json!({"minimum": 0, "exclusiveMaximum": 0.5})),
             "[at least 0, under 0.5]"
         );
+        assert_eq!(hints_of(json!({"anyOf": [{"maximum": -1}, {"minimum": 10}]})), "");
+        assert_eq!(
+            hints_of(json!({"minimum": 1, "maximum": 9_007_199_254_740_991_u64})),
+            "[at least 1]"
+        );
         assert_eq!(hints_of(json!({"format": "date"})), "[format: date]");
     }
 

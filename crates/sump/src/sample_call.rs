@@ -13,7 +13,7 @@ pub fn sample_call(tool: &str, input_schema: &Value, command: &[String]) -> Stri
     let schema = Schema::new(input_schema);
     let mut words = vec!["sump".to_owned(), "call".to_owned(), quote(tool)];
     let mut budget = MAX_NESTED_VALUES;
-    for name in schema.sufficient() {
+    for name in schema.required_by_first_alternative() {
         let value = schema.property(name).map_or(json!(name), |it| sample(name, &it, &mut budget));
         let (sign, text) = match value {
             Value::String(text) if !text.starts_with('@') => ("=", text),
@@ -52,7 +52,12 @@ fn sample(name: &str, schema: &Schema<'_>, budget: &mut usize) -> Value {
         Some("array") => nested(name, &schema.items()).into_iter().collect(),
         Some("object") => {
             let member = |name: &str| Some((name.into(), nested(name, &schema.property(name)?)?));
-            schema.sufficient().into_iter().filter_map(member).collect::<Map<_, _>>().into()
+            schema
+                .required_by_first_alternative()
+                .into_iter()
+                .filter_map(member)
+                .collect::<Map<_, _>>()
+                .into()
         }
         _ => json!(name.to_uppercase()),
     }

@@ -159,6 +159,8 @@ fn is_shared(scope: Option<&str>) -> bool {
 
 fn names_relative_path(command: &[String], variables: &[String]) -> bool {
     let program = command.iter().take(1).filter(|program| program.contains('/'));
+    // `NODE_ENV=test` names no path, even beside a folder `test`.
+    let variables = variables.iter().filter(|variable| variable.contains(['/', '.']));
     let words = program.chain(&command[1..]).chain(variables);
     let mut paths = words.filter_map(|word| word.rsplit('=').next()).map(Path::new);
     // A server may create its file, as in `--db ./new.db`.

@@ -47,7 +47,7 @@ fn a_relative_path_counts_in_a_variable_and_before_its_file_exists() {
         ("-- server --db ./new.db", true),
         ("-- server --db=data/new.db", true),
         ("--env DB=data/old.db -- server", true),
-        ("-- server owner/repository word", false),
+        ("--env MODE=data -- server owner/repository word", false),
     ] {
         let home = home_with(&[("project/data/old.db", "")]);
         let mut add = home.sump(&["add", "a", "--no-try"]);
