@@ -16,18 +16,31 @@ pub fn sentence(transcript: &str, wake_word: Option<&str>) -> String {
     sentences.concat().join(" ")
 }
 
-/// Whether the speech model has marked a place at which it may have missed a word. Any note within
-/// a sentence is one, and so is a note such as `[inaudible]` wherever it stands.
+/// Whether the speech model has marked a place at which it may have missed a word. Any note of a
+/// sound within a sentence is one, and so is a note such as `[inaudible]` wherever it stands.
 pub fn has_gap(transcript: &str) -> bool {
     const UNHEARD: [&str; 6] =
         ["inaudible", "unintelligible", "indistinct", "unclear", "incompr", "?"];
-    transcript.match_indices('[').any(|(at, _)| {
-        let Some((note, after)) = transcript[at + 1..].split_once(']') else { return false };
-        let (before, note) = (transcript[..at].trim_end(), note.to_lowercase());
-        let is_within_sentence = before.ends_with(|c: char| c.is_alphanumeric() || c == ',')
-            && after.trim_start().starts_with(char::is_alphanumeric);
-        is_within_sentence || UNHEARD.iter().any(|word| note.contains(word))
-    })
+    const SILENT: [&str; 3] = ["blank_audio", "silence", "pause"];
+    let mut rest = transcript;
+    while let Some((before, note, after)) = first_note(rest) {
+        let note = note.to_lowercase();
+        let is_about = |words: &[&str]| words.iter().any(|word| note.contains(word));
+        let is_within_sentence =
+            before.trim_end().ends_with(|c: char| c.is_alphanumeric() || c == ',')
+                && after.trim_start().starts_with(char::is_alphanumeric);
+        if is_about(&UNHEARD) || (is_within_sentence && !is_about(&SILENT)) {
+            return true;
+        }
+        rest = after;
+    }
+    false
+}
+
+/// What stands before, within and after the first square brackets.
+fn first_note(text: &str) -> Option<(&str, &str, &str)> {
+    let (before, rest) = text.split_once('[')?;
+    rest.split_once(']').map(|(note, after)| (before, note, after))
 }
 
 /// A transcript without the notes that speech models add, such as `[BLANK_AUDIO]` and `(music)`.
@@ -36,9 +49,7 @@ pub fn has_gap(transcript: &str) -> bool {
 fn without_annotations(transcript: &str) -> String {
     let mut text = String::new();
     let mut rest = transcript;
-    while let Some((before, after)) = rest.split_once('[')
-        && let Some((_, after)) = after.split_once(']')
-    {
+    while let Some((before, _, after)) = first_note(rest) {
         text += before;
         rest = after;
     }
@@ -102,7 +113,12 @@ mod tests {
         {
             assert!(has_gap(transcript), "{transcript}");
         }
-        for transcript in ["[cough] Lights off [music]", "Lights off. [music] TV on.", "Off [if"] {
+        for transcript in [
+            "[cough] Lights off [music]",
+            "Lights off. [music] TV on.",
+            "Off [if",
+            "TV [BLANK_AUDIO] on",
+        ] {
             assert!(!has_gap(transcript), "{transcript}");
         }
     }
