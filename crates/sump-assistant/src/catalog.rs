@@ -122,6 +122,12 @@ impl Catalog {
         format!("{}.{}", tool.server, tool.name)
     }
 
+    /// The scene that `text` names as `scene.NAME`, which no other reading of it can overrule.
+    pub(crate) fn named_scene(&self, text: &str) -> Option<Match> {
+        let (mut scenes, name) = (self.calls.len()..self.matcher.tools().len(), text.trim());
+        scenes.find(|at| self.name(*at) == name).map(|at| Match::by_name(at, name))
+    }
+
     /// The header of the config's table for a tool or a scene.
     pub(crate) fn table(&self, at: usize) -> String {
         let tool = &self.matcher.tools()[at];

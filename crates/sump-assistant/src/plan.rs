@@ -34,7 +34,10 @@ pub enum Answered {
 
 impl Plan {
     pub fn new(catalog: &Catalog, sentence: &str, previous: Option<Match>) -> Self {
-        let requests = understand(&catalog.matcher, sentence, previous.as_ref());
+        let requests = match catalog.named_scene(sentence) {
+            Some(scene) => vec![Understanding::Sure(scene)],
+            None => understand(&catalog.matcher, sentence, previous.as_ref()),
+        };
         Self { sentence: sentence.into(), previous, requests }
     }
 
@@ -119,6 +122,13 @@ impl Plan {
         let Some(request) = self.requests.iter_mut().find(is_open) else {
             return Answered::Unrelated;
         };
+        let is_offered = |scene: &Match| match &*request {
+            Understanding::Unsure(options) => options.iter().any(|it| it.tool == scene.tool),
+            _ => false,
+        };
+        if catalog.named_scene(text).is_some_and(|scene| !is_offered(&scene)) {
+            return Answered::Unrelated;
+        }
         match request {
             Understanding::Unsure(options) => {
                 let by_name = options.iter().position(|it| catalog.name(it.tool) == text.trim());

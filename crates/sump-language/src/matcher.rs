@@ -57,6 +57,20 @@ pub struct Match {
     pub(crate) needs_target: bool,
 }
 
+impl Match {
+    /// A request that is a tool's full name, and has no arguments.
+    pub fn by_name(tool: usize, name: &str) -> Self {
+        Self {
+            tool,
+            arguments: Arguments::default(),
+            reason: Reason::Example(name.into()),
+            verbs: String::new(),
+            nouns: String::new(),
+            needs_target: false,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reason {
     /// The request is this example.

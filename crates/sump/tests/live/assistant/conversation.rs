@@ -67,6 +67,18 @@ fn each_line_of_stdin_gets_one_reply_of_its_own() {
 }
 
 #[test]
+fn a_scenes_full_name_starts_it_whatever_else_its_word_could_mean() {
+    let served = home(
+        "[scenes.bedroom]\nsteps = ['lights.set room=bedroom level=5']\n\
+         [scenes.stop]\nsteps = ['tv.turn_on']",
+    );
+    let mut chat = Chat::start(&served.sandbox, &[]);
+    chat.expect("set the lights to 100", "question", "Which room");
+    chat.expect("scene.bedroom", "call", "at 5%");
+    chat.expect("scene.stop", "call", "The TV is on.");
+}
+
+#[test]
 fn a_destructive_call_runs_only_after_a_yes() {
     let served = home("[scenes.purge]\nsteps = ['tv.turn_on', 'vm.destroy name=preprod']");
     let mut chat = Chat::start(&served.sandbox, &[]);
