@@ -11,6 +11,7 @@ import {
   link,
   loginLink,
   MARKUP,
+  nextDialog,
   nextStatus,
   open,
   page,
@@ -55,9 +56,9 @@ await runVisit({
       page.getByLabel("Arguments as JSON"),
     ];
     await asJson.check();
-    await json.fill((await json.inputValue()).replace("0.5", "0.25"));
+    await json.fill((await json.inputValue()).replace("0.5", "0.250"));
     await asJson.uncheck();
-    assert.equal(await page.getByLabel("share").inputValue(), "0.25");
+    assert.equal(await page.getByLabel("share").inputValue(), "0.250");
     await asJson.check();
     await json.fill('{"text": ""}');
     await asJson.click();
@@ -128,6 +129,17 @@ await runVisit({
     await see(".question", "Who comes?");
     await press("Cancel");
     await page.locator(".question").waitFor({ state: "detached" });
+    await see(".call .alert", "Cancelled.");
+
+    // If its tool's form is out of sight by the time it comes, the page shows it.
+    await page.getByLabel("Tool", { exact: true }).evaluate((choice) => {
+      document.querySelector(".call form")?.dispatchEvent(new Event("submit"));
+      Object.assign(choice, { value: "hang" }).dispatchEvent(new Event("change"));
+    });
+    await see("#questions", "book asks");
+    await press("Decline");
+    await choose("book");
+    await see(".result pre", "decline");
 
     // Beside another call it is nobody's in particular, and it outlasts that call.
     await choose("hang");
@@ -190,14 +202,17 @@ await runVisit({
       card(at).getByRole("button", { name });
     await press("List tools");
     await choose("repeat");
-    await page.getByLabel("text").fill(`${MARKUP}\u202e`);
+    await page.getByLabel("text").fill(`${MARKUP}\u202e\ufe0f`);
     await page.getByLabel("serial").selectOption({ label: "9007199254740993" });
     await press("Call");
     await see("[role=status]", "Waiting for the owner's yes");
     await see("#pending-link", "1");
     assert.equal(await page.title(), "(1) sump");
+    const question = nextDialog();
+    await press("Stop");
+    assert.match(await question, /0 calls in flight and 1 waiting/);
     await open("Pending");
-    await see("#pending pre", /<b>bold<\/b>\\u\{202e\}.*9007199254740993/s);
+    await see("#pending pre", /<b>bold<\/b>\\u\{202e\}\\u\{fe0f\}.*9007199254740993/s);
 
     // Neither a call that comes nor one that ends moves a button.
     const place = await button(0, "Approve").boundingBox();

@@ -158,6 +158,11 @@ await runVisit({
   async stale() {
     await press("List tools");
     await choose("light");
+    await page.getByLabel("room").fill("hall");
+    const described = "tools.light.description = 'Newly described.'";
+    editConfig((config) => config.replace("[servers.lamp]", `[servers.lamp]\n${described}`));
+    await see(".description", "Newly described.");
+    assert.equal(await page.getByLabel("room").inputValue(), "hall");
     editConfig((config) => config.replace("[servers.lamp]", "[servers.lamp]\ndeny = ['light']"));
     await see(".tools", "no longer has the tool light");
     assert.equal(await page.getByRole("button", { name: "Call", exact: true }).count(), 0);
@@ -254,6 +259,9 @@ await runVisit({
       await see(".server h2", "s1");
       await page.keyboard.press("Tab");
       await see("button:focus", "Start");
+      await row("s1").focus();
+      await page.keyboard.press("Enter");
+      await see(".server h2:focus", "s1");
 
       const client = spawn(sump, ["connect", "own"]);
       started.push(client);

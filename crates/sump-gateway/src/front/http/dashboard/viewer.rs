@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::{Extension, State};
 use axum::http::StatusCode;
 use axum::response::Response;
-use serde_json::{Value, json};
+use serde_json::json;
 use sump_core::config::Config;
 
 use crate::front::http::peer::Peer;
@@ -19,8 +19,8 @@ pub async fn serve(State(front): State<Arc<Front>>, Extension(peer): Extension<P
     reply::json(StatusCode::OK, json!({"profile": profile, "scenes": scenes}).to_string())
 }
 
-/// The scenes whose every step the profile offers, each with a sentence that starts it.
-fn scenes(config: &Config, profile: Option<&str>) -> Vec<Value> {
+/// The names of the scenes whose every step the profile offers.
+fn scenes(config: &Config, profile: Option<&str>) -> Vec<String> {
     let offers = |server: &str, tool: &str| {
         profile
             .is_none_or(|name| config.profiles.get(name).is_some_and(|it| it.offers(server, tool)))
@@ -28,10 +28,5 @@ fn scenes(config: &Config, profile: Option<&str>) -> Vec<Value> {
     let scenes = config.assistant.scenes.iter().filter(|scene| {
         scene.steps.iter().all(|step| offers(&step.value.tool.server, &step.value.tool.tool))
     });
-    scenes
-        .map(|scene| {
-            let sentence = scene.examples.first().map_or(&scene.name, |example| &example.value);
-            json!({"name": scene.name, "sentence": sentence})
-        })
-        .collect()
+    scenes.map(|scene| scene.name.clone()).collect()
 }

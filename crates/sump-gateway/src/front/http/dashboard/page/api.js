@@ -53,8 +53,7 @@ import { list, parse, record } from "./json.js";
  * @property {string[]} [warnings]
  * @property {PendingCall[]} pending
  *
- * @typedef {{name: string, sentence: string}} Scene
- * @typedef {{profile: string | null, scenes: Scene[]}} Viewer the owner has no profile
+ * @typedef {{profile: string | null, scenes: string[]}} Viewer the owner has no profile
  *
  * @typedef {{time: string, text: string}} LogLine
  * @typedef {{lines: LogLine[], next: string, skipped: boolean}} Excerpt

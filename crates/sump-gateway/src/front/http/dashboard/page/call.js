@@ -1,6 +1,6 @@
 // The form that calls one tool, with the call's progress, questions and result.
 
-import { button, make, setText, span } from "./dom.js";
+import { button, byId, make, setText, span } from "./dom.js";
 import { schemaForm } from "./form.js";
 import { amount, duration } from "./format.js";
 import { plain, record } from "./json.js";
@@ -41,7 +41,10 @@ export function callView(server, tool) {
       onPending: (pending) =>
         setText(verdict, pending ? "Waiting for the owner's yes…" : "Waiting…"),
       onQuestion: (question, withdrawn) =>
-        askQuestion(questions, "The server asks", question, withdrawn),
+        // Another tool or view may have been chosen since the call began.
+        element.offsetParent
+          ? askQuestion(questions, "The server asks", question, withdrawn)
+          : askQuestion(byId("questions"), `${tool.name} asks`, question, withdrawn),
     });
     const [took, failed] = [duration(performance.now() - start), answer.isError === true];
     setText(verdict, failed ? `The tool reported an error after ${took}` : `Answered in ${took}`);
@@ -82,11 +85,11 @@ export function callView(server, tool) {
   const actions = make("div", { className: "actions" }, call, cancel, verdict, toggle);
   const form = make("form", { onsubmit }, tags, description, ...fieldsets, actions);
   const element = make("div", { className: "call" }, form, questions, problem.element, result);
-  return { element, fill, isRunning: () => running !== null };
+  return { element, read, fill, isRunning: () => running !== null };
 }
 
 /**
- * Keeps each tool's form, and so what was typed into it, until the tool itself changes.
+ * Keeps each tool's form until the tool itself changes. What was typed then goes into the new form.
  * @param {string} server
  */
 export function callViews(server) {
@@ -97,6 +100,7 @@ export function callViews(server) {
     const [definition, old] = [JSON.stringify(tool), known.get(tool.name)];
     if (old && (old.definition === definition || old.view.isRunning())) return old.view;
     const view = callView(server, tool);
+    if (old) view.fill(old.view.read());
     known.set(tool.name, { definition, view });
     return view;
   };

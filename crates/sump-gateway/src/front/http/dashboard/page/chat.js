@@ -4,8 +4,6 @@ import { explain, Refusal, send } from "./api.js";
 import { button, keyedList, make } from "./dom.js";
 import { list, parse, plain, record, visible } from "./json.js";
 
-/** @typedef {import("./api.js").Scene} Scene */
-
 const KEPT_TURNS = 200;
 
 /** `crypto.randomUUID` is missing from a page that came without TLS. */
@@ -29,6 +27,9 @@ async function takeLateReplies() {
     return error instanceof Refusal && error.status === 404 ? null : [];
   }
 }
+
+/** @param {string} scene */
+const labelOf = (scene) => scene.replaceAll("_", " ");
 
 /** @param {HTMLElement} parent */
 export function chatView(parent) {
@@ -98,10 +99,10 @@ export function chatView(parent) {
   }
 
   /** @param {string} text */
-  async function say(text) {
+  async function say(text, shown = text) {
     if (isWaiting) return;
     setWaiting(true);
-    addTurn("person", text);
+    addTurn("person", shown);
     closeQuestion();
     try {
       const reply = await ask(text);
@@ -122,9 +123,9 @@ export function chatView(parent) {
   };
   const showScenes = keyedList(
     scenes,
-    (/** @type {Scene} */ { name, sentence }) => `${name} ${sentence}`,
-    ({ name, sentence }) => ({
-      element: button(name.replaceAll("_", " "), () => say(sentence)),
+    (/** @type {string} */ name) => name,
+    (name) => ({
+      element: button(labelOf(name), () => say(`scene.${name}`, labelOf(name))),
       update() {},
     }),
   );

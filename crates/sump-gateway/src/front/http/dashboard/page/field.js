@@ -74,7 +74,10 @@ function toNumber(text) {
 
 /** @param {string} text */
 function toInteger(text) {
-  return Number.isInteger(Number(text)) ? toNumber(text) : undefined;
+  const number = toNumber(text);
+  if (number === undefined || /^[+-]?\d+$/.test(text.trim())) return number;
+  // Some servers refuse 2.0 or 1e3 for an integer.
+  return Number.isSafeInteger(Number(text)) ? Number(text) : undefined;
 }
 
 /**

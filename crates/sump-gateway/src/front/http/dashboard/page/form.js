@@ -73,8 +73,9 @@ export function schemaForm(root) {
    */
   function fillFields(values) {
     for (const { name, input, toText, select } of fields) {
-      if (select) select(values[name]);
-      else type(input, Object.hasOwn(values, name) ? toText(values[name]) : "");
+      const value = Object.hasOwn(values, name) ? values[name] : undefined;
+      if (select) select(value);
+      else type(input, value === undefined ? "" : toText(value));
     }
     const held = readFields();
     return Object.entries(values).every(

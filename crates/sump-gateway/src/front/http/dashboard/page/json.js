@@ -12,14 +12,14 @@ const { rawJSON, isRawJSON } =
  * @param {{source?: string}} [context]
  */
 function keepDigits(_key, value, context) {
-  const source = context?.source ?? "";
-  const mayDiffer = typeof value === "number" && (source.length > 15 || !Number.isFinite(value));
-  return mayDiffer && rawJSON && source !== String(value) ? rawJSON(source) : value;
+  const source = typeof value === "number" ? context?.source : undefined;
+  return rawJSON && source && source !== String(value) ? rawJSON(source) : value;
 }
 
 /**
- * Long numbers become objects that `JSON.stringify` writes digit for digit. So this is for what is
- * shown or sent again, and not for figures to calculate with.
+ * Numbers that JavaScript would write otherwise, such as long ones and 1.0, become objects that
+ * `JSON.stringify` writes digit for digit. So this is for what is shown or sent again, and not for
+ * figures to calculate with.
  * @param {string} json
  * @returns {unknown} `undefined` if it is not JSON, or is nested too deeply
  */
@@ -68,9 +68,8 @@ export function plain(value) {
  * @param {string} text
  */
 export function visible(text) {
-  return text.replace(/[\p{Cf}\p{Zl}\p{Zp}\u007f-\u009f]/gu, (character) => {
-    return `\\u{${character.codePointAt(0)?.toString(16)}}`;
-  });
+  const invisible = /[\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\u007f-\u009f]/gu;
+  return text.replace(invisible, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }
 
 /** @param {unknown} value */

@@ -85,7 +85,8 @@ function showDaemon({ pid, uptime_ms, connections, max_connections, ...status })
   const waiting = status.pending.length;
   setText(byId("pending-count"), amount(waiting));
   byId("pending-link").classList.toggle("urgent", waiting > 0);
-  document.title = waiting ? `(${waiting}) sump` : "sump";
+  // A hidden tab shows only its title, and no banner that says that the count is out of date.
+  document.title = waiting && byId("lost").hidden ? `(${waiting}) sump` : "sump";
 }
 
 /**
@@ -124,6 +125,8 @@ async function refresh() {
     showConnection(stopping ? "stopping" : "live", stopping ? "The daemon is stopping." : null);
   } catch (error) {
     latest &&= withState(latest, "unknown");
+    // Another tab may have replaced the owner's login with a household's.
+    if (error instanceof Refusal && error.status === 403) viewer = undefined;
     if (error instanceof Refusal && error.status === 401) {
       // The plain command would give a household's phone the owner's login.
       const advice = viewer?.profile
@@ -143,6 +146,10 @@ async function refresh() {
 addEventListener("hashchange", () => {
   showView();
   if (shownView === "servers" && !location.hash.startsWith("#/")) servers.focus();
+});
+// Pressing the chosen server's row again changes no address.
+byId("servers").addEventListener("click", ({ target }) => {
+  if (target instanceof Element && target.closest("a")?.hash === location.hash) servers.focus();
 });
 query.addEventListener("input", () => goTo("#/search"));
 document.addEventListener("visibilitychange", refresh);

@@ -35,8 +35,11 @@ export function overview(refresh) {
     if (isFirst && trends) refresh();
   }
 
-  /** @param {import("./api.js").Server | undefined} server */
-  function showChosen(server) {
+  /**
+   * @param {import("./api.js").Server | undefined} server
+   * @param {import("./api.js").PendingCall[]} pending
+   */
+  function showChosen(server, pending) {
     if (!server) {
       if (gone !== chosen) byId("server").replaceChildren(goneView(chosen));
       gone = chosen;
@@ -46,7 +49,7 @@ export function overview(refresh) {
     const view = views.get(chosen) ?? serverView(server, refresh);
     views.set(chosen, view);
     if (!view.element.isConnected) byId("server").replaceChildren(view.element);
-    view.update(server);
+    view.update(server, pending);
   }
 
   return {
@@ -69,7 +72,7 @@ export function overview(refresh) {
       showActivity(status);
       const keys = new Set(servers.map(keyOf));
       for (const key of views.keys()) if (!keys.has(key)) views.delete(key);
-      if (chosen) showChosen(servers.find(isChosen));
+      if (chosen) showChosen(servers.find(isChosen), status.pending);
     },
     /**
      * @param {string} name a tool of the chosen server

@@ -71,6 +71,8 @@ export function goneView(key) {
 export function serverView(server, refresh) {
   const { name, wrap_pid } = server;
   let latest = server;
+  /** How many of its calls wait for a yes. */
+  let pending = 0;
   const problem = problemView();
   const failure = make("p", { className: "failure" });
   const figures = make("dl");
@@ -80,9 +82,9 @@ export function serverView(server, refresh) {
 
   /** @param {"restart" | "stop"} action */
   async function act(action) {
-    const { in_flight, queued } = latest;
-    const calls = `${count(in_flight, "call")} in flight and ${amount(queued)} waiting`;
-    if (in_flight + queued > 0 && !confirm(`${name} has ${calls}, which may fail. Go on?`)) return;
+    const [in_flight, waiting] = [latest.in_flight, latest.queued + pending];
+    const calls = `${count(in_flight, "call")} in flight and ${amount(waiting)} waiting`;
+    if (in_flight + waiting > 0 && !confirm(`${name} has ${calls}, which may fail. Go on?`)) return;
     problem.clear();
     await controlServer(name, action).catch(problem.show);
     refresh();
@@ -101,8 +103,12 @@ export function serverView(server, refresh) {
       make("div", { className: "panes" }, log.element, tools?.element ?? wrapNote(wrap_pid ?? 0)),
     ),
     openTool: tools?.open,
-    /** @param {Server} server */
-    update(server) {
+    /**
+     * @param {Server} server
+     * @param {import("./api.js").PendingCall[]} allPending
+     */
+    update(server, allPending) {
+      pending = allPending.filter((call) => call.server === name).length;
       if (server.state !== latest.state) problem.clear();
       latest = server;
       showFacts(facts(server));
