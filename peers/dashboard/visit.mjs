@@ -170,9 +170,19 @@ await runVisit({
     await press("Call");
     await choose("grown");
 
+    await choose("hang");
+    await press("Call");
+    await see("[data-role=runs]", "lamp.hang");
+    editConfig((config) => config.replace("['light']", "['light', 'hang']"));
+    await see(".tools", "no longer has the tool hang");
+    await press("Cancel");
+    await see(".call .alert", "Cancelled.");
+
     // A failure to list is gone once the server works again.
     await press("Stop");
     await row("lamp").getByText("stopped").waitFor();
+    editConfig((config) => config.replace("['light', 'hang']", "['light']"));
+    await see(".tools", "Its tools may have changed");
     await context.setOffline(true);
     await press("Reload");
     await see(".tools > .alert", "does not answer");

@@ -16,6 +16,9 @@ export function toolsView(server) {
   /** What the server was like when its tools were last asked for. */
   let listedFor = "";
   let present = "";
+  let listedVersion = 0;
+  /** @type {ReturnType<typeof viewOf> | undefined} */
+  let shown;
   /** @type {{name: string, values?: Record<string, unknown>} | null} */
   let wanted = null;
   const choice = make("select", { ariaLabel: "Tool", hidden: true, onchange: showChosen });
@@ -26,9 +29,11 @@ export function toolsView(server) {
 
   function showChosen() {
     const tool = tools[choice.selectedIndex];
-    if (!tool) return slot.replaceChildren();
-    const { element } = viewOf(tool);
-    if (slot.firstChild !== element) slot.replaceChildren(element);
+    // A call whose tool has gone from the list must keep its Cancel button.
+    if (!tool && shown?.isRunning()) return;
+    shown = tool && viewOf(tool);
+    if (!shown) slot.replaceChildren();
+    else if (slot.firstChild !== shown.element) slot.replaceChildren(shown.element);
   }
 
   /**
@@ -56,6 +61,7 @@ export function toolsView(server) {
   async function load() {
     listing = new AbortController();
     listedFor = present;
+    listedVersion = listVersion(server);
     setText(reload, "Stop waiting");
     try {
       ({ tools } = await listTools(server, listing.signal));
@@ -83,9 +89,11 @@ export function toolsView(server) {
     update({ state, pids, scope }) {
       present = `${state} ${pids} ${listVersion(server)}`;
       // Looking must start no process. Under those two scopes, the page would get one of its own.
-      const isHarmless = state === "ready" && scope !== "client" && scope !== "directory";
-      const wasListed = tools.length > 0 && (state === "ready" || state === "idle");
-      if ((isHarmless || wasListed) && present !== listedFor && !listing) load();
+      const isHarmless = tools.length > 0 || (scope !== "client" && scope !== "directory");
+      if (state === "ready" && isHarmless && present !== listedFor && !listing) load();
+      if (state !== "ready" && tools.length > 0 && listVersion(server) !== listedVersion) {
+        setNotice(note, "Its tools may have changed. Reloading them may start a process.");
+      }
     },
   };
 }
