@@ -34,6 +34,13 @@ function setHidden(value) {
   }, value);
 }
 
+/** The page's last status may still show a call that has ended, and the page then asks first. */
+async function stopLamp() {
+  page.once("dialog", (dialog) => dialog.accept());
+  await press("Stop");
+  await row("lamp").getByText("stopped").waitFor();
+}
+
 await runVisit({
   async call() {
     await row("lamp").getByText("idle").waitFor();
@@ -124,8 +131,7 @@ await runVisit({
     await see(".call .alert", "Cancelled.");
     assert.equal(await answered, 0);
     await see(".group", /Lane home.*Free/);
-    await press("Stop");
-    await row("lamp").getByText("stopped").waitFor();
+    await stopLamp();
 
     const wrap = spawn(sump, ["wrap", "--name", "solo", "--", sump, "fault", "stdout-text"]);
     wrap.stdin.write('{"jsonrpc":"2.0","id":1,"method":"ping"}\n');
@@ -179,8 +185,7 @@ await runVisit({
     await see(".call .alert", "Cancelled.");
 
     // A failure to list is gone once the server works again.
-    await press("Stop");
-    await row("lamp").getByText("stopped").waitFor();
+    await stopLamp();
     editConfig((config) => config.replace("['light', 'hang']", "['light']"));
     await see(".tools", "Its tools may have changed");
     await context.setOffline(true);
