@@ -105,7 +105,8 @@ pub fn repeated_key(json: &str) -> Option<String> {
     None
 }
 
-/// The JSON without padding, and with `***` for each string at any depth under a key such as `password`.
+/// The JSON without padding, and with `***` for each string at any depth under a key such as
+/// `password`.
 pub fn mask_secret_members(json: &str) -> String {
     // A plain `key` is far more often that of a record or a keyboard than a credential.
     let is_secret = |key: &str| {
