@@ -324,13 +324,11 @@ fn misfit(schema: &Schema<'_>, call: &Call) -> Option<String> {
     }
     call.arguments.iter().find_map(|(name, value)| {
         let parameter = schema.property(name)?;
-        let (choices, (least, most)) = (parameter.choices(), parameter.bounds());
-        let is_outside =
-            |it: f64| least.is_some_and(|least| it < least) || most.is_some_and(|most| it > most);
+        let choices = parameter.choices();
         // A value of another type may be for another of the schema's alternatives.
         let is_unlisted =
             parameter.types().len() == 1 && !choices.is_empty() && !choices.contains(&value);
-        (is_unlisted || value.as_f64().is_some_and(is_outside))
+        (is_unlisted || parameter.is_out_of_bounds(value))
             .then(|| format!("does not take {name}={value}"))
     })
 }

@@ -156,6 +156,12 @@ impl<'a> Schema<'a> {
         )
     }
 
+    /// Whether `value` is a number that lies outside its [bounds](Self::bounds).
+    pub fn is_out_of_bounds(&self, value: &Value) -> bool {
+        let (Some(number), (least, most)) = (value.as_f64(), self.bounds()) else { return false };
+        least.is_some_and(|least| number < least) || most.is_some_and(|most| number > most)
+    }
+
     /// One of the keys that bound a number. If alternatives have bounds or choices of their own, no
     /// one range holds for them all.
     fn bound(&self, key: &'static str) -> Option<&'a Value> {

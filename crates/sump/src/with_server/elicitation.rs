@@ -90,10 +90,7 @@ fn parse_item(text: &str, schema: &Schema<'_>) -> Result<Value, String> {
         .and_then(|arguments| arguments.typed(&form))
         .map_err(|error| error.to_string())?;
     let value = serde_json::from_str::<Value>(&typed).map_err(|it| it.to_string())?["value"].take();
-    let (least, most) = schema.bounds();
-    let is_outside =
-        |it: f64| least.is_some_and(|least| it < least) || most.is_some_and(|most| it > most);
-    if value.as_f64().is_some_and(is_outside) {
+    if schema.is_out_of_bounds(&value) {
         return Err(format!("It must be {}.", schema.stated_bounds().join(" and ")));
     }
     let choices = schema.choices();
