@@ -23,5 +23,6 @@ pub mod router;
 pub mod status;
 pub mod stdout;
 pub mod supervisor;
+mod table;
 pub mod tally;
 pub mod wrap;

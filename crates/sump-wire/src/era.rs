@@ -105,8 +105,10 @@ impl ClientIdentity {
 
 /// Makes a stateless request fit for a server of the handshake era, which may reject leftovers.
 pub fn strip(request: &Message) -> Message {
+    if request.meta_only_describes_client() {
+        return request.without(&[], |key| key == "_meta");
+    }
     match request.all_meta().and_then(|json| raw::remove_where(json, &[], describes_client)) {
-        Some(rest) if rest == "{}" => request.without(&[], |key| key == "_meta"),
         Some(rest) => request.with(&["_meta"], &rest),
         None => request.clone(),
     }
@@ -122,7 +124,11 @@ mod tests {
 
     #[test]
     fn stripping_undoes_stamping() {
-        for params in [r#"{"name":"x"}"#, r#"{"_meta":{"progressToken":1},"name":"x"}"#] {
+        for params in [
+            r#"{"name":"x"}"#,
+            r#"{"_meta":{"progressToken":1},"name":"x"}"#,
+            r#"{"_meta":{"traceparent":"a"},"name":"x"}"#,
+        ] {
             let request = Message::request(1, "tools/call", params);
             let profile = ClientIdentity { log_level: Some("info"), ..ClientIdentity::sump("{}") };
             let stamped = profile.stamp(&request);

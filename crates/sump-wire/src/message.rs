@@ -127,6 +127,13 @@ impl Message {
         self.parsed.pick(names)
     }
 
+    /// The JSON of these two members, if the body is known to have them in this order and no others.
+    /// It reads none of the payload. After `None`, look at the [`members`](Self::members).
+    #[inline]
+    pub fn pair(&self, names: [&str; 2]) -> Option<[&str; 2]> {
+        self.parsed.pair(names)
+    }
+
     /// Shows `visit` the name and the JSON of each member of the body. `None` if that is no object.
     pub fn members<'a>(&'a self, mut visit: impl FnMut(&str, &'a str)) -> Option<()> {
         self.parsed.members(|json, it| visit(&raw::name_of(json, it), &json[it.value.clone()]))
@@ -153,6 +160,11 @@ impl Message {
     /// The JSON of the body's `_meta`.
     pub fn all_meta(&self) -> Option<&str> {
         self.parsed.all_meta()
+    }
+
+    /// Whether the body has a `_meta` that describes the client, and says nothing else.
+    pub(crate) fn meta_only_describes_client(&self) -> bool {
+        self.parsed.meta_only_describes_client()
     }
 
     /// The JSON of a member of the body's `_meta`.

@@ -1,6 +1,7 @@
 //! The text of a message, and where its parts lie in it.
 
 use std::borrow::Cow;
+use std::num::NonZeroU16;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -31,6 +32,8 @@ pub struct Parsed {
     /// The params, result or error.
     body_at: Range<usize>,
     may_have_meta: bool,
+    /// If the body is short and has exactly two members, where in it the second begins.
+    second_of_two_at: Option<NonZeroU16>,
     meta: OnceLock<Option<Box<Meta>>>,
     rare: Option<Box<Rare>>,
 }
@@ -54,6 +57,7 @@ impl Rare {
 struct Meta {
     at: Range<usize>,
     usual: [Range<usize>; USUAL_META.len()],
+    has_unusual: bool,
 }
 
 impl Parsed {
@@ -100,6 +104,13 @@ impl Parsed {
             }
         });
         let (mut parsed, id) = Self::from_parts(text, &scan, &parts)?;
+        if let Some([first, second]) = first_members.get(..count)
+            && parsed.body_at.contains(&first.key.start)
+            && parsed.body_at.contains(&second.key.start)
+        {
+            let at = u16::try_from(second.key.start - parsed.body_at.start);
+            parsed.second_of_two_at = at.ok().and_then(NonZeroU16::new);
+        }
         if parts.may_have_meta
             && let Some(members) = first_members.get(..count)
             && members.iter().all(|member| !member.key_has_escapes)
@@ -167,6 +178,7 @@ impl Parsed {
             method_at,
             body_at: body_at.clone().unwrap_or_default(),
             may_have_meta: parts.may_have_meta,
+            second_of_two_at: None,
             meta: OnceLock::new(),
             rare,
         };
@@ -200,7 +212,18 @@ impl Parsed {
         text.push('}');
         let failed = body_key == "error";
         let meta = OnceLock::new();
-        Self { text, kind, failed, id_at, method_at, body_at, may_have_meta: true, meta, rare }
+        Self {
+            text,
+            kind,
+            failed,
+            id_at,
+            method_at,
+            body_at,
+            may_have_meta: true,
+            second_of_two_at: None,
+            meta,
+            rare,
+        }
     }
 
     /// `pieces` are the JSON of the new body, with no line end and no white space around it.
@@ -283,6 +306,7 @@ impl Parsed {
             method_at: moved(&self.method_at),
             body_at: moved(&self.body_at),
             may_have_meta: true,
+            second_of_two_at: None,
             meta: OnceLock::new(),
             rare,
             ..*self
@@ -320,6 +344,17 @@ impl Parsed {
         Some(())
     }
 
+    #[inline]
+    pub fn pair(&self, names: [&str; 2]) -> Option<[&str; 2]> {
+        fn value_of<'a>(member: &'a str, name: &str) -> Option<&'a str> {
+            let value = member.strip_prefix('"')?.strip_prefix(name)?.strip_prefix("\":")?;
+            Some(value.trim_ascii())
+        }
+        let (first, second) = self.body().split_at(self.second_of_two_at?.get().into());
+        let first = first.strip_prefix('{')?.trim_ascii().strip_suffix(',')?;
+        Some([value_of(first, names[0])?, value_of(second.strip_suffix('}')?, names[1])?])
+    }
+
     pub fn pick<const N: usize>(&self, names: [&str; N]) -> [Option<&str>; N] {
         let mut found = [None; N];
         self.members(|json, member| {
@@ -340,6 +375,16 @@ impl Parsed {
         self.part(&self.find_meta()?.at)
     }
 
+    /// Whether the body has a `_meta` that describes the client, and says nothing else.
+    pub fn meta_only_describes_client(&self) -> bool {
+        self.find_meta().is_some_and(|meta| {
+            let [progress_token, description @ ..] = &meta.usual;
+            !meta.has_unusual
+                && progress_token.is_empty()
+                && description.iter().any(|at| !at.is_empty())
+        })
+    }
+
     #[inline]
     pub fn meta(&self, key: &str) -> Option<&str> {
         let meta = self.find_meta()?;
@@ -354,8 +399,16 @@ impl Parsed {
         let find = || {
             // Most messages have none, and searching is many times faster than parsing.
             let json = self.may_mention("\"_meta\"").then(|| self.pick(["_meta"])[0])??;
-            let usual = raw::pick(json, USUAL_META).map(|member| place(&self.text, member));
-            Some(Box::new(Meta { at: span(&self.text, json), usual }))
+            let at = span(&self.text, json);
+            let mut meta = Box::new(Meta { at, usual: Default::default(), has_unusual: false });
+            let read = raw::named_members(json, |key, value| {
+                match USUAL_META.iter().position(|usual| *usual == key) {
+                    Some(index) => meta.usual[index] = span(&self.text, value),
+                    None => meta.has_unusual = true,
+                }
+            });
+            meta.has_unusual |= read.is_err();
+            Some(meta)
         };
         self.may_have_meta.then(|| self.meta.get_or_init(find).as_deref())?
     }
@@ -375,10 +428,6 @@ fn added(text: &mut String, add: impl FnOnce(&mut String)) -> Range<usize> {
 
 fn length_of(pieces: &[&str]) -> usize {
     pieces.iter().map(|piece| piece.len()).sum()
-}
-
-fn place(text: &str, part: Option<&str>) -> Range<usize> {
-    part.map_or(0..0, |part| span(text, part))
 }
 
 #[cold]

@@ -10,12 +10,13 @@ use sump_wire::{Id, Message, code, raw};
 
 use super::asked::{Asked, Asker};
 use super::content::Revision;
-use super::id_index::IdIndex;
+use super::id_index::LazyIdIndex;
 use super::outputs::{CLIENT_GONE, Outputs};
 use super::settings::Settings;
 use super::shape::Shape;
 use super::shape_cache::ShapeCache;
 use super::{capability, state};
+use crate::table::Table;
 
 /// More than any dialogue needs. A server that wants more is going in circles.
 pub(super) const MAX_ROUNDS: u8 = 32;
@@ -30,8 +31,8 @@ pub(super) struct HandshakeSide {
     /// Whether the client has sent any request of this era, and so expects plain notifications.
     is_used: bool,
     /// By the number under which the router knows them.
-    calls: BTreeMap<u64, Call>,
-    by_client_id: IdIndex,
+    calls: Table<u64, Call>,
+    by_client_id: LazyIdIndex,
     /// The calls that are between two rounds, by their number and by their deadline.
     rounds: BTreeMap<u64, Round>,
     deadlines: BTreeSet<(Instant, u64)>,
@@ -77,8 +78,8 @@ impl HandshakeSide {
             identity: None,
             revision: Revision::default(),
             is_used: false,
-            calls: BTreeMap::new(),
-            by_client_id: IdIndex::default(),
+            calls: Table::default(),
+            by_client_id: LazyIdIndex::default(),
             rounds: BTreeMap::new(),
             deadlines: BTreeSet::new(),
             asked: Asked::default(),
@@ -99,15 +100,16 @@ impl HandshakeSide {
     }
 
     pub fn has_call(&self, number: u64) -> bool {
-        self.calls.contains_key(&number)
+        self.calls.contains(number)
     }
 
     pub fn runs_rounds(&self, number: u64) -> bool {
-        self.calls.get(&number).is_some_and(|call| call.kind != CallKind::Control)
+        self.calls.get(number).is_some_and(|call| call.kind != CallKind::Control)
     }
 
-    pub fn find_by_client_id(&self, id: &Id) -> Option<u64> {
-        self.by_client_id.find(id).next()
+    pub fn find_by_client_id(&mut self, id: &Id) -> Option<u64> {
+        self.by_client_id
+            .find(id, self.calls.iter().map(|(number, call)| (&call.client_id, number)))
     }
 
     pub fn awaits_client(&self) -> bool {
@@ -158,7 +160,8 @@ impl HandshakeSide {
 
     /// Forgets a call, and withdraws its open questions for this reason.
     fn remove(&mut self, number: u64, reason: &str, out: &mut Outputs) -> Option<Call> {
-        let call = self.calls.remove(&number)?;
+        let call = self.calls.remove(number)?;
+        self.calls.shrink_if_empty();
         self.by_client_id.remove(&call.client_id, number);
         self.end_round(number, reason, out);
         Some(call)
@@ -208,7 +211,7 @@ impl HandshakeSide {
         out: &mut Outputs,
     ) {
         self.end_round(number, "the server has asked something else", out);
-        let Some(call) = self.calls.get(&number) else { return };
+        let Some(call) = self.calls.get(number) else { return };
         let questions = match self.questions_in(call, result) {
             Ok(questions) if questions.is_empty() || !input_ended => questions,
             Ok(_) => return out.give_up(number, &needs_input_but(CLIENT_GONE)),
@@ -328,7 +331,7 @@ impl HandshakeSide {
             return out.give_up(number, problem);
         }
         let identity = self.identity();
-        let Some(Call { request: Some(request), rounds, .. }) = self.calls.get_mut(&number) else {
+        let Some(Call { request: Some(request), rounds, .. }) = self.calls.get_mut(number) else {
             return debug_assert!(false, "a round outlived its call");
         };
         *rounds += 1;

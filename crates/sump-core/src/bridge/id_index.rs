@@ -28,3 +28,32 @@ impl IdIndex {
         self.0.is_empty()
     }
 }
+
+/// An index of calls by their client's ids, which only a cancellation needs. It is made for the
+/// first one, since most clients never cancel.
+#[derive(Default)]
+pub(super) struct LazyIdIndex(Option<IdIndex>);
+
+impl LazyIdIndex {
+    pub fn insert(&mut self, id: &Id, number: u64) {
+        if let Some(index) = &mut self.0 {
+            index.insert(id, number);
+        }
+    }
+
+    pub fn remove(&mut self, id: &Id, number: u64) {
+        if let Some(index) = &mut self.0 {
+            index.remove(id, number);
+        }
+    }
+
+    /// The oldest number that has this id. `entries` are all that were inserted and not removed.
+    pub fn find<'a>(
+        &mut self,
+        id: &Id,
+        entries: impl Iterator<Item = (&'a Id, u64)>,
+    ) -> Option<u64> {
+        let entries = entries.map(|(id, number)| (id.clone().normalized(), number));
+        self.0.get_or_insert_with(|| IdIndex(entries.collect())).find(id).next()
+    }
+}

@@ -56,7 +56,7 @@ impl StatelessSide {
         self.calls.get(number).is_some()
     }
 
-    pub fn find_by_client_id(&self, id: &Id) -> Option<u64> {
+    pub fn find_by_client_id(&mut self, id: &Id) -> Option<u64> {
         self.calls.find_by_client_id(id)
     }
 

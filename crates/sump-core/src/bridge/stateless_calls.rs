@@ -9,8 +9,9 @@ use sump_wire::era::LOG_LEVELS;
 use sump_wire::{Id, Message};
 
 use super::capability::Capability;
-use super::id_index::IdIndex;
+use super::id_index::{IdIndex, LazyIdIndex};
 use super::request_meta::RequestMeta;
+use crate::table::Table;
 
 pub(super) struct Call {
     /// The first request, which is the only one that the router sees.
@@ -64,8 +65,8 @@ impl Call {
 #[derive(Default)]
 pub(super) struct Calls {
     /// By the number under which the router knows them.
-    calls: BTreeMap<u64, Box<Call>>,
-    by_client_id: IdIndex,
+    calls: Table<u64, Box<Call>>,
+    by_client_id: LazyIdIndex,
     by_router_token: IdIndex,
     by_question: IdIndex,
     by_state: BTreeMap<String, u64>,
@@ -98,7 +99,8 @@ impl Calls {
     }
 
     pub fn remove(&mut self, number: u64) -> Option<Box<Call>> {
-        let call = self.calls.remove(&number)?;
+        let call = self.calls.remove(number)?;
+        self.calls.shrink_if_empty();
         match &call.client {
             ClientState::Waiting(id) => {
                 self.by_client_id.remove(id, number);
@@ -121,19 +123,23 @@ impl Calls {
     }
 
     pub fn get(&self, number: u64) -> Option<&Call> {
-        self.calls.get(&number).map(Box::as_ref)
+        self.calls.get(number).map(Box::as_ref)
     }
 
     pub fn newest_first(&self) -> impl Iterator<Item = (u64, &Call)> {
-        self.calls.iter().rev().map(|(number, call)| (*number, call.as_ref()))
+        self.calls.iter().rev().map(|(number, call)| (number, call.as_ref()))
     }
 
     pub fn is_empty(&self) -> bool {
         self.calls.is_empty()
     }
 
-    pub fn find_by_client_id(&self, id: &Id) -> Option<u64> {
-        self.by_client_id.find(id).next()
+    pub fn find_by_client_id(&mut self, id: &Id) -> Option<u64> {
+        let awaited = self.calls.iter().filter_map(|(number, call)| match &call.client {
+            ClientState::Waiting(id) => Some((id, number)),
+            ClientState::Parked { .. } => None,
+        });
+        self.by_client_id.find(id, awaited)
     }
 
     pub fn has_progress_tokens(&self) -> bool {

@@ -6,6 +6,8 @@ use sump_wire::{Message, code, raw, text};
 
 use super::json;
 
+const KEYS: [&str; 4] = ["name", "arguments", "requestState", "inputResponses"];
+
 /// Why a call cannot be judged.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadCall {
@@ -52,7 +54,10 @@ impl<'a> ToolCall<'a> {
     /// Of a repeated key some parsers take the first value and others the last, and Go's also takes
     /// `Name` for `name`. Such a call could be judged as one tool and run as another, so it is refused.
     pub fn of(request: &'a Message) -> Result<Self, BadCall> {
-        Self::from_members(|visit| request.members(visit))
+        match request.pair(["name", "arguments"]) {
+            Some([name, arguments]) => Self::from_values([Some(name), Some(arguments), None, None]),
+            None => Self::from_members(|visit| request.members(visit)),
+        }
     }
 
     /// The same for params that are not those of a message.
@@ -64,7 +69,6 @@ impl<'a> ToolCall<'a> {
     fn from_members(
         members: impl FnOnce(&mut dyn FnMut(&str, &'a str)) -> Option<()>,
     ) -> Result<Self, BadCall> {
-        const KEYS: [&str; 4] = ["name", "arguments", "requestState", "inputResponses"];
         let mut values = [None; KEYS.len()];
         let mut ambiguous = None;
         let read = members(&mut |key, value| {
@@ -79,9 +83,15 @@ impl<'a> ToolCall<'a> {
         if let Some(key) = ambiguous {
             return Err(BadCall::Ambiguous(key.into()));
         }
+        read.ok_or(BadCall::NoName)?;
+        Self::from_values(values)
+    }
+
+    /// `values` has the JSON of each of the [`KEYS`] that the params have.
+    fn from_values(values: [Option<&'a str>; KEYS.len()]) -> Result<Self, BadCall> {
         let [name, arguments, request_state, input_responses] =
             values.map(|value| value.filter(|json| *json != "null"));
-        let name = read.and(name).and_then(raw::string).ok_or(BadCall::NoName)?;
+        let name = name.and_then(raw::string).ok_or(BadCall::NoName)?;
         Ok(Self { name, arguments: arguments.unwrap_or("{}"), request_state, input_responses })
     }
 
@@ -120,6 +130,38 @@ mod tests {
         }
         let call = ToolCall::read(r#"{"name":"rm","arguments":{"path":"/","path":"a"}}"#).unwrap();
         assert_eq!(call.check_arguments(), Err(BadCall::Ambiguous("path".into())));
+    }
+
+    #[test]
+    fn a_message_is_read_like_its_params_wherever_its_other_members_lie() {
+        let long = format!(r#"{{"name":"{}","arguments":{{}}}}"#, "x".repeat(70_000));
+        for params in [
+            r#"{"name":"rm","arguments":{"name":"ls","arguments":{}}}"#,
+            r#"{ "name": "r\u006d" , "arguments": null }"#,
+            r#"{"name" :"rm","arguments" :{}}"#,
+            r#"{"arguments":{},"name":"rm"}"#,
+            r#"{"name":"ls","arguments":{},"name":"rm"}"#,
+            r#"{"name":"ls","arguments":{},"a":1,"b":2,"Name":"rm"}"#,
+            r#"{"name":"ls","name":"rm"}"#,
+            r#"{"names":"rm","arguments":{}}"#,
+            r#"{"name":7,"arguments":{}}"#,
+            r#"{"name":"rm"}"#,
+            "{}",
+            &long,
+        ] {
+            for other in ["", r#""x":{"arguments":1},"#, r#""x":{"name":"ls","arguments":1},"#] {
+                for members in [
+                    format!(r#"{other}"params":{params},"#),
+                    format!(r#""params":{params},{other}"#),
+                ] {
+                    let line = format!(r#"{{{members}"id":1,"method":"tools/call"}}"#);
+                    let request = Message::parse(line.as_bytes()).unwrap();
+                    assert_eq!(ToolCall::of(&request), ToolCall::read(params), "{line}");
+                    let edited = request.with(&["name"], r#""a longer name""#);
+                    assert_eq!(ToolCall::of(&edited), ToolCall::read(edited.body()), "{line}");
+                }
+            }
+        }
     }
 
     #[test]

@@ -4,9 +4,7 @@ use std::fmt;
 
 use sump_wire::Id;
 
-/// A table whose keys are sump's own numbers. No client can choose those, so a weak hash will do.
-/// It has no random seed, so the simulator's runs repeat.
-pub type IdMap<K, V> = rustc_hash::FxHashMap<K, V>;
+use super::id_map::Numbered;
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -19,6 +17,12 @@ macro_rules! id {
             pub(super) fn advance(&mut self) -> Self {
                 self.0 += 1;
                 *self
+            }
+        }
+
+        impl Numbered for $name {
+            fn number(self) -> u64 {
+                self.0
             }
         }
 

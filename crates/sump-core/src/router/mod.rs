@@ -4,6 +4,7 @@
 //! [`Router`] is the whole interface. Its state is in [`parts`], each of which keeps its own tables
 //! private. What it does is in [`stages`], which lead every call along one path.
 
+mod id_map;
 mod ids;
 mod lists;
 mod origin;
@@ -17,7 +18,8 @@ use std::time::Instant;
 
 use sump_wire::Message;
 
-pub use ids::{IdMap, InstanceId, SessionId};
+pub use id_map::IdMap;
+pub use ids::{InstanceId, SessionId};
 pub use lists::{
     ASKS, CACHED, CONFIRM_BY, Catalog, EFFECT, FRESH, Fitness, MISSING, SEPARATOR, fitness,
     is_allowed_in_name,

@@ -191,7 +191,7 @@ impl Supervisor {
             translated,
             live: Some(call),
         };
-        self.sent.push(wire_id, sent);
+        self.sent.insert(wire_id, sent);
     }
 
     fn standing_calls(&self) -> usize {

@@ -12,7 +12,6 @@ mod lifecycle;
 mod opening;
 mod replies;
 mod setup;
-mod table;
 #[cfg(test)]
 mod tests;
 mod unreadable;
@@ -31,12 +30,12 @@ pub use interface::{
 
 use crate::failure::{Failure, FailureKind, Phase};
 use crate::status::{CallStatus, State, Status};
+use crate::table::Table;
 use asks::Asks;
 use calls::{Sent, Waiting};
 use ids::{Ids, WireId};
 use lifecycle::{Cause, Failures, Mode, ProcessState, Restarter};
 use setup::Setup;
-use table::Table;
 
 /// The cause in an error is cut to this size. It may quote the server.
 const MAX_CAUSE_BYTES: usize = 4096;
@@ -56,7 +55,7 @@ pub struct Supervisor {
     /// Requests and notifications in the client's order.
     queue: VecDeque<Waiting>,
     /// Calls by their ids on the wire, which rise and are never used twice.
-    sent: Table<Sent>,
+    sent: Table<WireId, Sent>,
     /// Subscriptions whose process has ended, for the next one.
     parked: Vec<Waiting>,
     asks: Asks,

@@ -91,7 +91,7 @@ impl Drivers {
 
     pub fn send(&mut self, system_time: Instant, id: InstanceId, event: Event) {
         // The router may still address an instance in the turn in which it closed.
-        let Some(running) = self.running.get_mut(&id) else { return };
+        let Some(running) = self.running.get_mut(id) else { return };
         if must_drop(&event, running.driver.supervisor()) {
             running.driver.note("dropped a notification, since the queue is full");
         } else {
@@ -101,7 +101,7 @@ impl Drivers {
     }
 
     pub fn note(&self, id: InstanceId, note: &str) {
-        if let Some(running) = self.running.get(&id) {
+        if let Some(running) = self.running.get(id) {
             running.driver.note(note);
         }
     }
@@ -121,7 +121,7 @@ impl Drivers {
         id: InstanceId,
         router: &mut Router,
     ) -> Poll<()> {
-        let Some(running) = self.running.get_mut(&id) else { return Poll::Ready(()) };
+        let Some(running) = self.running.get_mut(id) else { return Poll::Ready(()) };
         running.driver.poll(cx);
         running.task = Some(cx.waker().clone());
         let held_bytes = running.driver.held_bytes();
@@ -132,7 +132,7 @@ impl Drivers {
             if matches!(report, Report::Closed) {
                 router.keep_last_status(id, running.driver.status());
                 router.report(now, id, report);
-                self.running.remove(&id);
+                self.running.remove(id);
                 return Poll::Ready(());
             }
             router.report(now, id, report);
@@ -154,7 +154,7 @@ impl Drivers {
     }
 
     pub fn status(&self, id: InstanceId) -> Option<Status> {
-        self.running.get(&id).map(|running| running.driver.status())
+        self.running.get(id).map(|running| running.driver.status())
     }
 
     pub fn add_log_counts(&self, server: &mut ServerStatus) {
@@ -170,7 +170,7 @@ impl Drivers {
 
     /// Kills whatever still runs, and gives the logs, which must be flushed.
     pub fn close(&mut self) -> Vec<Arc<ServerLog>> {
-        self.running.clear();
+        self.running = IdMap::default();
         std::mem::take(&mut self.logs).into_values().map(|it| it.log).collect()
     }
 }

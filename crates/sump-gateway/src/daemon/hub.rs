@@ -65,7 +65,7 @@ impl Hub {
         while let Some(output) = self.router.next_output() {
             match output {
                 Output::WakeSession(id) => {
-                    if let Some(task) = self.links.get_mut(&id).and_then(Option::take) {
+                    if let Some(task) = self.links.get_mut(id).and_then(Option::take) {
                         task.wake();
                     }
                 }

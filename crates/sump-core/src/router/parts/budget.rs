@@ -1,8 +1,10 @@
 //! The one account of `max_buffered`: what is held for clients, for servers and in caches.
 
+use rustc_hash::FxHashMap;
 use sump_wire::Message;
 
-use crate::router::ids::{IdMap, InstanceId};
+use crate::router::id_map::IdMap;
+use crate::router::ids::InstanceId;
 
 /// What holding a message costs beside its bytes.
 const MESSAGE_OVERHEAD_BYTES: usize = 192;
@@ -16,7 +18,7 @@ pub struct Budget {
     /// Unsent messages, and what the fronts hold besides.
     for_clients: usize,
     /// How many mailboxes hold each large payload, by its address.
-    shared_payloads: IdMap<usize, usize>,
+    shared_payloads: FxHashMap<usize, usize>,
     by_instance: IdMap<InstanceId, usize>,
     for_servers: usize,
     /// The largest total at which a client or a server has been held back, and not yet woken.
@@ -33,7 +35,7 @@ impl Budget {
         Self {
             limit,
             for_clients: 0,
-            shared_payloads: IdMap::default(),
+            shared_payloads: FxHashMap::default(),
             by_instance: IdMap::default(),
             for_servers: 0,
             held_back_at: None,
@@ -90,7 +92,7 @@ impl Budget {
     /// What a driver holds for its server has changed.
     pub fn set_server_bytes(&mut self, instance: InstanceId, bytes: usize) {
         let before = if bytes == 0 {
-            self.by_instance.remove(&instance)
+            self.by_instance.remove(instance)
         } else {
             self.by_instance.insert(instance, bytes)
         };
@@ -117,6 +119,6 @@ impl Budget {
 
     /// The instance whose driver holds the most.
     pub fn largest_server(&self) -> Option<InstanceId> {
-        self.by_instance.iter().max_by_key(|(id, bytes)| (**bytes, **id)).map(|(id, _)| *id)
+        self.by_instance.iter().max_by_key(|(id, bytes)| (**bytes, *id)).map(|(id, _)| id)
     }
 }

@@ -1,6 +1,5 @@
 //! The record of each call, from its arrival through all its rounds to its answer.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,8 +7,10 @@ use sump_wire::era::ClientIdentity;
 use sump_wire::{Id, Message};
 
 use crate::policy::{Effect, HistoryLevel};
-use crate::router::ids::{CallId, IdMap, InstanceId, JobId, SessionId, expected};
+use crate::router::id_map::IdMap;
+use crate::router::ids::{CallId, InstanceId, JobId, SessionId, expected};
 use crate::router::lists::Listing;
+use crate::table::Table;
 
 /// What the tables of the bridge, the router and the supervisor spend on a call, roughly.
 const CALL_OVERHEAD_BYTES: usize = 1024;
@@ -138,13 +139,13 @@ pub struct Load {
 
 #[derive(Default)]
 struct SessionCalls {
-    by_number: BTreeMap<u64, CallId>,
+    by_number: Table<u64, CallId>,
     load: Load,
 }
 
 #[derive(Default)]
 pub struct Calls {
-    calls: IdMap<CallId, Box<Call>>,
+    calls: IdMap<CallId, Call>,
     sessions: IdMap<SessionId, SessionCalls>,
     bytes: usize,
     last_id: CallId,
@@ -160,7 +161,7 @@ impl Calls {
         identity: Option<Arc<ClientIdentity>>,
     ) -> CallId {
         let (id, cost) = (self.last_id.advance(), request.size() + CALL_OVERHEAD_BYTES);
-        let own = self.sessions.entry(session).or_default();
+        let own = self.sessions.get_or_default(session);
         own.by_number.insert(number, id);
         own.load.backlog += 1;
         own.load.bytes += cost;
@@ -182,34 +183,35 @@ impl Calls {
             stage: Stage::Moving,
             cost,
         };
-        self.calls.insert(id, Box::new(call));
+        self.calls.insert(id, call);
         id
     }
 
     /// Gives a call the request of its next round, which carries the client's input.
     pub fn begin_round(&mut self, id: CallId, request: Message) {
-        let Some(call) = expected(self.calls.get_mut(&id)) else { return };
+        let Some(call) = expected(self.calls.get_mut(id)) else { return };
         let added = (request.size() + CALL_OVERHEAD_BYTES).saturating_sub(call.cost);
         call.request = request;
         call.cost += added;
         self.bytes += added;
-        self.sessions.entry(call.session).or_default().load.bytes += added;
+        self.sessions.get_or_default(call.session).load.bytes += added;
     }
 
     pub fn set_stage(&mut self, id: CallId, stage: Stage) {
-        let Some(call) = expected(self.calls.get_mut(&id)) else { return };
+        let Some(call) = expected(self.calls.get_mut(id)) else { return };
         let before = std::mem::replace(&mut call.stage, stage);
         if before.is_backlog() != stage.is_backlog() {
-            let load = &mut self.sessions.entry(call.session).or_default().load;
+            let load = &mut self.sessions.get_or_default(call.session).load;
             load.backlog = if stage.is_backlog() { load.backlog + 1 } else { load.backlog - 1 };
         }
     }
 
     /// A call is settled by being taken out, so it cannot be settled twice.
-    pub fn remove(&mut self, id: CallId) -> Option<Box<Call>> {
-        let call = expected(self.calls.remove(&id))?;
-        let own = expected(self.sessions.get_mut(&call.session))?;
-        own.by_number.remove(&call.number);
+    pub fn remove(&mut self, id: CallId) -> Option<Call> {
+        let call = expected(self.calls.remove(id))?;
+        let own = expected(self.sessions.get_mut(call.session))?;
+        own.by_number.remove(call.number);
+        own.by_number.shrink_if_empty();
         own.load.backlog -= usize::from(call.stage.is_backlog());
         own.load.bytes -= call.cost;
         self.bytes -= call.cost;
@@ -218,7 +220,7 @@ impl Calls {
 
     /// All of the session's calls must have ended.
     pub fn forget_session(&mut self, session: SessionId) {
-        let own = self.sessions.remove(&session);
+        let own = self.sessions.remove(session);
         debug_assert!(own.is_none_or(|own| own.by_number.is_empty()));
     }
 
@@ -229,31 +231,31 @@ impl Calls {
 
     #[track_caller]
     pub fn get_mut(&mut self, id: CallId) -> Option<&mut Call> {
-        expected(self.calls.get_mut(&id)).map(Box::as_mut)
+        expected(self.calls.get_mut(id))
     }
 
     /// `None` if the call has ended.
     pub fn find(&self, id: CallId) -> Option<&Call> {
-        self.calls.get(&id).map(Box::as_ref)
+        self.calls.get(id)
     }
 
     pub fn by_number(&self, session: SessionId, number: u64) -> Option<CallId> {
-        self.sessions.get(&session)?.by_number.get(&number).copied()
+        self.sessions.get(session)?.by_number.get(number).copied()
     }
 
     /// The oldest first.
     pub fn of_session(&self, session: SessionId) -> impl Iterator<Item = (CallId, &Call)> {
-        let ids = self.sessions.get(&session).into_iter().flat_map(|own| own.by_number.values());
+        let ids = self.sessions.get(session).into_iter().flat_map(|own| own.by_number.values());
         ids.filter_map(|id| Some((*id, self.get(*id)?)))
     }
 
     /// Every call, in no particular order.
     pub fn all(&self) -> impl Iterator<Item = (CallId, &Call)> {
-        self.calls.iter().map(|(id, call)| (*id, call.as_ref()))
+        self.calls.iter()
     }
 
     pub fn load(&self, session: SessionId) -> Load {
-        self.sessions.get(&session).map(|own| own.load).unwrap_or_default()
+        self.sessions.get(session).map(|own| own.load).unwrap_or_default()
     }
 
     /// What all calls cost, in bytes.

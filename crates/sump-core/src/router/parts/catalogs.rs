@@ -8,7 +8,8 @@ use sump_wire::paging::{Next, Pager};
 use sump_wire::{Message, code};
 
 use crate::policy::Effect;
-use crate::router::ids::{CallId, IdMap, InstanceId, expected};
+use crate::router::id_map::IdMap;
+use crate::router::ids::{CallId, InstanceId, expected};
 use crate::router::lists::{Catalog, Introduction, Item, Listing};
 
 /// Each kind of client in each directory gives a scoped server a catalog of its own.
@@ -94,17 +95,17 @@ impl Catalogs {
     }
 
     pub fn remove_instance(&mut self, id: InstanceId) -> Option<InstanceCatalog> {
-        expected(self.by_instance.remove(&id))
+        expected(self.by_instance.remove(id))
     }
 
     #[track_caller]
     pub fn get(&self, id: InstanceId) -> Option<&InstanceCatalog> {
-        expected(self.by_instance.get(&id))
+        expected(self.by_instance.get(id))
     }
 
     /// `None` if the instance has closed.
     pub fn find_mut(&mut self, id: InstanceId) -> Option<&mut InstanceCatalog> {
-        self.by_instance.get_mut(&id)
+        self.by_instance.get_mut(id)
     }
 
     #[track_caller]

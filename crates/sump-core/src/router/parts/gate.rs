@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use crate::router::ids::{IdMap, JobId, SessionId};
+use crate::router::id_map::IdMap;
+use crate::router::ids::{JobId, SessionId};
 
 /// Each session's jobs wait in a queue of their own, and the queues take turns. So a job waits for
 /// at most one job of each other session, however many those have sent.
@@ -30,7 +31,7 @@ impl Gate {
     }
 
     pub fn enqueue(&mut self, owner: SessionId, job: JobId) {
-        let queue = self.queues.entry(owner).or_default();
+        let queue = self.queues.get_or_default(owner);
         if queue.waiting.is_empty() {
             self.turns.push_back(owner);
         }
@@ -41,7 +42,7 @@ impl Gate {
     pub fn try_acquire(&mut self, owner: SessionId, job: JobId) -> bool {
         let is_free = self.turns.is_empty() && self.holders.len() < self.places;
         if is_free {
-            self.queues.entry(owner).or_default().holding += 1;
+            self.queues.get_or_default(owner).holding += 1;
             self.holders.insert(job, ());
         }
         is_free
@@ -50,7 +51,7 @@ impl Gate {
     /// Gives a free place to the job whose turn it is.
     pub fn admit(&mut self) -> Option<JobId> {
         let owner = self.turns.pop_front_if(|_| self.holders.len() < self.places)?;
-        let queue = self.queues.get_mut(&owner)?;
+        let queue = self.queues.get_mut(owner)?;
         let job = queue.waiting.pop_front()?;
         if !queue.waiting.is_empty() {
             self.turns.push_back(owner);
@@ -62,8 +63,8 @@ impl Gate {
 
     /// Takes a job out, whether it waits, holds a place or is not here.
     pub fn leave(&mut self, now: Instant, owner: SessionId, job: JobId) {
-        let Some(queue) = self.queues.get_mut(&owner) else { return };
-        if self.holders.remove(&job).is_some() {
+        let Some(queue) = self.queues.get_mut(owner) else { return };
+        if self.holders.remove(job).is_some() {
             queue.holding -= 1;
             queue.served_at = Some(now);
         } else if let Some(place) = queue.waiting.iter().position(|waiting| *waiting == job) {
@@ -73,23 +74,23 @@ impl Gate {
             }
         }
         if queue.holding == 0 && queue.waiting.is_empty() {
-            self.queues.remove(&owner);
+            self.queues.remove(owner);
         }
     }
 
     /// Since when a job that came at `arrived` has waited behind other sessions alone. `None` while
     /// its own session holds a place.
     pub fn behind_others_since(&self, owner: SessionId, arrived: Instant) -> Option<Instant> {
-        (self.queues.get(&owner)?.holding == 0).then(|| self.served_since(owner, arrived))
+        (self.queues.get(owner)?.holding == 0).then(|| self.served_since(owner, arrived))
     }
 
     /// The later of `arrived` and when the session last gave a place back.
     pub fn served_since(&self, owner: SessionId, arrived: Instant) -> Instant {
-        self.queues.get(&owner).and_then(|queue| queue.served_at).unwrap_or(arrived).max(arrived)
+        self.queues.get(owner).and_then(|queue| queue.served_at).unwrap_or(arrived).max(arrived)
     }
 
     pub fn oldest_holder(&self) -> Option<JobId> {
-        self.holders.keys().min().copied()
+        self.holders.keys().min()
     }
 
     pub fn has_waiting(&self) -> bool {

@@ -9,7 +9,8 @@ use sump_wire::era::Era;
 
 use super::sharing::Key;
 use crate::config::ServerConfig;
-use crate::router::ids::{IdMap, InstanceId, SessionId, expected};
+use crate::router::id_map::IdMap;
+use crate::router::ids::{InstanceId, SessionId, expected};
 
 pub struct Instance {
     pub name: Arc<str>,
@@ -58,11 +59,20 @@ impl Instance {
     }
 }
 
+/// A server's name, and the instance of it that a session uses.
+type Attachment = (Arc<str>, InstanceId);
+
+/// Where a server is among a session's attachments, or else where it would be.
+fn position(attachments: &[Attachment], server: &str) -> Result<usize, usize> {
+    attachments.binary_search_by(|(name, _)| (**name).cmp(server))
+}
+
 #[derive(Default)]
 pub struct Instances {
     instances: IdMap<InstanceId, Box<Instance>>,
     by_server: BTreeMap<Arc<str>, BTreeSet<InstanceId>>,
-    by_session: IdMap<SessionId, BTreeMap<Arc<str>, InstanceId>>,
+    /// Each list is sorted by the servers' names. Most have one entry, for which a tree is costly.
+    by_session: IdMap<SessionId, Vec<Attachment>>,
     last_id: InstanceId,
 }
 
@@ -93,7 +103,7 @@ impl Instances {
 
     /// The instance that it gives still lists the sessions that were attached.
     pub fn remove(&mut self, id: InstanceId) -> Option<Box<Instance>> {
-        let instance = expected(self.instances.remove(&id))?;
+        let instance = expected(self.instances.remove(id))?;
         for session in &instance.attached {
             self.forget_attachment(*session, &instance.name);
         }
@@ -106,34 +116,40 @@ impl Instances {
     }
 
     pub fn attach(&mut self, session: SessionId, id: InstanceId) {
-        let Some(instance) = expected(self.instances.get_mut(&id)) else { return };
+        let Some(instance) = expected(self.instances.get_mut(id)) else { return };
         instance.attached.insert(session);
-        let earlier = self.by_session.entry(session).or_default().insert(instance.name.clone(), id);
-        debug_assert!(earlier.is_none(), "a session has one instance of a server");
+        let attachments = self.by_session.get_or_default(session);
+        match position(attachments, &instance.name) {
+            Ok(_) => debug_assert!(false, "a session has one instance of a server"),
+            Err(place) => attachments.insert(place, (instance.name.clone(), id)),
+        }
     }
 
     pub fn detach(&mut self, session: SessionId, id: InstanceId) {
-        let Some(instance) = expected(self.instances.get_mut(&id)) else { return };
+        let Some(instance) = expected(self.instances.get_mut(id)) else { return };
         instance.attached.remove(&session);
         let name = instance.name.clone();
         self.forget_attachment(session, &name);
     }
 
     fn forget_attachment(&mut self, session: SessionId, server: &str) {
-        let Some(attachments) = expected(self.by_session.get_mut(&session)) else { return };
-        attachments.remove(server);
+        let Some(attachments) = expected(self.by_session.get_mut(session)) else { return };
+        if let Some(place) = expected(position(attachments, server).ok()) {
+            attachments.remove(place);
+        }
         if attachments.is_empty() {
-            self.by_session.remove(&session);
+            self.by_session.remove(session);
         }
     }
 
     /// The instance of `server` that a session is attached to.
     pub fn attachment(&self, session: SessionId, server: &str) -> Option<InstanceId> {
-        self.by_session.get(&session)?.get(server).copied()
+        let attachments = self.by_session.get(session)?;
+        position(attachments, server).ok().map(|place| attachments[place].1)
     }
 
     pub fn attachments(&self, session: SessionId) -> Vec<InstanceId> {
-        self.by_session.get(&session).into_iter().flat_map(BTreeMap::values).copied().collect()
+        self.by_session.get(session).into_iter().flatten().map(|(_, id)| *id).collect()
     }
 
     #[track_caller]
@@ -143,12 +159,12 @@ impl Instances {
 
     #[track_caller]
     pub fn get_mut(&mut self, id: InstanceId) -> Option<&mut Instance> {
-        expected(self.instances.get_mut(&id)).map(Box::as_mut)
+        expected(self.instances.get_mut(id)).map(Box::as_mut)
     }
 
     /// `None` if it has closed.
     pub fn find(&self, id: InstanceId) -> Option<&Instance> {
-        self.instances.get(&id).map(Box::as_ref)
+        self.instances.get(id).map(Box::as_ref)
     }
 
     /// The oldest first.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use smallvec::SmallVec;
 use sump_wire::Message;
 
 use crate::router::ids::{CallId, InstanceId, SessionId};
@@ -20,7 +21,7 @@ pub struct Job {
     /// The lane that it must hold while it runs.
     pub lane: Option<Arc<str>>,
     /// The calls that wait for its answer. The router's own jobs have none.
-    pub calls: Vec<CallId>,
+    pub calls: SmallVec<[CallId; 2]>,
     /// Set if equal calls may share it.
     pub poll: Option<Arc<str>>,
     /// Whether it may change what the instance's cached polls return.
@@ -50,7 +51,7 @@ impl Job {
             kind,
             options: CallOptions::default(),
             lane: None,
-            calls: Vec::new(),
+            calls: SmallVec::new(),
             poll: None,
             empties_cache: false,
         }

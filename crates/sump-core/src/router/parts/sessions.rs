@@ -12,7 +12,8 @@ use super::sharing::{ClientTraits, Declared, Key, Roots, View};
 use crate::bridge::{self, Bridge};
 use crate::config::{PROJECT_VARIABLES, Scope, ServerConfig};
 use crate::policy::canonical_json;
-use crate::router::ids::{IdMap, SessionId, expected};
+use crate::router::id_map::IdMap;
+use crate::router::ids::{SessionId, expected};
 use crate::router::origin::Origin;
 
 pub struct Session {
@@ -202,7 +203,7 @@ impl Sessions {
 
     pub fn remove(&mut self, id: SessionId) -> Option<Box<Session>> {
         self.waiting_for_room.remove(&id);
-        self.sessions.remove(&id)
+        self.sessions.remove(id)
     }
 
     #[track_caller]
@@ -212,16 +213,16 @@ impl Sessions {
 
     /// `None` if the client has gone.
     pub fn find(&self, id: SessionId) -> Option<&Session> {
-        self.sessions.get(&id).map(Box::as_ref)
+        self.sessions.get(id).map(Box::as_ref)
     }
 
     pub fn find_mut(&mut self, id: SessionId) -> Option<&mut Session> {
-        self.sessions.get_mut(&id).map(Box::as_mut)
+        self.sessions.get_mut(id).map(Box::as_mut)
     }
 
     /// Every session, in no particular order.
     pub fn all(&self) -> impl Iterator<Item = (SessionId, &Session)> {
-        self.sessions.iter().map(|(id, session)| (*id, session.as_ref()))
+        self.sessions.iter().map(|(id, session)| (id, session.as_ref()))
     }
 
     pub fn wait_for_room(&mut self, id: SessionId) {

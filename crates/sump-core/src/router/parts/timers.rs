@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use crate::router::ids::{CallId, IdMap, InstanceId, JobId, SessionId};
+use rustc_hash::FxHashMap;
+
+use crate::router::ids::{CallId, InstanceId, JobId, SessionId};
 
 /// What a deadline is for. Each has at most one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,7 +31,7 @@ pub enum Timer {
 #[derive(Default)]
 pub struct Timers {
     in_order: BTreeSet<(Instant, Timer)>,
-    deadlines: IdMap<Timer, Instant>,
+    deadlines: FxHashMap<Timer, Instant>,
 }
 
 impl Timers {

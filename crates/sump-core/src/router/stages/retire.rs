@@ -22,10 +22,12 @@ pub fn retire(parts: &mut Parts, id: InstanceId) {
 
 pub fn close_if_unused(parts: &mut Parts, id: InstanceId) {
     let Some(instance) = parts.instances.find(id) else { return };
+    if instance.is_serving() && instance.key == Key::Shared {
+        return;
+    }
     let is_deserted = instance.attached().is_empty() && !parts.scheduler.has_client_jobs(id);
     let is_unused = match instance.state {
         InstanceState::Retiring => parts.scheduler.oldest_in_slot(id).is_none(),
-        InstanceState::Serving if instance.key == Key::Shared => false,
         // The next client that is like the last one can use a process that still runs.
         InstanceState::Serving => {
             let is_idle = instance.process == Process::Down && !instance.is_restarting;

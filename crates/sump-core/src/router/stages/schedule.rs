@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::smallvec;
+
 use super::finish::finish;
 use super::memory::{self, SMALL_MESSAGE_BYTES};
 use super::{jobs, record};
@@ -36,7 +38,7 @@ pub fn schedule(parts: &mut Parts, id: CallId, at: InstanceId, kind: JobKind) ->
         kind,
         options,
         lane: lane.map(Arc::from),
-        calls: vec![id],
+        calls: smallvec![id],
         poll: None,
         // A task does its work after its call has ended, and is known to be done only through these.
         empties_cache: call.request.method().starts_with("tasks/"),
