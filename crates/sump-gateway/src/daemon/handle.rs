@@ -84,7 +84,15 @@ impl Daemon {
 
     /// Changes the hub, and then does all that follows from the change.
     pub(super) fn update<T>(&self, change: impl FnOnce(&mut Hub, Instant) -> T) -> T {
-        let hub = &mut *self.hub();
+        self.update_locked(&mut self.hub(), change)
+    }
+
+    /// The same for a caller that has locked the hub already.
+    pub(super) fn update_locked<T>(
+        &self,
+        hub: &mut Hub,
+        change: impl FnOnce(&mut Hub, Instant) -> T,
+    ) -> T {
         // Reading the clock is a noticeable part of a small call, so one reading serves the turn.
         let system_time = Instant::now();
         let outcome = change(hub, at(system_time));

@@ -1,6 +1,7 @@
 //! A front's hold on one session of the router. A front first counts each connection with
 //! [`Daemon::admit`], and has [`Daemon::refresh`] put any edit of the config in force.
 
+use std::ops::ControlFlow;
 use std::task::{Context, Poll};
 
 use sump_core::router::{Delivery, FrontBytes, Origin, Room, SessionId, UnknownName};
@@ -65,24 +66,45 @@ impl Link {
         hub.router.is_connected(self.id)
     }
 
-    /// `None` is the end: the client's input ended and all is answered, the daemon has shut down,
-    /// or the client was disconnected.
-    pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<Message>> {
+    /// Gives `take` the client's messages, for as long as there are any and it wants more. Ready at
+    /// the end: the client's input ended and all is answered, the daemon has shut down, or the client
+    /// was disconnected. Otherwise the task is woken by news.
+    ///
+    /// `take` runs under the hub's lock.
+    pub fn poll_take(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut take: impl FnMut(Message) -> ControlFlow<()>,
+    ) -> Poll<()> {
+        let hub = &mut *self.daemon.hub();
+        self.register(hub, cx);
         // Most polls find nothing, and this look needs neither the clock nor a turn of the router.
-        let mut hub = self.daemon.hub();
         if !hub.router.has_delivery(self.id) {
-            self.register(&mut hub, cx);
             return Poll::Pending;
         }
-        drop(hub);
-        self.daemon.update(|hub, now| match hub.router.take_message(now, self.id) {
-            Delivery::Message(message) => Poll::Ready(Some(message)),
-            Delivery::End => Poll::Ready(None),
-            Delivery::NothingYet => {
-                self.register(hub, cx);
-                Poll::Pending
+        self.daemon.update_locked(hub, |hub, now| {
+            loop {
+                match hub.router.take_message(now, self.id) {
+                    Delivery::Message(message) => {
+                        if take(message).is_break() {
+                            return Poll::Pending;
+                        }
+                    }
+                    Delivery::NothingYet => return Poll::Pending,
+                    Delivery::End => return Poll::Ready(()),
+                }
             }
         })
+    }
+
+    /// The next message, or `None` at the end.
+    pub fn poll_recv(&mut self, cx: &mut Context<'_>) -> Poll<Option<Message>> {
+        let mut first = None;
+        let end = self.poll_take(cx, |message| {
+            first = Some(message);
+            ControlFlow::Break(())
+        });
+        if first.is_some() || end.is_ready() { Poll::Ready(first) } else { Poll::Pending }
     }
 
     pub async fn recv(&mut self) -> Option<Message> {
@@ -90,7 +112,7 @@ impl Link {
     }
 
     fn register(&self, hub: &mut Hub, cx: &Context<'_>) {
-        let task = hub.links.entry(self.id).or_default();
+        let task = hub.links.get_or_default(self.id);
         if !task.as_ref().is_some_and(|task| task.will_wake(cx.waker())) {
             *task = Some(cx.waker().clone());
         }
@@ -100,7 +122,7 @@ impl Link {
 impl Drop for Link {
     fn drop(&mut self) {
         self.daemon.update(|hub, now| {
-            hub.links.remove(&self.id);
+            hub.links.remove(self.id);
             hub.router.disconnect(now, self.id);
         });
     }

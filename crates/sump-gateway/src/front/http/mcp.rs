@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use axum::http::{Method, Request, StatusCode, header};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
@@ -33,9 +34,9 @@ pub async fn serve(
     front: &Arc<Front>,
     peer: &Peer,
     server: Option<Arc<str>>,
-    request: Request<Incoming>,
+    head: &Parts,
+    body: Incoming,
 ) -> Result<Response, Refusal> {
-    let (head, body) = request.into_parts();
     let caller = Caller::resolve(&front.daemon, peer, server).await?;
     let headers = &head.headers;
     let version = headers.get(VERSION_HEADER).map(|value| value.to_str().unwrap_or_default());
@@ -68,8 +69,10 @@ pub async fn serve(
     let body = request_body::read(&caller, body).await?;
     let batch = batch::split(&body);
     let is_batch = batch.is_some();
-    let messages: Result<Vec<_>, _> =
-        batch.unwrap_or_else(|| vec![Message::parse(body)]).into_iter().collect();
+    let messages = match batch {
+        Some(batch) => batch.into_iter().collect(),
+        None => Message::parse(body).map(|message| vec![message]),
+    };
     let mut messages = messages.map_err(|invalid| Refusal::bad(invalid.reply()))?;
     messages.iter().try_for_each(check_method)?;
 

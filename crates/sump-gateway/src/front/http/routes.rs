@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::{Request, StatusCode};
+use axum::http::{HeaderMap, Request, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use hyper::body::Incoming;
@@ -68,7 +68,7 @@ impl Routes {
             Ok(pass) => pass,
             Err(response) => return *response,
         };
-        let (mut request, mut peer) = (Request::from_parts(head, body), peer.clone());
+        let mut peer = peer.clone();
         let routes = match &pass.access {
             Access::Owner => &self.for_owner,
             Access::Stranger => &self.for_everyone,
@@ -77,12 +77,25 @@ impl Routes {
                 &self.for_everyone
             }
         };
-        pass.add_headers(match mcp::addressee(request.uri().path()) {
-            Some(server) => mcp::serve(&self.front, &peer, server, request).await.into_response(),
+        pass.add_headers(match mcp::addressee(head.uri.path()) {
+            Some(server) => {
+                let response = mcp::serve(&self.front, &peer, server, &head, body).await;
+                in_used_map(response.into_response(), head.headers)
+            }
             None => {
+                let mut request = Request::from_parts(head, body);
                 request.extensions_mut().insert(peer);
                 routes.call(request).await.into_response()
             }
         })
     }
+}
+
+/// Moves a response's headers into its request's map. hyper reads the connection's next request into
+/// the map of the last response, which is then large enough already.
+fn in_used_map(mut response: Response, mut map: HeaderMap) -> Response {
+    map.clear();
+    map.extend(response.headers_mut().drain());
+    *response.headers_mut() = map;
+    response
 }

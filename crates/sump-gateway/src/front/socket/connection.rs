@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io;
+use std::ops::ControlFlow;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
@@ -159,9 +160,8 @@ impl Connection {
 
     /// Gives the lack of room that stopped it, if any.
     fn take_input(&mut self, cx: &mut Context<'_>) -> Room {
-        let mut reads = 0;
+        let (mut reads, mut room) = (0, self.room());
         for _ in 0..MESSAGES_PER_TURN {
-            let room = self.room();
             if !self.reading || self.wait.is_some() || room == Room::BackedUp {
                 return room;
             }
@@ -171,11 +171,18 @@ impl Connection {
                 Incoming::Refused => {}
                 Incoming::Blocked => return room,
                 Incoming::Nothing if reads == READS_PER_TURN => break,
-                Incoming::Nothing if self.poll_read(cx).is_ready() => reads += 1,
+                Incoming::Nothing if self.poll_read(cx).is_ready() => {
+                    reads += 1;
+                    // A read adds to the outbox only when its first line is refused.
+                    if self.peer.outbox.len() == before {
+                        continue;
+                    }
+                }
                 Incoming::Nothing => return Room::Plenty,
                 Incoming::Ended => self.end_input(),
             }
             self.unlinked_bytes += self.peer.outbox.len() - before;
+            room = self.room();
         }
         cx.waker().wake_by_ref();
         Room::Plenty
@@ -200,7 +207,10 @@ impl Connection {
             if self.stop_notice.as_mut().is_some_and(|notice| !notice.admits(&message)) {
                 return;
             }
-            self.speak_by = None;
+            if self.speak_by.take().is_some() {
+                // A timer that was used holds memory, which thousands of idle connections would add up.
+                self.timer = Timer::default();
+            }
             if let Admission::InLobby { busy, .. } = &self.admission {
                 match self.daemon.admit() {
                     Ok(ticket) => self.admission = Admission::Admitted { _ticket: ticket },
@@ -286,15 +296,15 @@ impl Connection {
             cx.waker().wake_by_ref();
         }
         let mut ended = self.link.is_none() && !self.reading;
-        let mut more = false;
-        while let Some(link) = self.link.as_mut().filter(|_| !ended) {
-            more = self.peer.outbox.len() >= OUTBOX_BYTES;
-            match if more { Poll::Pending } else { link.poll_recv(cx) } {
-                Poll::Ready(Some(message)) => self.peer.send(&message),
-                Poll::Ready(None) => ended = true,
-                Poll::Pending => break,
-            }
+        let is_full = |peer: &Peer| peer.outbox.len() >= OUTBOX_BYTES;
+        if let Some(link) = self.link.as_mut().filter(|_| !is_full(&self.peer)) {
+            let end = link.poll_take(cx, |message| {
+                self.peer.send(&message);
+                if is_full(&self.peer) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            });
+            ended = end.is_ready();
         }
+        let more = self.link.is_some() && is_full(&self.peer);
         let unwritten = self.peer.outbox.len();
         self.socket.poll_flush(cx, &mut self.peer.outbox)?;
         if self.peer.outbox.len() < unwritten {
@@ -302,7 +312,7 @@ impl Connection {
             self.unlinked_bytes = self.unlinked_bytes.min(self.peer.outbox.len());
         }
         // A client that reads as fast as it is written to must not keep the thread to itself.
-        if more && self.peer.outbox.len() < OUTBOX_BYTES {
+        if more && !is_full(&self.peer) {
             cx.waker().wake_by_ref();
         }
         Ok(ended && self.wait.is_none() && self.peer.outbox.is_empty())
