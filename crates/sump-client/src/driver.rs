@@ -24,7 +24,7 @@ use crate::watch::Watch;
 /// A turn ends after this many reads or this many messages and stray lines, whichever comes first,
 /// so that a flooding server delays nobody else.
 const READS_PER_TURN: usize = 2;
-const LINES_PER_TURN: usize = 256;
+const LINES_PER_TURN: usize = 64;
 
 /// While memory is short, a long line is given up after this long without headway.
 const STALL_TIMEOUT: Duration = Duration::from_secs(3);

@@ -16,7 +16,11 @@ use tokio::task::coop::unconstrained;
 
 /// How long a group runs before the others do. That is enough for some dozens of small calls,
 /// which then reach their server in one write.
-const TURN: Duration = Duration::from_micros(600);
+const SOCKET_TURN: Duration = Duration::from_micros(200);
+
+/// A call costs several times as much over HTTP. With the shorter turn, its server would be woken
+/// for every few calls.
+const HTTP_TURN: Duration = Duration::from_micros(600);
 
 /// The connections that share a group.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -37,6 +41,7 @@ pub(super) struct Groups {
 
 struct Group {
     runtime: Handle,
+    turn: Duration,
     state: Mutex<State>,
 }
 
@@ -65,8 +70,9 @@ impl Groups {
         let mut groups = self.groups.lock().unwrap_or_else(PoisonError::into_inner);
         groups.get(&membership).and_then(Weak::upgrade).unwrap_or_else(|| {
             groups.retain(|_, group| group.strong_count() > 0);
+            let turn = if membership == Membership::Http { HTTP_TURN } else { SOCKET_TURN };
             let runtime = self.runtime.clone();
-            let group = Arc::new(Group { runtime, state: Mutex::default() });
+            let group = Arc::new(Group { runtime, turn, state: Mutex::default() });
             groups.insert(membership, Arc::downgrade(&group));
             group
         })
@@ -92,7 +98,7 @@ impl Group {
 
     /// Ready once no member is left to run.
     fn take_turn(&self, cx: &mut Context<'_>) -> Poll<()> {
-        let ends_at = Instant::now() + TURN;
+        let ends_at = Instant::now() + self.turn;
         while let Some(member) = self.next_member() {
             member.run();
             if Instant::now() >= ends_at {
@@ -123,7 +129,7 @@ mod tests {
             let report = report.clone();
             groups.spawn(Membership::Socket(Some(server.into())), async move {
                 // Each member uses up its group's turn.
-                std::thread::sleep(TURN);
+                std::thread::sleep(SOCKET_TURN);
                 report.try_send(number).unwrap();
             });
         }
