@@ -87,11 +87,17 @@ impl<K: Copy + Ord, T> Table<K, T> {
 
     pub fn remove(&mut self, id: K) -> Option<T> {
         let position = self.position(id).ok()?;
-        let value = self.entries[position].1.take()?;
-        self.len -= 1;
-        while self.entries.pop_front_if(|(_, value)| value.is_none()).is_some() {}
-        while self.entries.pop_back_if(|(_, value)| value.is_none()).is_some() {}
-        Some(value)
+        let value = self.entries[position].1.take();
+        self.len -= usize::from(value.is_some());
+        // `pop_front_if` would copy each gap, which is as large as a value.
+        let is_gap = |(_, value): &(K, Option<T>)| value.is_none();
+        while self.entries.front().is_some_and(is_gap) {
+            self.entries.pop_front();
+        }
+        while self.entries.back().is_some_and(is_gap) {
+            self.entries.pop_back();
+        }
+        value
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (K, &T)> {
