@@ -1,4 +1,5 @@
-//! Has the linker put the functions that `wrap` and the daemon usually run next to each other.
+//! Has the linker put the functions that `wrap`, `connect` and the daemon usually run next to
+//! each other.
 //!
 //! Linux maps a program 64 KiB at a time, so scattered functions would make most of it resident in
 //! every process. A name in the list that no longer exists does no harm.

@@ -32,7 +32,8 @@ pub struct Parsed {
     /// The params, result or error.
     body_at: Range<usize>,
     may_have_meta: bool,
-    /// If the body is short and has exactly two members, where in it the second begins.
+    /// Where in the body its second member begins, if the first reading of the line has shown that it
+    /// has exactly two. An edit forgets it.
     second_of_two_at: Option<NonZeroU16>,
     meta: OnceLock<Option<Box<Meta>>>,
     rare: Option<Box<Rare>>,
@@ -401,13 +402,16 @@ impl Parsed {
             let json = self.may_mention("\"_meta\"").then(|| self.pick(["_meta"])[0])??;
             let at = span(&self.text, json);
             let mut meta = Box::new(Meta { at, usual: Default::default(), has_unusual: false });
-            let read = raw::named_members(json, |key, value| {
-                match USUAL_META.iter().position(|usual| *usual == key) {
-                    Some(index) => meta.usual[index] = span(&self.text, value),
+            // A `_meta` that is no object has no members.
+            scan::members(json, |member| {
+                let name = raw::name_of(json, member);
+                match USUAL_META.iter().position(|usual| *usual == name) {
+                    Some(index) => {
+                        meta.usual[index] = span(&self.text, &json[member.value.clone()])
+                    }
                     None => meta.has_unusual = true,
                 }
             });
-            meta.has_unusual |= read.is_err();
             Some(meta)
         };
         self.may_have_meta.then(|| self.meta.get_or_init(find).as_deref())?

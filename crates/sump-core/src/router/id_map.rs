@@ -8,7 +8,8 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-/// An empty map keeps no more slots than this, so that a burst does not cost memory for ever.
+/// A map with more slots than this gives half of them back whenever fewer than an eighth are in use,
+/// so that a burst does not cost memory for ever.
 const SPARE_SLOTS: usize = 1024;
 
 /// An id that is a number which sump counts up.
@@ -91,7 +92,7 @@ impl<K: Numbered, V> IdMap<K, V> {
     /// `id` must not be in the map.
     fn add(&mut self, id: K, value: V) -> &mut V {
         if self.len == self.slots.len() {
-            self.grow();
+            self.resize((2 * self.len).max(2));
         }
         self.len += 1;
         self.place(id, value)
@@ -106,27 +107,29 @@ impl<K: Numbered, V> IdMap<K, V> {
     }
 
     #[cold]
-    fn grow(&mut self) {
-        let more_slots = std::iter::repeat_with(|| None).take((2 * self.slots.len()).max(2));
-        let slots = std::mem::replace(&mut self.slots, more_slots.collect());
+    fn resize(&mut self, slot_count: usize) {
+        let new_slots = std::iter::repeat_with(|| None).take(slot_count).collect();
+        let slots = std::mem::replace(&mut self.slots, new_slots);
         let displaced = std::mem::take(&mut self.displaced);
         for (id, value) in displaced.into_iter().chain(slots.into_iter().flatten()) {
             self.place(id, value);
         }
     }
 
+    #[inline]
     pub fn remove(&mut self, id: K) -> Option<V> {
-        let slot = self.slot_of(id);
-        let value = match self.slots.get_mut(slot)?.take_if(|(found, _)| *found == id) {
-            Some((_, value)) => value,
-            None if self.displaced.is_empty() => return None,
-            None => self.displaced.remove(&id)?,
-        };
-        self.len -= 1;
-        if self.len == 0 && self.slots.len() > SPARE_SLOTS {
-            *self = Self::default();
+        self.get(id)?;
+        if self.slots.len() > SPARE_SLOTS && self.len <= self.slots.len() / 8 {
+            self.resize(self.slots.len() / 2);
         }
-        Some(value)
+        self.len -= 1;
+        let slot = self.slot_of(id);
+        match &mut self.slots[slot] {
+            entry if entry.as_ref().is_some_and(|(found, _)| *found == id) => {
+                entry.take().map(|(_, value)| value)
+            }
+            _ => self.displaced.remove(&id),
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (K, &V)> {
@@ -198,10 +201,11 @@ mod tests {
     }
 
     #[test]
-    fn the_room_of_a_burst_is_given_back() {
+    fn the_room_of_a_burst_is_given_back_although_one_id_stays() {
         let mut map = IdMap::default();
         (0..5000_u64).for_each(|id| _ = map.insert(id, ()));
-        assert_eq!((0..5000).filter_map(|id| map.remove(id)).count(), 5000);
+        assert_eq!((1..5000).filter_map(|id| map.remove(id)).count(), 4999);
+        assert!(map.contains(0));
         assert!(map.slots.len() <= SPARE_SLOTS);
     }
 }

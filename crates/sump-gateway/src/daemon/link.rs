@@ -68,7 +68,10 @@ impl Link {
 
     /// Gives `take` the client's messages, for as long as there are any and it wants more. Ready at
     /// the end: the client's input ended and all is answered, the daemon has shut down, or the client
-    /// was disconnected. Otherwise the task is woken by news.
+    /// was disconnected.
+    ///
+    /// The task is woken once an empty mailbox has news. So a caller whose `take` has said to stop
+    /// must itself come back for the rest.
     ///
     /// `take` runs under the hub's lock.
     pub fn poll_take(

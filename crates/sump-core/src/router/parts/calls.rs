@@ -208,14 +208,14 @@ impl Calls {
 
     /// A call is settled by being taken out, so it cannot be settled twice.
     pub fn remove(&mut self, id: CallId) -> Option<Call> {
-        let call = expected(self.calls.remove(id))?;
+        let call = expected(self.calls.get(id))?;
         let own = expected(self.sessions.get_mut(call.session))?;
         own.by_number.remove(call.number);
         own.by_number.shrink_if_empty();
         own.load.backlog -= usize::from(call.stage.is_backlog());
         own.load.bytes -= call.cost;
         self.bytes -= call.cost;
-        Some(call)
+        self.calls.remove(id)
     }
 
     /// All of the session's calls must have ended.

@@ -211,17 +211,17 @@ impl Scheduler {
     /// Takes a job out, and passes its places on.
     pub fn remove(&mut self, now: Instant, id: JobId) -> Option<Job> {
         self.leave_gates(now, id);
-        let (job, progress) = expected(self.jobs.remove(id))?;
+        let (job, progress) = expected(self.jobs.get(id))?;
         let queue = expected(self.queues.get_mut(job.instance))?;
-        if !progress.stage.is_sent() {
+        if progress.stage.is_sent() {
+            queue.sent.remove(job.owner);
+            if queue.intake == Intake::Closed {
+                queue.served_at.insert(job.owner, now);
+            }
+        } else {
             queue.unsent.remove(job.owner);
-            return Some(job);
         }
-        queue.sent.remove(job.owner);
-        if queue.intake == Intake::Closed {
-            queue.served_at.insert(job.owner, now);
-        }
-        Some(job)
+        self.jobs.remove(id).map(|(job, _)| job)
     }
 
     fn leave_gates(&mut self, now: Instant, id: JobId) {

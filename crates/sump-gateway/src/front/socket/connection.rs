@@ -173,7 +173,7 @@ impl Connection {
                 Incoming::Nothing if reads == READS_PER_TURN => break,
                 Incoming::Nothing if self.poll_read(cx).is_ready() => {
                     reads += 1;
-                    // A read adds to the outbox only when its first line is refused.
+                    // The room is as it was, unless a line of this read has been refused.
                     if self.peer.outbox.len() == before {
                         continue;
                     }
