@@ -317,6 +317,18 @@ fn a_cancellation_names_the_routers_id_and_a_late_reply_is_dropped() {
 }
 
 #[test]
+fn calls_from_before_and_after_the_first_cancellation_can_be_cancelled_in_either_era() {
+    for request in [|id| call(id), |id| stateless(id, "tools/call", json!({"name": "t"}))] {
+        let mut bench = Bench::new();
+        let [first, second] = [1, 2].map(|id| bench.forward(request(id)));
+        assert_eq!(bench.forward(cancel(1))["params"]["requestId"], first["id"]);
+        let with_reused_id = bench.forward(request(1));
+        assert_eq!(bench.forward(cancel(1))["params"]["requestId"], with_reused_id["id"]);
+        assert_eq!(bench.forward(cancel(2))["params"]["requestId"], second["id"]);
+    }
+}
+
+#[test]
 fn sumps_own_methods_pass_untouched_from_any_era() {
     let mut bench = Bench::new();
     let sent = bench.forward(stateless(9, "sump/status", json!({})));
