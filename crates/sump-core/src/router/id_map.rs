@@ -1,7 +1,7 @@
 //! A map whose keys are the router's own ids.
 //!
-//! The stages look an id up about a hundred times for each call, so hashing would be a tenth of
-//! their work. Ids are consecutive numbers, so the low bits of one name its slot in an array. The
+//! The stages look an id up dozens of times for each call, so a look-up must be cheaper than
+//! hashing. Ids are consecutive numbers, so the low bits of one name its slot in an array. The
 //! few ids that outlive so many others that a newer one wants their slot move to a hash table.
 
 use std::hash::Hash;
@@ -124,11 +124,10 @@ impl<K: Numbered, V> IdMap<K, V> {
         }
         self.len -= 1;
         let slot = self.slot_of(id);
-        match &mut self.slots[slot] {
-            entry if entry.as_ref().is_some_and(|(found, _)| *found == id) => {
-                entry.take().map(|(_, value)| value)
-            }
-            _ => self.displaced.remove(&id),
+        if self.slots[slot].as_ref().is_some_and(|(found, _)| *found == id) {
+            self.slots[slot].take().map(|(_, value)| value)
+        } else {
+            self.displaced.remove(&id)
         }
     }
 

@@ -160,8 +160,9 @@ impl Connection {
 
     /// Gives the lack of room that stopped it, if any.
     fn take_input(&mut self, cx: &mut Context<'_>) -> Room {
-        let (mut reads, mut room) = (0, self.room());
+        let mut reads = 0;
         for _ in 0..MESSAGES_PER_TURN {
+            let room = self.room();
             if !self.reading || self.wait.is_some() || room == Room::BackedUp {
                 return room;
             }
@@ -171,18 +172,11 @@ impl Connection {
                 Incoming::Refused => {}
                 Incoming::Blocked => return room,
                 Incoming::Nothing if reads == READS_PER_TURN => break,
-                Incoming::Nothing if self.poll_read(cx).is_ready() => {
-                    reads += 1;
-                    // The room is as it was, unless a line of this read has been refused.
-                    if self.peer.outbox.len() == before {
-                        continue;
-                    }
-                }
+                Incoming::Nothing if self.poll_read(cx).is_ready() => reads += 1,
                 Incoming::Nothing => return Room::Plenty,
                 Incoming::Ended => self.end_input(),
             }
             self.unlinked_bytes += self.peer.outbox.len() - before;
-            room = self.room();
         }
         cx.waker().wake_by_ref();
         Room::Plenty
